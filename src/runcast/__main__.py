@@ -1,0 +1,3 @@
+from runcast.cli.main import main
+
+main()

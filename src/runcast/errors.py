@@ -1,0 +1,22 @@
+"""The errors that users are meant to see."""
+
+from collections.abc import Iterable
+
+
+class RuncastError(Exception):
+    """Something went wrong that the message explains: place, cause, cure. The command exits with 1."""
+
+
+class InputError(RuncastError, ValueError):
+    """The input or the usage was bad, and nothing was changed. The command exits with 2."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message about an unknown name: the nearest known one, or a few of them."""
+    import difflib
+
+    names = {candidate.lower(): candidate for candidate in known}
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
+        return f' Did you mean "{names[nearest[0]]}"?'
+    shown = sorted(names.values())[:8]
+    return f" There are: {', '.join(shown)}{', ...' * (len(names) > len(shown))}." if shown else ""

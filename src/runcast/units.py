@@ -1,0 +1,123 @@
+"""Durations, sizes and counts, read from text and written for people. K, M, G of bytes are powers of 1024."""
+
+import math
+import re
+from datetime import UTC, datetime
+
+SECONDS_IN = {
+    **dict.fromkeys(("us", "µs"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), 86400.0),
+}
+BYTES_IN = {
+    **dict.fromkeys(("b", "byte", "bytes"), 1.0),
+    **{prefix + suffix: 1024.0**power for power, prefix in enumerate("kmgtp", start=1) for suffix in ("", "b", "ib")},
+}
+_COUNT_IN = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_SIGNED = re.compile(rf"[-+]?{_NUMBER}", re.ASCII)
+_AMOUNT = re.compile(rf"({_NUMBER})\s*([a-zA-Zµ]+)[\s,]*", re.ASCII)
+_CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(?:(\d+):)?(\d+):(\d+(?:\.\d*)?)", re.ASCII)
+
+
+def parse_number(text: str) -> float | None:
+    """A finite decimal number. Unlike `float`, not `inf`, `nan` or `1_000`."""
+    if _SIGNED.fullmatch(text) and math.isfinite(number := float(text)):
+        return number
+    return None
+
+
+def parse_duration(text: str, unit: str = "s") -> float | None:
+    """Seconds in `90` (of `unit`), `1.5h`, `1h 30m`, `M:SS`, `H:MM:SS` or `D-H:MM:SS`; None for other text."""
+    text = text.strip()
+    if (number := parse_number(text)) is not None:
+        return _finite(number * SECONDS_IN[unit])
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
+        if clock[1] and not clock[2]:  # after days, two parts are hours and minutes, as in Slurm
+            hours, minutes, seconds = minutes, seconds, 0.0
+        return _finite(((days * 24 + hours) * 60 + minutes) * 60 + seconds)
+    total, position = 0.0, 0
+    while (part := _AMOUNT.match(text, position)) and part[2].lower() in SECONDS_IN:
+        total, position = total + float(part[1]) * SECONDS_IN[part[2].lower()], part.end()
+    return _finite(total) if 0 < position == len(text) else None
+
+
+def parse_size(text: str, unit: str = "b") -> float | None:
+    """Bytes in `512` (of `unit`), `4G`, `4 GB` or `4GiB`; None for other text."""
+    text = text.strip()
+    if (number := parse_number(text)) is not None:
+        return _finite(number * BYTES_IN[unit])
+    if (amount := _AMOUNT.fullmatch(text)) and amount[2].lower() in BYTES_IN:
+        return _finite(float(amount[1]) * BYTES_IN[amount[2].lower()])
+    return None
+
+
+def parse_value(text: str, name: str = "") -> float | str:
+    """A feature's value: a number, which may carry a unit (`48M`, `4GB`, `2h`), or else the text itself.
+
+    A lone K, M, G or T counts in thousands, unless the feature's name says that it is in bytes.
+    """
+    if (number := parse_number(text.strip())) is not None:
+        return number
+    if not (amount := _AMOUNT.fullmatch(text.strip())):
+        return text
+    if amount[2] in _COUNT_IN and not name.endswith("bytes"):
+        number = _finite(float(amount[1]) * _COUNT_IN[amount[2]])
+    elif len(amount[2]) > 1 or name.endswith("bytes"):
+        number = parse_size(text)
+    if number is None and amount[2] != "d":  # `2d` and `3d` are dimensions more often than days
+        number = parse_duration(text)
+    return text if number is None else number
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
+
+
+def format_duration(seconds: float) -> str:
+    """`0.24 s`, `45 s`, `12 m 30 s`, `1 h 52 m`, `3 d 4 h`."""
+    if seconds < 59.95:
+        return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds:.2g} s"
+    for small, size, in_large, large in (("s", 1, 60, "m"), ("m", 60, 60, "h"), ("h", 3600, 24, "d")):
+        whole, rest = divmod(round(seconds / size), in_large)
+        if large == "d" or whole < (60 if large == "m" else 48):
+            return f"{whole} {large} {rest} {small}" if rest else f"{whole} {large}"
+    raise AssertionError("the last pair of units takes any duration")
+
+
+def format_size(size: float) -> str:
+    """`512 B`, `11.2 GB`."""
+    for unit in ("B", "KB", "MB", "GB", "TB"):
+        if abs(size) < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1024
+    return f"{size:.3g} PB"
+
+
+def format_value(value: float | str, name: str = "") -> str:
+    """A feature's value in a few characters: `0.02`, `48M`, or `4 GB` where its name says bytes."""
+    if isinstance(value, str):
+        return value
+    if name.endswith("bytes"):
+        return format_size(value)
+    if name.endswith("_s") and value >= 0:
+        return format_duration(value)
+    for suffix in "TGMk":
+        if abs(value) >= max(_COUNT_IN[suffix], 1e4):
+            return f"{value / _COUNT_IN[suffix]:.4g}{suffix}"
+    return f"{value:.4g}"
+
+
+def format_time(moment: float) -> str:
+    """ISO 8601, in UTC."""
+    return datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 run`, `1,200 runs`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
