@@ -1,0 +1,206 @@
+"""The database of runs. It keeps a rollback journal, since WAL mode doesn't work on NFS or Lustre."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from runcast.errors import InputError, RuncastError
+from runcast.run import Run, Task, Value
+from runcast.store import provenance, schema, spool
+from runcast.store.folder import DATABASE, SPOOL, StorePath, locate, not_a_store, prepare, writable
+from runcast.store.rows import COLUMNS, from_row
+from runcast.store.spool import FileStamp, Submission
+from runcast.store.writing import Added, Writer
+
+_PATIENCE_S = 600.0  # for another process's import to finish
+
+
+class TaskInfo(NamedTuple):
+    """`changes` counts every run added, updated or forgotten, so a model can tell how far behind it is."""
+
+    name: str
+    owner: str
+    stem: str
+    runs: int
+    kills: int
+    changes: int
+    model: str
+    seed: int
+
+    @property
+    def task(self) -> Task:
+        return Task(self.name, self.owner)
+
+
+@contextmanager
+def open_store(path: StorePath = None, *, write: bool = False) -> Iterator["Store"]:
+    """The store, with its spool taken in. Without `write`, one that doesn't exist is empty, and isn't made."""
+    folder = locate(path)
+    if write:
+        prepare(folder)
+    exists = (folder / DATABASE).exists()
+    can_write = (
+        (exists or (folder / SPOOL).exists()) and writable(folder) and (not exists or writable(folder / DATABASE))
+    )
+    location = (folder / DATABASE).as_uri() + ("" if can_write else "?mode=ro") if exists or can_write else ":memory:"
+    try:
+        with closing(sqlite3.connect(location, timeout=_PATIENCE_S, isolation_level=None, uri=True)) as connection:
+            store = Store(folder, connection, can_write)
+            store.bring_up_to_date()
+            yield store
+    except sqlite3.Error as error:
+        raise _explained(error, folder) from None
+
+
+def _explained(error: sqlite3.Error, folder: Path) -> Exception:
+    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_NOTADB:
+            return not_a_store(folder, f"its {DATABASE} isn't a database")
+        case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
+            return InputError(f"the store {folder} is read-only or closed to you. Name another with --store.")
+        case sqlite3.SQLITE_CORRUPT:
+            return InputError(f"the store {folder} is damaged. Restore {DATABASE} from a backup, or start another.")
+        case sqlite3.SQLITE_BUSY:
+            return RuncastError(f"another process keeps the store {folder} locked. Try again when it is done.")
+        case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+            return RuncastError(
+                f"can't write to the store {folder}: {error}. It is as it was before this step. "
+                "Free some disk space or quota, and try again."
+            )
+    return error
+
+
+class Store:
+    def __init__(self, folder: Path, connection: sqlite3.Connection, can_write: bool) -> None:
+        self.folder, self.connection, self.can_write = folder, connection, can_write
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All that is written inside is kept, or none of it. An inner one joins the outer."""
+        if self.connection.in_transaction:
+            yield
+            return
+        self.connection.execute("PRAGMA cache_size = -131072")  # KiB; readers wait once a write outgrows it
+        self.connection.execute("BEGIN IMMEDIATE")
+        with self.connection:
+            yield
+
+    def bring_up_to_date(self) -> None:
+        """Migrate an older database, and take in the spool."""
+        if not schema.is_current(self.connection, self.folder):
+            if not self.can_write:  # a read-only store is migrated in a copy
+                copy = sqlite3.connect(":memory:", isolation_level=None)
+                self.connection.backup(copy)
+                self.connection = copy
+            with self.transaction():
+                if not schema.is_current(self.connection, self.folder):
+                    schema.migrate(self.connection)
+        if self.can_write and next(spool.waiting(self.folder), None):
+            self._take_in_spool()
+
+    def _take_in_spool(self) -> None:
+        with self.transaction():
+            entries = list(spool.waiting(self.folder))
+            for _, entry in entries:
+                if isinstance(entry, Submission):
+                    Writer(self.connection).remember(entry)
+                else:
+                    self.add([provenance.traced(self.connection, entry)])
+        for path, _ in entries:  # after the commit: an entry that is taken in twice is still one run
+            path.unlink(missing_ok=True)
+
+    def add(self, runs: Iterable[Run]) -> Added:
+        """Store one file's runs: all of them, or none if the iterable raises."""
+        with self.transaction():
+            return Writer(self.connection).add(runs)
+
+    def runs(self, tasks: Sequence[Task] | None = None, *, latest: int | None = None) -> Iterator[Run]:
+        """These tasks' runs, or all, in the order that they came in; with `latest`, the last to end, in that order."""
+        where, values = _of_tasks(tasks)
+        query = f"SELECT {COLUMNS} FROM runs WHERE {where} ORDER BY number"
+        if latest is not None:
+            moment = "coalesce(ended, started, submitted)"
+            last = f"SELECT number FROM runs WHERE {where} ORDER BY {moment} DESC, number DESC LIMIT {latest:d}"
+            query = f"SELECT {COLUMNS} FROM runs WHERE number IN ({last}) ORDER BY {moment}, number"
+        return map(from_row, self.connection.execute(query, values))
+
+    def columns(self, names: Sequence[str], tasks: Sequence[Task] | None = None) -> Iterator[tuple[Any, ...]]:
+        """Some scalar fields (or `owner`) of each run, in the order of `runs`: many times quicker than it."""
+        where, values = _of_tasks(tasks)
+        return self.connection.execute(f"SELECT {', '.join(names)} FROM runs WHERE {where} ORDER BY number", values)
+
+    def attempts(self, job_id: str) -> list[Run]:
+        """The runs with this id, and those of the array with it."""
+        query = f"SELECT {COLUMNS} FROM runs WHERE handle = ? OR handle BETWEEN ? AND ? ORDER BY number"
+        return list(map(from_row, self.connection.execute(query, (job_id, f"{job_id}_", f"{job_id}_:"))))
+
+    def forget(self, tasks: Sequence[Task] | None, *, before: float | None = None, ids: Sequence[str] = ()) -> int:
+        """Delete these tasks' runs, or any task's, that ended before a time and have one of some ids."""
+        where, values = _of_tasks(tasks)
+        if before is not None:
+            where, values = f"{where} AND coalesce(ended, started, submitted) < ?", [*values, before]
+        if ids:
+            where, values = (
+                f"{where} AND id IN (SELECT value FROM json_each(?))",
+                [*values, json.dumps(list(ids))],
+            )
+        kills = "sum(state IN ('timeout', 'out_of_memory'))"
+        with self.transaction():
+            query = f"SELECT count(*), {kills}, task, owner FROM runs WHERE {where} GROUP BY owner, task"
+            self.connection.executemany(
+                """UPDATE tasks SET runs = runs - ?1, kills = kills - ?2, changes = changes + runs
+                WHERE name = ?3 AND owner = ?4""",
+                self.connection.execute(query, values).fetchall(),
+            )
+            return self.connection.execute(f"DELETE FROM runs WHERE {where}", values).rowcount
+
+    def tasks(self, *, name: str | None = None, owner: str | None = None, stem: str | None = None) -> list[TaskInfo]:
+        """The tasks that have runs, by name."""
+        wanted = {k: v for k, v in {"name": name, "owner": owner, "stem": stem}.items() if v is not None}
+        where = "".join(f" AND {column} = :{column}" for column in wanted)
+        query = f"SELECT * FROM tasks WHERE runs > 0{where} ORDER BY name, owner"
+        return list(map(TaskInfo._make, self.connection.execute(query, wanted)))
+
+    def choose_model(self, task: Task, model: str, seed: int) -> None:
+        self.connection.execute(
+            "UPDATE tasks SET model = ?, seed = ? WHERE name = ? AND owner = ?", (model, seed, *task)
+        )
+
+    def machines(self) -> dict[str, dict[str, Value]]:
+        rows = self.connection.execute("SELECT name, properties FROM machines ORDER BY name")
+        return {name: json.loads(properties) for name, properties in rows}
+
+    def describe_machines(self, machines: Mapping[str, Mapping[str, Value]]) -> None:
+        """Add machines, or add to what is known of them."""
+        with self.transaction():
+            known = self.machines()
+            rows = [(name, json.dumps({**known.get(name, {}), **more})) for name, more in machines.items()]
+            self.connection.executemany("REPLACE INTO machines VALUES (?, ?)", rows)
+
+    def submission(self, job_id: str) -> Submission | None:
+        """The latest submission that got this id."""
+        query = "SELECT record FROM submissions WHERE id = ? ORDER BY submitted DESC LIMIT 1"
+        entries = (spool.decode(record) for (record,) in self.connection.execute(query, (job_id,)).fetchall())
+        return next((entry for entry in entries if isinstance(entry, Submission)), None)
+
+    def origin(self, inputs: Sequence[FileStamp]) -> dict[str, str]:
+        """The provenance features of a job that would read these files."""
+        return provenance.origin(self.connection, inputs)
+
+    def note(self, key: str) -> Any:
+        """A small JSON value that a command left for its next time, or None."""
+        row = self.connection.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def leave_note(self, key: str, value: object) -> None:
+        self.connection.execute("REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value, allow_nan=False)))
+
+
+def _of_tasks(tasks: Sequence[Task] | None) -> tuple[str, list[Any]]:
+    if tasks is None:
+        return "1", []
+    pairs = "SELECT json_extract(value, '$[1]'), json_extract(value, '$[0]') FROM json_each(?)"
+    return f"(owner, task) IN ({pairs})", [json.dumps(tasks)]

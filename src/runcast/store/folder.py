@@ -1,0 +1,70 @@
+"""Where the store is, what it holds, and how a file in it is written."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from runcast.errors import InputError
+
+StorePath = str | os.PathLike[str] | None
+
+DATABASE = "runs.sqlite"
+SPOOL = "spool"
+MODELS = "models"
+
+
+def locate(path: StorePath = None) -> Path:
+    """The store's folder: `path`, else RUNCAST_STORE, else in the user's data folder. It need not exist."""
+    if not (path := path or os.environ.get("RUNCAST_STORE")):
+        import platformdirs
+
+        path = platformdirs.user_data_dir("runcast", appauthor=False)
+    folder = Path(os.path.abspath(os.path.expanduser(path)))
+    try:
+        names = {name for name in os.listdir(folder) if not name.startswith(".")}
+    except FileNotFoundError:
+        return folder
+    except NotADirectoryError:
+        raise not_a_store(folder, "a store is a folder, and there is a file in its place") from None
+    except OSError as error:
+        raise InputError(f"can't open the store {folder}: {error.strerror}. Name another with --store.") from None
+    if names - {"lost+found"} and not names & {DATABASE, SPOOL}:
+        raise not_a_store(folder, "it holds other files")
+    return folder
+
+
+def not_a_store(folder: Path, reason: str) -> InputError:
+    return InputError(f"{folder} isn't a runcast store: {reason}. Name a store or a new folder with --store.")
+
+
+def writable(path: Path) -> bool:
+    """Write bits that were taken away count for root too."""
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222)
+
+
+def prepare(folder: Path) -> None:
+    """Make sure that the store exists and can be written. A new one is private to its owner."""
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not all(writable(path) for path in (folder, folder / DATABASE) if path.exists()):
+            raise InputError(f"the store {folder} is read-only. Make it writable, or name another with --store.")
+        if not (folder / SPOOL).exists():
+            if not any(folder.iterdir()) and folder.stat().st_uid == os.geteuid():
+                folder.chmod(0o700)
+            (folder / SPOOL).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"can't make the store {folder}: {error.strerror}. Name another with --store.") from None
+
+
+def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
+    """Readers see the old file or the whole new one, whenever the writer dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.urandom(8).hex()}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,126 @@
+"""When two records are of one attempt, and what they add up to."""
+
+import hashlib
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from runcast.run import FIELDS, SCHEDULERS, WORKFLOW_RUN, Run
+
+_SCALARS = FIELDS[:-2]
+_EVIDENCE = ("name", "runtime_s", "peak_memory_bytes", "submitted", "ended", "user", "machine", "cpus")
+_WITNESS_KNOWS = ("task", "name", "scale", "machine", "user_requested_s", "user_requested_memory_bytes")
+_CLOCK_SLACK_S = 60.0  # between a compute node's clock and the scheduler's, plus the job's start-up
+
+
+def handle(run: Run, repeats: Counter[str]) -> str:
+    """What every record of this attempt has in common. `repeats` counts the equal rows of one file."""
+    if _is_nextflow_task(run):
+        return f"{run.name}@{run.submitted:.3f}"  # a resumed pipeline lists it again under another id
+    if run.id is not None:
+        return run.id
+    # A named run may gain features from a table later, so they are no part of its identity.
+    values = sorted({**run.features, **run.observed}.items()) if run.name is None else []
+    content = [_plain(getattr(run, name)) for name in _SCALARS] + [(k, _plain(v)) for k, v in values]
+    digest = hashlib.blake2b(ascii(content).encode(), digest_size=12).hexdigest()
+    repeats[digest] += 1
+    return f"{digest}#{repeats[digest]}"
+
+
+def _plain(value: Any) -> Any:
+    return float(value) if isinstance(value, int | float) else value
+
+
+def _is_nextflow_task(run: Run) -> bool:
+    return run.source == "nextflow" and run.name is not None and run.submitted is not None
+
+
+def same_attempt(old: Run, new: Run) -> bool:
+    """For two records with one handle. Ids repeat: requeues, wrapped counters, two clusters."""
+    if _differ(old.cluster, new.cluster):
+        return False
+    if _is_nextflow_task(new):
+        return True
+    if new.id is None:
+        return not _contradict(old, new)
+    if old.source in SCHEDULERS and new.source == "run":
+        return _fills(new, old)
+    if new.source in SCHEDULERS and old.source == "run":
+        return _fills(old, new)
+    if new.source == "run" and old.source != "run":  # a record that was merged, and is still in the spool
+        return old.task == new.task and old.observed.items() >= new.observed.items() and _fills(new, old)
+    if old.started is not None and new.started is not None:
+        return abs(old.started - new.started) < 0.001
+    measured_alike = any(getattr(old, name) == getattr(new, name) is not None for name in _EVIDENCE[1:3])
+    return measured_alike and not _contradict(old, new)
+
+
+def _differ(one: object, other: object) -> bool:
+    return one is not None and other is not None and one != other
+
+
+def _contradict(old: Run, new: Run) -> bool:
+    return (
+        any(_differ(getattr(old, name), getattr(new, name)) for name in _EVIDENCE)
+        or (old.task != new.task and None in (old.name, new.name))
+        or _differ(old.observed.get(WORKFLOW_RUN), new.observed.get(WORKFLOW_RUN))
+        or any(_differ(old.features.get(name), value) for name, value in new.features.items())
+    )
+
+
+def _fills(command: Run, job: Run) -> bool:
+    """Whether a measured command was the bulk of this job, and not one step among several."""
+    if job.runtime_s is None or command.runtime_s is None:
+        return False
+    if job.started is not None and command.started is not None:
+        delay = command.started - job.started
+        if not -_CLOCK_SLACK_S <= delay <= job.runtime_s + 1:
+            return False
+    return job.runtime_s - command.runtime_s <= max(job.runtime_s / 4, _CLOCK_SLACK_S / 4)
+
+
+def merged(old: Run, new: Run) -> Run:
+    """One record from two of the same attempt. Nothing that either knows is dropped."""
+    if new.source in SCHEDULERS and _is_witnessed(old):
+        return witnessed(_fuller(old, new) if "+" in (old.source or "") else new, old)
+    if new.source == "run" and old.source != "run":
+        return witnessed(old, new)
+    return _fuller(old, new)
+
+
+def _is_witnessed(run: Run) -> bool:
+    return run.source == "run" or "+" in (run.source or "")
+
+
+def witnessed(job: Run, witness: Run) -> Run:
+    """The scheduler knows the outcome best; whoever submitted or measured the job knows what it was."""
+    known = {name: value for name in _WITNESS_KNOWS if (value := getattr(witness, name)) is not None}
+    scheduler = (job.source or "").rpartition("+")[2]
+    tool = (witness.source or "sbatch").partition("+")[0]
+    return replace(
+        _overlaid(witness, job),
+        **known,
+        source=job.source if tool == "sbatch" else f"{tool}+{scheduler}",
+        # Schedulers only sample memory, and miss spikes.
+        peak_memory_bytes=max(job.peak_memory_bytes or 0, witness.peak_memory_bytes or 0) or None,
+        features={**job.features, **witness.features},
+    )
+
+
+def _fuller(old: Run, new: Run) -> Run:
+    """Where they disagree, the record that says more is right; of equals, the later."""
+
+    def fullness(run: Run) -> int:
+        return sum(getattr(run, name) is not None for name in _SCALARS if not name.startswith("user_"))
+
+    run = _overlaid(old, new) if fullness(new) >= fullness(old) else _overlaid(new, old)
+    # A memory kill is told from a failure by figures that a shorter listing lacks.
+    state = old.state if (old.state, new.state) == ("out_of_memory", "failed") else run.state
+    features = {**old.features, **new.features}
+    features = {k: v for k, v in features.items() if k in new.features or k not in new.observed}
+    return replace(run, id=old.id, state=state, features=features)
+
+
+def _overlaid(under: Run, over: Run) -> Run:
+    missing = {name: getattr(under, name) for name in _SCALARS if getattr(over, name) is None}
+    return replace(over, **missing, observed={**under.observed, **over.observed})

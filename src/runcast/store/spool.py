@@ -1,0 +1,76 @@
+"""How jobs and submissions reach the store without opening its database: a small file each.
+
+Locks are weak on the file systems that compute nodes share, and a submission must never wait for one.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from runcast.run import Run
+from runcast.store.folder import SPOOL, prepare, write_atomically
+from runcast.store.rows import to_record
+
+_FORMAT = 1
+
+
+class FileStamp(NamedTuple):
+    """A file as it was at one moment, by its absolute path."""
+
+    path: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A finished run, with the files that link it to the runs before and after it."""
+
+    run: Run
+    inputs: tuple[FileStamp, ...] = ()
+    outputs: tuple[FileStamp, ...] = ()
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A job handed to a scheduler. `run` has its id, the time and what else only the submitter knows.
+
+    That is joined to the scheduler's record of the job, and of an array's members, once there is one.
+    `recipe` is whatever the submitter needs to submit it again.
+    """
+
+    run: Run
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+
+
+def write(folder: Path, entry: Measured | Submission) -> None:
+    prepare(folder)
+    name = f"{time.time_ns()}-{os.urandom(6).hex()}.json"
+    write_atomically(folder / SPOOL / name, [encode(entry).encode()])
+
+
+def waiting(folder: Path) -> Iterator[tuple[Path, Measured | Submission]]:
+    """The entries, oldest first. One that can't be read, such as a newer release's, stays where it is."""
+    for path in sorted((folder / SPOOL).glob("*.json")):
+        try:
+            yield path, decode(path.read_text())
+        except (OSError, ValueError, TypeError, KeyError):
+            continue
+
+
+def encode(entry: Measured | Submission) -> str:
+    record = {"format": _FORMAT, **vars(entry), "run": to_record(entry.run)}
+    return json.dumps(record, allow_nan=False)
+
+
+def decode(text: str) -> Measured | Submission:
+    record = json.loads(text)
+    if record["format"] != _FORMAT:
+        raise ValueError("another format")
+    run = Run(**record["run"])
+    if "recipe" in record:
+        return Submission(run, record["recipe"])
+    return Measured(run, *(tuple(FileStamp(*file) for file in record[key]) for key in ("inputs", "outputs")))

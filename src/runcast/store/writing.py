@@ -1,0 +1,139 @@
+"""Adding runs so that each attempt is there once, and keeping the tasks' counts in step."""
+
+import re
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from runcast.run import FIELDS, KILLED_FOR, SCHEDULERS, Run, stem
+from runcast.store import identity, spool
+from runcast.store.rows import COLUMNS, from_row, to_row
+from runcast.store.spool import Submission
+
+_BATCH = 900  # SQLite before 3.32 takes at most 999 values in a statement
+_PLACES = ", ".join("?" * (len(FIELDS) + 3))
+_KILLS = frozenset(KILLED_FOR.values())
+_DAY_S = 86400.0
+_LONGEST_WAIT_S = 90 * _DAY_S  # from a submission to its last attempt; beyond, the id has been used again
+_MEMBER = re.compile("[_+].*")
+
+
+@dataclass
+class Added:
+    """What became of the runs that were offered."""
+
+    new: int = 0
+    updated: int = 0
+    known: int = 0
+
+
+class Writer:
+    """Adds the runs of one file, within the caller's transaction. Two of its records are never one run."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.added = Added()
+        self.repeats: Counter[str] = Counter()
+        self.claimed: set[int] = set()
+        self.counts: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+        self.last_old, self.any_submission = connection.execute(
+            "SELECT (SELECT max(number) FROM runs), EXISTS (SELECT 1 FROM submissions)"
+        ).fetchone()
+
+    def add(self, runs: Iterable[Run]) -> Added:
+        stream = iter(runs)
+        while batch := list(islice(stream, _BATCH)):
+            self._add_batch(self._with_submissions(batch) if self.any_submission else batch)
+        self._save_counts()
+        return self.added
+
+    def remember(self, submission: Submission) -> None:
+        """Keep a submission, and join it to the job's runs if they got here first."""
+        job = submission.run
+        row = (job.id, job.submitted, spool.encode(submission))
+        self.connection.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?, ?)", row)
+        query = f"SELECT number, handle, {COLUMNS} FROM runs WHERE handle = ?1 OR handle BETWEEN ?2 AND ?3"
+        for number, handle, *values in self.connection.execute(query, (job.id, f"{job.id}_", f"{job.id}_:")).fetchall():
+            if _was_submitted_as(old := from_row(values), job):
+                self._update(number, handle, old, identity.witnessed(old, job))
+        self._save_counts()
+
+    def _with_submissions(self, batch: Sequence[Run]) -> list[Run]:
+        ids = [_MEMBER.sub("", run.id or "") for run in batch]
+        jobs = defaultdict(list)
+        query = f"SELECT id, record FROM submissions WHERE id IN ({_places(ids)}) ORDER BY submitted DESC"
+        for job_id, record in self.connection.execute(query, ids):
+            jobs[job_id].append(spool.decode(record).run)
+        return [
+            next((identity.witnessed(run, job) for job in jobs[job_id] if _was_submitted_as(run, job)), run)
+            for run, job_id in zip(batch, ids, strict=True)
+        ]
+
+    def _add_batch(self, batch: Sequence[Run]) -> None:
+        handles = [identity.handle(run, self.repeats) for run in batch]
+        stored, rows = self._stored(handles), []
+        for run, handle in zip(batch, handles, strict=True):
+            if handle not in stored or not self._merge(run, handle, stored[handle]):
+                rows.append((None, handle, run.owner, *to_row(run)))
+                self._count(run, 1)
+        self.connection.executemany(f"INSERT INTO runs VALUES ({_PLACES})", rows)
+        self.added.new += len(rows)
+
+    def _stored(self, handles: Sequence[str]) -> dict[str, list[tuple[int, Run]]]:
+        found = defaultdict(list)
+        if self.last_old is not None:
+            query = f"SELECT number, handle, {COLUMNS} FROM runs WHERE handle IN ({_places(handles)}) AND +number <= ?"
+            for number, handle, *values in self.connection.execute(query, (*handles, self.last_old)):
+                if number not in self.claimed:
+                    found[handle].append((number, from_row(values)))
+        return found
+
+    def _merge(self, run: Run, handle: str, candidates: Sequence[tuple[int, Run]]) -> bool:
+        free = [(number, old) for number, old in candidates if number not in self.claimed]
+        same = [pair for pair in free if pair[1] == run] or [p for p in free if identity.same_attempt(p[1], run)]
+        if not same:
+            return False
+        number, old = min(same, key=lambda pair: abs((pair[1].runtime_s or 0) - (run.runtime_s or 0)))
+        self.claimed.add(number)
+        if old == run or (new := identity.merged(old, run)) == old:
+            self.added.known += 1
+        else:
+            self._update(number, handle, old, new)
+        return True
+
+    def _update(self, number: int, handle: str, old: Run, new: Run) -> None:
+        self.connection.execute(f"REPLACE INTO runs VALUES ({_PLACES})", (number, handle, new.owner, *to_row(new)))
+        self._count(old, -1)
+        self._count(new, 1)
+        self.added.updated += 1
+
+    def _count(self, run: Run, step: int) -> None:
+        counts = self.counts[run.task, run.owner]
+        counts[0] += step
+        counts[1] += step * (run.state in _KILLS)
+        counts[2] += 1
+
+    def _save_counts(self) -> None:
+        self.connection.executemany(
+            """INSERT INTO tasks (name, owner, stem, runs, kills, changes) VALUES (?, ?, ?, ?, ?, ?)
+            ON CONFLICT (name, owner) DO UPDATE SET
+            runs = runs + excluded.runs, kills = kills + excluded.kills, changes = changes + excluded.changes""",
+            ((name, owner, stem(name), *counts) for (name, owner), counts in self.counts.items()),
+        )
+        self.counts.clear()
+
+
+def _places(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
+
+
+def _was_submitted_as(run: Run, job: Run) -> bool:
+    moment, submitted = run.submitted or run.started, job.submitted
+    return (
+        (run.source or "").rpartition("+")[2] in SCHEDULERS
+        and (None in (run.cluster, job.cluster) or run.cluster == job.cluster)
+        and (None in (run.user, job.user) or run.user == job.user)
+        and (moment is None or submitted is None or -_DAY_S < moment - submitted < _LONGEST_WAIT_S)
+    )
