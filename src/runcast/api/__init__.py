@@ -1,0 +1,1 @@
+"""What each command does, as functions. Only the names that `runcast` itself exports are public."""

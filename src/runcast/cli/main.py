@@ -1,0 +1,81 @@
+"""The entry point: finds the command, and turns what goes wrong into a message and an exit status."""
+
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from runcast.cli import commands, options
+from runcast.errors import InputError, RuncastError, suggestion
+
+
+class _Commands(click.Group):
+    """Imports only the command that was asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        folder = Path(commands.__file__).parent
+        return sorted(path.stem.rstrip("_") for path in folder.glob("[a-z]*.py"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in (names := self.list_commands(ctx)):
+            if ctx.resilient_parsing:
+                return None
+            raise InputError(f'there is no command "{cmd_name}".{suggestion(cmd_name, names)}')
+        module = "import_" if cmd_name == "import" else cmd_name
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{module}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="runcast", message="runcast %(version)s")
+@options.store
+def cli(store: Path | None) -> None:
+    """Predict a job's time and memory, and what to ask the scheduler for.
+
+    \b
+    Example:
+      runcast import timings.csv
+      runcast predict timings reads=48e6 threads=8
+    """
+
+
+def main() -> NoReturn:
+    sys.exit(execute(sys.argv[1:]))
+
+
+def execute(arguments: list[str]) -> int:
+    """Run one command line and give its exit status."""
+    try:
+        status = cli.main(arguments, prog_name="runcast", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        return _fail(error.format_message() + hint, 2)
+    except RuncastError as error:
+        return _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except (click.Abort, KeyboardInterrupt):
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+    except Exception as error:
+        if os.environ.get("RUNCAST_DEBUG"):
+            raise
+        return _fail(f"a fault in runcast itself: {error!r}. Set RUNCAST_DEBUG=1 for a traceback to report.", 1)
+    return status if isinstance(status, int) else 0
+
+
+def _fail(message: str, status: int) -> int:
+    from runcast.cli.output import error
+
+    error(message)
+    return status

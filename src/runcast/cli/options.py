@@ -1,0 +1,36 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+
+def _inherit_store(context: click.Context, _: click.Parameter, value: Path | None) -> Path | None:
+    """`--store` may stand before the command or after it."""
+    if value is not None:
+        context.meta["runcast.store"] = value
+    return context.meta.get("runcast.store")
+
+
+store = click.option(
+    "--store",
+    type=click.Path(path_type=Path),
+    callback=_inherit_store,
+    metavar="PATH",
+    help="The store's folder. Default: RUNCAST_STORE, else runcast in your data folder.",
+)
+output_format = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    help="A table for people (default), or unrounded figures for programs.",
+)
+risk = click.option(
+    "--risk",
+    type=float,
+    metavar="R",
+    help="The chance of going over each limit. Default: 0.01, or as configured.",
+)
+user = click.option("--user", metavar="NAME", help="Whose job name it is. Default: yours, or the only user who has it.")
+seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="The same seed gives the same result.")

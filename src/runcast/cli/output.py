@@ -1,0 +1,96 @@
+"""Results to stdout; notes, warnings and progress to stderr."""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from runcast.progress import Progress, silent
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_NUMERIC = re.compile(r"$|-$|[-+<]?\d[\d.,]*(%|[kMGT]| ?[a-zA-Z]{1,2}( \d+ [a-z])?)?$")
+_BAR_WIDTH = 30
+_BAR_AFTER_S = 0.5
+
+
+def printable(text: str) -> str:
+    """Users' text, with the characters that would steer a terminal spelled out."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    """A result, for people."""
+    click.echo("\n".join(map(printable, text.split("\n"))))
+
+
+def note(text: str, label: str = "", colour: str | None = None) -> None:
+    """A remark on stderr."""
+    prefix = label and f"{label}: "
+    if colour and not os.environ.get("NO_COLOR"):
+        prefix = click.style(prefix, fg=colour, bold=True)
+    click.echo(prefix + "\n".join(map(printable, text.split("\n"))), err=True)
+
+
+def warn(text: str) -> None:
+    note(text, "warning", "yellow")
+
+
+def error(text: str) -> None:
+    note(text, "error", "red")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    """Aligned columns; those that hold only figures align right."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    columns = list(zip(*lines, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    pads = [str.rjust if all(map(_NUMERIC.match, column[1:])) else str.ljust for column in columns]
+    for line in lines:
+        cells = (pad(cell, width) for cell, pad, width in zip(line, pads, widths, strict=True))
+        click.echo(indent + "   ".join(cells).rstrip())
+
+
+def as_json(result: object) -> None:
+    click.echo(json.dumps(result, indent=1, ensure_ascii=False, allow_nan=False))
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A table for programs: None is an empty cell, and no cell is a formula to a spreadsheet."""
+    from runcast.readers.csv_cells import write_csv
+
+    write_csv(sys.stdout, header, rows)
+
+
+def records(rows: Sequence[dict[str, object]], header: Sequence[str], output_format: str) -> None:
+    """Flat records as JSON or CSV."""
+    if output_format == "json":
+        as_json(rows)
+    else:
+        as_csv(header, ([row.get(name) for name in header] for row in rows))
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Progress]:
+    """A bar for work that turns out long, on a terminal only. It leaves no trace."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    due = time.monotonic() + _BAR_AFTER_S
+
+    def show(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + 0.1
+            share = min(done / total, 1) if total else 0
+            bar = f"[{'#' * round(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {share:4.0%}" if total else f"{done:,}"
+            click.echo(f"\r{printable(label)} {bar}\x1b[K", err=True, nl=False)
+
+    try:
+        yield show
+    finally:
+        click.echo("\r\x1b[K", err=True, nl=False)

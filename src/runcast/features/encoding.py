@@ -1,0 +1,72 @@
+"""What is known of jobs beforehand, as the columns of a matrix."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats
+from runcast.run import Job, Value
+
+Machines = Mapping[str, Mapping[str, Value]]
+
+FIELDS_AS_FEATURES = ("cpus", "gpus", "nodes", "machine")
+_MOSTLY = 0.9  # a column with this share of numbers is numeric, and its other values are missing
+
+
+def known_of(job: Job, machines: Machines) -> dict[str, Value]:
+    """The job's features, what it is given, its user's requests, and its machine's properties."""
+    fields = {name: getattr(job, name) for name in FIELDS_AS_FEATURES}
+    fields |= {"requested_s": job.request("time"), "requested_memory_bytes": job.request("memory")}
+    stated = {name: value for name, value in fields.items() if value is not None}
+    return {**machines.get(job.machine or "", {}), **job.features, **stated}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A number, or a category whose code is its place in `levels`, the commonest first."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    columns: tuple[Column, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def categorical(self) -> Bools:
+        return np.array([column.levels is not None for column in self.columns], bool)
+
+    def matrix(self, rows: Sequence[Mapping[str, Value]]) -> Floats:
+        """NaN stands for a missing value, and for a level that was never seen."""
+        x = np.empty((len(rows), len(self.columns)))
+        for index, column in enumerate(self.columns):
+            values = [row.get(column.name) for row in rows]
+            if column.levels is None:
+                x[:, index] = [np.nan if value is None or isinstance(value, str) else value for value in values]
+            else:
+                codes = {level: code for code, level in enumerate(column.levels)}
+                x[:, index] = [np.nan if value is None else codes.get(level_of(value), np.nan) for value in values]
+        return x
+
+
+def level_of(value: Value) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"
+
+
+def fit_encoding(rows: Sequence[Mapping[str, Value]]) -> Encoding:
+    """A column for each name, in the order first seen."""
+    columns = []
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = [row[name] for row in rows if name in row]
+        if sum(not isinstance(value, str) for value in values) >= _MOSTLY * len(values):
+            columns.append(Column(name))
+        else:
+            columns.append(Column(name, tuple(level for level, _ in Counter(map(level_of, values)).most_common())))
+    return Encoding(tuple(columns))

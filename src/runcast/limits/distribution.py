@@ -1,0 +1,66 @@
+"""What a prediction is: a distribution for each job."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats
+
+SCORES = np.linspace(-3.5, 3.5, 57)
+"""The normal scores at which quantiles are kept. Between and beyond them, the logarithm is linear in the score."""
+
+LEVELS = np.array([0.5 * math.erfc(-score / math.sqrt(2)) for score in SCORES])
+"""The probability of being at or below each of those quantiles."""
+
+MEDIAN = len(SCORES) // 2
+_STEP = SCORES[1] - SCORES[0]
+
+
+def score_of(risk: float) -> float:
+    """The normal score that is exceeded with this probability."""
+    low, high = -40.0, 40.0  # by bisection: `statistics` and scipy are slow to import
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if 0.5 * math.erfc(middle / math.sqrt(2)) > risk else (low, middle)
+    return high
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The logarithms of each job's quantiles at `LEVELS`: jobs × levels, rising along each row."""
+
+    logs: Floats
+
+    def __len__(self) -> int:
+        return len(self.logs)
+
+    def median(self) -> Floats:
+        return np.exp(self.logs[:, MEDIAN])
+
+    def limit(self, risk: float) -> Floats:
+        """What each job exceeds with this probability."""
+        return self.at_score(np.full(len(self), score_of(risk)))
+
+    def at_score(self, scores: Floats) -> Floats:
+        """Each job's value at a normal score; standard normal draws give samples. Jobs are the last axis."""
+        position = (scores - SCORES[0]) / _STEP
+        below = np.clip(np.floor(position).astype(int), 0, len(SCORES) - 2)
+        jobs = np.arange(len(self))
+        low, high = self.logs[jobs, below], self.logs[jobs, below + 1]
+        values: Floats = np.exp(low + (position - below) * (high - low))
+        return values
+
+    def risk_of(self, limits: Floats) -> Floats:
+        """The probability that each job exceeds its limit."""
+        logs, jobs = np.log(limits), np.arange(len(self))
+        below = np.clip((self.logs <= logs[:, None]).sum(axis=1) - 1, 0, len(SCORES) - 2)
+        low, high = self.logs[jobs, below], self.logs[jobs, below + 1]
+        scores = SCORES[below] + _STEP * (logs - low) / np.maximum(high - low, 1e-12)
+        risks: Floats = np.interp(scores, SCORES, 1 - LEVELS)
+        return risks
+
+    def widened(self, deviation: Floats) -> "Distribution":
+        """With a further independent error, normal in the logarithm, for each job."""
+        middle = self.logs[:, [MEDIAN]]
+        return Distribution(middle + np.sign(SCORES) * np.hypot(self.logs - middle, deviation[:, None] * SCORES))

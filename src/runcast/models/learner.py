@@ -1,0 +1,43 @@
+"""What every learner takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Runs to learn from. In `x`, NaN is missing, and a categorical column holds codes 0, 1, 2..."""
+
+    x: Floats
+    y: Floats
+    categorical: Bools  # for each column
+    speed: Bools  # for each column: it is a machine's score, so twice the value is twice as fast
+    full: Bools  # for each run: it wasn't deliberately scaled down
+    group: Ints  # for each run: those with one number err together
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Ints | Bools) -> "Sample":
+        return replace(self, x=self.x[rows], y=self.y[rows], full=self.full[rows], group=self.group[rows])
+
+
+def plain_sample(x: Floats, y: Floats, categorical: Bools | None = None) -> Sample:
+    """Independent, full-scale runs."""
+    none = np.zeros(x.shape[1], bool)
+    return Sample(x, y, none if categorical is None else categorical, none, np.ones(len(y), bool), np.arange(len(y)))
+
+
+class Regressor(Protocol):
+    """A fitted model: a frozen dataclass of arrays, numbers, text and other such dataclasses."""
+
+    def predict(self, x: Floats) -> Floats: ...
+
+
+Learner = Callable[[Sample, int], Regressor]
+"""`fit(sample, seed)`."""
