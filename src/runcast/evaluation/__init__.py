@@ -1,0 +1,1 @@
+"""How good the predictions are: replays of history, and the published comparisons."""
