@@ -1,0 +1,45 @@
+"""What a forecast says. A limit is exceeded with the forecast's risk; None means that no run tells."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class TaskForecast:
+    """One task, and its place in the schedule in which every task takes its expected time."""
+
+    id: str
+    task: str
+    expected_s: float | None
+    limit_s: float | None
+    expected_memory_bytes: float | None
+    limit_memory_bytes: float | None
+    cpus: int
+    input_bytes: float | None
+    start_s: float
+    end_s: float
+    machine: str | None
+
+
+@dataclass(frozen=True)
+class Total:
+    """The median and the limit of a figure for the whole workflow."""
+
+    expected: float
+    limit: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Tasks are in the workflow's order. Those named in `without_history` count as taking no time."""
+
+    workflow: str
+    risk: float
+    cores: int | None  # in all; None for as many as the workflow can use
+    makespan_s: Total | None
+    cpu_hours: Total | None
+    critical_path: tuple[str, ...]  # ids, first to last
+    critical_path_s: float | None
+    handover_s: float  # what the engine takes between one task's end and the next one's start
+    without_history: tuple[str, ...]
+    warnings: tuple[str, ...]
+    tasks: tuple[TaskForecast, ...]
