@@ -1,0 +1,1 @@
+"""Where jobs are sent to run."""

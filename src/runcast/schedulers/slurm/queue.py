@@ -1,0 +1,67 @@
+"""Putting jobs into the queue, seeing them there and taking them out."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runcast.schedulers.slurm import programs
+
+_SUBMITTED = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?$", re.MULTILINE)
+_FIELD, _RECORD = "\x1f", "\x1e"  # ASCII's own separators: a name may hold any printable one, and newlines
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A job or an array's member that hasn't ended. `state` is Slurm's word, such as PENDING or RUNNING."""
+
+    id: str
+    state: str
+    reason: str
+    name: str
+
+    @property
+    def job_id(self) -> str:
+        """The id that sbatch gave: `12` for `12_3`."""
+        return job_id_of(self.id)
+
+
+def job_id_of(member_id: str) -> str:
+    return re.split("[_+]", member_id)[0]
+
+
+def submit(
+    arguments: Sequence[str],
+    script: str | None = None,
+    *,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> str:
+    """Run `sbatch ARGUMENTS` in a folder and give the job's id. `script` is a script's text, if they name none."""
+    stdin = (script or "").encode(errors="surrogateescape")
+    result = programs.run(["sbatch", "--parsable", *arguments], stdin=stdin, folder=folder, environment=environment)
+    if receipt := parse_receipt(programs.checked(result)):
+        return receipt[0]
+    raise programs.SlurmError("sbatch gave no job id. See with squeue whether the job was submitted.")
+
+
+def parse_receipt(stdout: bytes) -> tuple[str, str | None] | None:
+    """The job's id and, with --clusters, its cluster. A site's wrapper may print other lines around them."""
+    found = _SUBMITTED.findall(stdout.decode(errors="replace"))
+    return (found[-1][0], found[-1][1] or None) if found else None
+
+
+def queued(*, ids: Sequence[str] | None = None, name: str | None = None) -> list[Queued]:
+    """The user's jobs in the queue, an array member by member; of those, the ones with these ids or this name."""
+    # Filtered here: squeue refuses an id that it has forgotten, and splits a name at its commas.
+    layout = _FIELD.join(("%i", "%T", "%r", "%j")) + _RECORD
+    command = ["squeue", "--noheader", "--all", "--array", f"--user={programs.current_user()}", f"--format={layout}"]
+    records = programs.ask(command).decode(errors="replace").split(_RECORD + "\n")
+    jobs = [Queued(*fields) for record in records if len(fields := record.split(_FIELD, 3)) == 4]
+    return [job for job in jobs if (ids is None or job.id in ids or job.job_id in ids) and name in (None, job.name)]
+
+
+def cancel(ids: Sequence[str]) -> None:
+    """Cancel jobs, arrays or members. One that has ended already is no error."""
+    if ids:
+        programs.ask(["scancel", "--quiet", *ids])

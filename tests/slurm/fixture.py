@@ -1,0 +1,79 @@
+"""A real one-node Slurm with accounting: 8 CPUs, 16000M, partitions `main` (2 days) and `short` (10 minutes)."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from runcast.schedulers.slurm import programs, queue
+from tests.programs import require
+
+_HERE = Path(__file__).parent
+_DAEMONS = ("munged", "mariadbd", "slurmdbd", "slurmctld", "slurmd")
+_PACKAGES = "slurmctld slurmd slurm-client slurmdbd munge mariadb-server iproute2"
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.conf = folder / "slurm.conf"
+
+    def run(self, *command):
+        """What one of Slurm's programs prints."""
+        return programs.ask([str(word) for word in command]).decode()
+
+    def until(self, condition, what, patience_s=240):
+        """Poll until the condition gives something true, and give that."""
+        deadline = time.monotonic() + patience_s
+        while not (found := condition()):
+            assert time.monotonic() < deadline, f"gave up waiting for {what}"
+            time.sleep(0.5)
+        return found
+
+    def states(self, *ids):
+        """Each job's or member's state in the accounts, by id."""
+        rows = self.run("sacct", "-XnP", "--format=JobID,State", "--jobs=" + ",".join(ids)).splitlines()
+        return {row.split("|")[0]: row.split("|")[1].split()[0] for row in rows}
+
+    def wait(self, *ids):
+        """Until these jobs have left the queue and the accounts say so too. Gives their `states`."""
+
+        def ended():
+            if queue.queued(ids=ids):
+                return None
+            states = self.states(*ids)
+            known = {queue.job_id_of(member) for member in states} >= set(map(queue.job_id_of, ids))
+            return known and not {"PENDING", "RUNNING"} & set(states.values()) and states
+
+        return self.until(ended, f"the end of {', '.join(ids)}")
+
+    def time_out(self, member_id):
+        """Bring a job to its time limit once it runs. Slurm notices within about 30 s."""
+        self.until(lambda: any(job.state == "RUNNING" for job in queue.queued(ids=[member_id])), "the job's start")
+        self.run("scontrol", "update", f"JobId={member_id}", "EndTime=now+2")
+
+
+@pytest.fixture(scope="session")
+def slurm_cluster():
+    path = os.environ["PATH"] + ":/usr/sbin:/sbin"
+    require(all(shutil.which(name, path=path) for name in _DAEMONS), f"Slurm (apt-get install {_PACKAGES})")
+    folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))  # pytest's own paths are too long for sockets
+    environment = {"SLURM_UP_TIMEOUT": "240", **os.environ}
+    started = subprocess.run([_HERE / "slurm-up.sh", folder], env=environment, capture_output=True, text=True)
+    assert started.returncode == 0, started.stderr
+    yield Cluster(folder)
+    subprocess.run([_HERE / "slurm-down.sh", folder], check=True)
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def slurm(slurm_cluster, monkeypatch, tmp_path):
+    """The cluster, with SLURM_CONF set and `tmp_path` as the working folder. Jobs left over are cancelled."""
+    monkeypatch.setenv("SLURM_CONF", str(slurm_cluster.conf))
+    monkeypatch.delenv("SLURM_CLUSTERS", raising=False)
+    monkeypatch.chdir(tmp_path)
+    yield slurm_cluster
+    queue.cancel(sorted({job.job_id for job in queue.queued()}))
