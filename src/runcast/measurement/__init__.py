@@ -1,0 +1,1 @@
+"""Measuring a process, a machine and an input file."""

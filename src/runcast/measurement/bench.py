@@ -1,0 +1,98 @@
+"""A machine's speed at five kinds of work, on one core. Twice the score is twice as fast."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from runcast.arrays import Floats
+from runcast.errors import InputError
+from runcast.measurement import kernels
+from runcast.progress import Progress
+
+_MB = 2**20
+_KERNEL_S = 0.3
+_MEMORY_MB = 128  # each of two arrays; beyond the cache that one core can use
+_DISK_MB = 32
+
+
+def scores(disk: Path, progress: Progress) -> dict[str, float]:
+    """MFLOPS for the first two, millions of steps a second for integers, MB a second for memory and disk."""
+    benchmarks: dict[str, Callable[[], float]] = {
+        "scientific_score": _scientific,
+        "linear_algebra_score": lambda: _rate(partial(kernels.solve, _matrix(600))) / 1e6,
+        "integer_score": lambda: _rate(partial(kernels.hash_and_branch, np.arange(4096))) / 1e6,
+        "memory_score": _memory,
+        "disk_score": partial(_disk, disk),
+    }
+    found: dict[str, float] = {}
+    with threadpool_limits(1):
+        for name, benchmark in benchmarks.items():
+            progress(len(found), len(benchmarks))
+            found[name] = float(f"{benchmark():.4g}")
+    return found
+
+
+def _rate(kernel: Callable[[], float]) -> float:
+    """Operations a second in the median call. By CPU time, since other work on the machine isn't its speed."""
+    kernel()  # compiles it, and fills the caches
+    rates: list[float] = []
+    end = time.thread_time() + _KERNEL_S
+    while (start := time.thread_time()) < end or len(rates) < 3:
+        rates.append(kernel() / max(time.thread_time() - start, 1e-9))
+    return median(rates)
+
+
+def _matrix(size: int) -> Floats:
+    return np.random.default_rng(0).random((size, size)) + size * np.eye(size)
+
+
+def _scientific() -> float:
+    """The five kinds of kernel in SciMark 2. The code is ours, so the figure isn't comparable with SciMark's."""
+    random = np.random.default_rng(0)
+    sparse = random.random((20_000, 5)), random.integers(20_000, size=(20_000, 5)), np.ones(20_000), np.empty(20_000)
+    mix = (
+        partial(kernels.fft, random.random(2**14)),
+        partial(kernels.relax, random.random((100, 100))),
+        partial(kernels.monte_carlo, np.empty(1)),
+        partial(kernels.sparse_product, *sparse),
+        partial(kernels.eliminate, _matrix(100), np.empty((100, 100))),
+    )
+    return geometric_mean(map(_rate, mix)) / 1e6
+
+
+def _memory() -> float:
+    source = np.ones(_MEMORY_MB * _MB // 8)
+    target = np.empty_like(source)
+
+    def scale() -> float:
+        np.multiply(source, 3.0, out=target)
+        return 2 * _MEMORY_MB
+
+    return _rate(scale)
+
+
+def _disk(folder: Path) -> float:
+    """Writing through to the device and reading back, with the page cache emptied where the system allows."""
+    block, rates = os.urandom(_MB), []
+    try:
+        for _ in range(3):
+            with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+                start = time.perf_counter()
+                file.writelines([block] * _DISK_MB)
+                os.fsync(file.fileno())
+                if hasattr(os, "posix_fadvise"):
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                file.seek(0)
+                while file.read(_MB):
+                    pass
+                rates.append(2 * _DISK_MB / (time.perf_counter() - start))
+    except OSError as error:
+        raise InputError(f"can't time the disk in {folder}: {error.strerror}. Name a folder with --disk.") from None
+    return median(rates)

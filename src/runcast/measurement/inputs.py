@@ -1,0 +1,118 @@
+"""Input files as features: their bytes and, where the type is known, rows and columns or reads."""
+
+import csv
+import io
+import os
+import stat
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from runcast import units
+from runcast.store.spool import FileStamp
+
+FilePath = str | os.PathLike[str]
+Kind = Literal["fastq", "fasta", "lines"]
+
+GZIP = b"\x1f\x8b"
+_SAMPLE_BYTES = 4 << 20  # a file up to this size, unpacked, is counted exactly
+_SPOTS = 16
+_MOST_APART = 4  # more inputs than this are a collection, in which a file's place means nothing
+
+
+def stamp(path: FilePath) -> FileStamp:
+    """A file's or a folder's size now. Raises OSError if it is missing."""
+    status = os.stat(path)
+    size = status.st_size
+    if stat.S_ISDIR(status.st_mode):
+        size = sum(file.stat().st_size for file in Path(path).rglob("*") if file.is_file())
+    return FileStamp(os.path.realpath(path), size)
+
+
+def describe_inputs(paths: Sequence[FilePath]) -> dict[str, float]:
+    """`input_bytes` and `input_files`, with `input_rows`, `input_columns` and `input_reads` where they apply.
+
+    These are totals (columns: the most). Two to four inputs are also given one by one, as `input1_bytes` and so on.
+    Raises OSError if one is missing.
+    """
+    files = [describe(path) for path in paths]
+    features = {"input_files": float(len(files))} if files else {}
+    for name in dict.fromkeys(name for file in files for name in file):
+        values = [file[name] for file in files if name in file]
+        features[f"input_{name}"] = max(values) if name == "columns" else sum(values)
+    if 1 < len(files) <= _MOST_APART:
+        features |= {f"input{n}_{name}": value for n, file in enumerate(files, 1) for name, value in file.items()}
+    return features
+
+
+def describe(path: FilePath) -> dict[str, float]:
+    """One input's `bytes`, and its `rows` and `columns` or its `reads`."""
+    if os.path.isdir(path):
+        return {"bytes": float(stamp(path).size)}
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):  # what we read from a pipe, the command would miss
+        return {}
+    try:
+        with open(path, "rb") as file:
+            counts = _counts(*_sample(file, status.st_size), os.fspath(path))
+    except (OSError, zlib.error, csv.Error):
+        counts = {}
+    return {name: float(round(value)) for name, value in {"bytes": status.st_size, **counts}.items()}
+
+
+def kind_of(head: bytes) -> Kind:
+    lines = head.split(b"\n", 3)
+    if len(lines) > 2 and head.startswith(b"@") and lines[2].startswith(b"+"):
+        return "fastq"
+    return "fasta" if head.startswith(b">") else "lines"
+
+
+def has_header(cells: Iterable[str]) -> bool:
+    """A first row of numbers only is data."""
+    return any(units.parse_number(cell.strip()) is None for cell in cells)
+
+
+def _sample(file: BinaryIO, size: int) -> tuple[bytes, bytes, float]:
+    """The file's start, a sample of it, and how many times the sample the whole is."""
+    head = file.read(_SAMPLE_BYTES)
+    if head.startswith(GZIP):
+        text, used = _unpacked(head)
+        return text, text, size / used
+    if size <= _SAMPLE_BYTES:
+        return head, head, 1.0
+    step, length = size // _SPOTS, _SAMPLE_BYTES // _SPOTS
+    sample = b"".join(os.pread(file.fileno(), length, n * step + (step - length) // 2) for n in range(_SPOTS))
+    return head, sample, size / _SAMPLE_BYTES
+
+
+def _unpacked(packed: bytes) -> tuple[bytes, int]:
+    """The start of a gzip stream, and how many bytes it took. bgzip and `cat` make streams of many members."""
+    text, rest = bytearray(), packed
+    while rest.startswith(GZIP) and len(text) < _SAMPLE_BYTES:
+        member = zlib.decompressobj(wbits=31)
+        text += member.decompress(rest, _SAMPLE_BYTES - len(text))
+        rest = member.unused_data if member.eof else member.unconsumed_tail
+    return bytes(text), len(packed) - len(rest)
+
+
+def _counts(head: bytes, sample: bytes, times: float, name: str) -> dict[str, float]:
+    if not head or b"\0" in head[:4096]:
+        return {}
+    lines = sample.count(b"\n") * times if times > 1 else sample.rstrip(b"\r\n").count(b"\n") + 1
+    kind = kind_of(head)
+    if kind == "fastq":
+        return {"reads": lines / 4}
+    if kind == "fasta":
+        return {"reads": 1 + sample.count(b"\n>") * times}
+    first = head.split(b"\n", 5)[:5]
+    delimiter = max("\t,;", key=lambda mark: first[0].count(mark.encode()))
+    rows = [
+        row for row in csv.reader((line.decode("utf-8-sig", "replace") for line in first), delimiter=delimiter) if row
+    ]
+    by_name = name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    if not rows or not (by_name or (len(rows) > 1 and len(rows[0]) > 1 and len(set(map(len, rows))) == 1)):
+        return {}
+    if times == 1 and b'"' in sample:  # a quoted cell may hold line breaks
+        lines = sum(map(bool, csv.reader(io.StringIO(sample.decode("latin-1"), newline=""), delimiter=delimiter)))
+    return {"rows": lines - has_header(rows[0]), "columns": len(rows[0])}

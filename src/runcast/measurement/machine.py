@@ -1,0 +1,56 @@
+"""What this machine is, and what to call its kind."""
+
+import os
+import platform
+import re
+import subprocess
+from contextlib import suppress
+
+import psutil
+
+from runcast.run import Value
+
+_NOISE = re.compile(r"\((r|tm)\)|\b(cpu|processor|\d+-core)\b|@.*|\bwith .*")
+
+
+def machine_name() -> str:
+    """Inside a Slurm job, the partition, as in Slurm's own records; else processor and cores: `amd-epyc-7763-128c`."""
+    if partition := os.environ.get("SLURM_JOB_PARTITION"):
+        return partition
+    words = re.findall(r"[a-z0-9]+", _NOISE.sub("", (_cpu_info("model name") or platform.machine()).lower()))
+    return "-".join([*words, f"{os.cpu_count() or 1}c"])
+
+
+def hardware() -> dict[str, Value]:
+    """Cores, clock, memory and GPUs, named apart from what a job is given."""
+    gpus = _gpus()
+    found: dict[str, Value | None] = {
+        "cores": float(os.cpu_count() or 1),
+        "clock_mhz": _clock_mhz(),
+        "memory_bytes": float(psutil.virtual_memory().total),
+        "gpu_count": float(len(gpus)),
+        "gpu_model": gpus[0] if gpus else None,
+    }
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _cpu_info(key: str) -> str | None:
+    with suppress(OSError), open("/proc/cpuinfo") as file:
+        return next((line.partition(":")[2].strip() for line in file if line.startswith(key)), None)
+    return None
+
+
+def _clock_mhz() -> float | None:
+    with suppress(AttributeError, NotImplementedError, OSError):
+        if clock := psutil.cpu_freq():
+            return float(round(clock.max or clock.current)) or None
+    return None
+
+
+def _gpus() -> list[str]:
+    """NVIDIA's, by name."""
+    try:
+        query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+        return subprocess.run(query, capture_output=True, text=True, check=True, timeout=20).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError):
+        return []
