@@ -44,23 +44,37 @@ class Distribution:
 
     def at_score(self, scores: Floats) -> Floats:
         """Each job's value at a normal score; standard normal draws give samples. Jobs are the last axis."""
+        return np.exp(self.log_at_score(scores))
+
+    def log_at_score(self, scores: Floats) -> Floats:
         position = (scores - SCORES[0]) / _STEP
         below = np.clip(np.floor(position).astype(int), 0, len(SCORES) - 2)
         jobs = np.arange(len(self))
         low, high = self.logs[jobs, below], self.logs[jobs, below + 1]
-        values: Floats = np.exp(low + (position - below) * (high - low))
-        return values
+        logs: Floats = low + (position - below) * (high - low)
+        return logs
+
+    def score_of_log(self, logs: Floats) -> Floats:
+        below = np.clip((self.logs <= logs[:, None]).sum(axis=1) - 1, 0, len(SCORES) - 2)
+        low, high = self.logs[np.arange(len(self)), below], self.logs[np.arange(len(self)), below + 1]
+        scores: Floats = SCORES[below] + _STEP * (logs - low) / np.maximum(high - low, 1e-12)
+        return scores
 
     def risk_of(self, limits: Floats) -> Floats:
         """The probability that each job exceeds its limit."""
-        logs, jobs = np.log(limits), np.arange(len(self))
-        below = np.clip((self.logs <= logs[:, None]).sum(axis=1) - 1, 0, len(SCORES) - 2)
-        low, high = self.logs[jobs, below], self.logs[jobs, below + 1]
-        scores = SCORES[below] + _STEP * (logs - low) / np.maximum(high - low, 1e-12)
-        risks: Floats = np.interp(scores, SCORES, 1 - LEVELS)
+        risks: Floats = np.interp(self.score_of_log(np.log(limits)), SCORES, 1 - LEVELS)
         return risks
 
     def widened(self, deviation: Floats) -> "Distribution":
         """With a further independent error, normal in the logarithm, for each job."""
         middle = self.logs[:, [MEDIAN]]
         return Distribution(middle + np.sign(SCORES) * np.hypot(self.logs - middle, deviation[:, None] * SCORES))
+
+    def mixed(self, count: int) -> "Distribution":
+        """Every `count` rows as one job, which is equally likely to be any of them."""
+        mass = np.tile(np.diff(np.r_[0, (LEVELS[1:] + LEVELS[:-1]) / 2, 1]), count) / count
+        mixtures = []
+        for logs in self.logs.reshape(-1, count * len(SCORES)):
+            order = logs.argsort()
+            mixtures.append(np.interp(LEVELS, mass[order].cumsum() - mass[order] / 2, logs[order]))
+        return Distribution(np.reshape(mixtures, (-1, len(SCORES))))

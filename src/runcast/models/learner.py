@@ -17,20 +17,24 @@ class Sample:
     y: Floats
     categorical: Bools  # for each column
     speed: Bools  # for each column: it is a machine's score, so twice the value is twice as fast
+    size: Bools  # for each column: its name says that it is an amount of input
     full: Bools  # for each run: it wasn't deliberately scaled down
     group: Ints  # for each run: those with one number err together
+    profile: Floats | None = None  # for each run: its I/O figures, which are known only afterwards
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Ints | Bools) -> "Sample":
-        return replace(self, x=self.x[rows], y=self.y[rows], full=self.full[rows], group=self.group[rows])
+        each = {name: getattr(self, name) for name in ("x", "y", "full", "group", "profile")}
+        return replace(self, **{name: values[rows] for name, values in each.items() if values is not None})
 
 
 def plain_sample(x: Floats, y: Floats, categorical: Bools | None = None) -> Sample:
     """Independent, full-scale runs."""
     none = np.zeros(x.shape[1], bool)
-    return Sample(x, y, none if categorical is None else categorical, none, np.ones(len(y), bool), np.arange(len(y)))
+    categorical = none if categorical is None else categorical
+    return Sample(x, y, categorical, none, none, np.ones(len(y), bool), np.arange(len(y)))
 
 
 class Regressor(Protocol):

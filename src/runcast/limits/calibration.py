@@ -1,0 +1,42 @@
+"""From the scores of held-out runs to the score that keeps each promised risk."""
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.limits.distribution import LEVELS, MEDIAN, SCORES
+
+_PRIOR_RUNS = 2.0  # the weight of the assumed spread, in runs
+_RUNS_BEYOND_TO_TRUST = 1.5  # runs expected beyond a quantile, at which it counts as much as the assumed shape
+
+
+def runs_to_back(risk: float) -> int:
+    """With fewer, even the largest error seen is exceeded more often than this."""
+    return int(np.ceil(round(1 / risk, 6))) - 1
+
+
+def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
+    """The quantiles of the next score, at `LEVELS`, with the median at 0 where the runs are few.
+
+    They are the sample's own (conformal) where it can back them. Farther out they follow Student's t, which is
+    what a normal error gives when its spread is known only from these runs and `prior`.
+    """
+    from scipy.special import stdtrit
+
+    count = len(scores)
+    bound = 4 * np.quantile(np.abs(scores), 0.75) + prior if count else 0.0
+    spread = np.sqrt((np.square(np.clip(scores, -bound, bound)).sum() + _PRIOR_RUNS * prior**2) / (count + _PRIOR_RUNS))
+    assumed: Floats = spread * stdtrit(min(count + _PRIOR_RUNS + 1, 30), LEVELS)
+    if count < 5:
+        return assumed
+    positions = np.arange(1, count + 1) / (count + 1)
+    ordered = np.sort(scores)
+    # Past the last run on either side, go on from it as the assumed shape does.
+    outside = assumed - np.interp(np.clip(LEVELS, positions[0], positions[-1]), LEVELS, assumed)
+    seen = np.interp(LEVELS, positions, ordered) + outside
+    beyond = np.maximum(np.minimum(LEVELS, 1 - LEVELS) * (count + 1), 1)
+    trust = np.maximum(beyond / (beyond + _RUNS_BEYOND_TO_TRUST), count / (count + 100))
+    quantiles = trust * seen + (1 - trust) * assumed
+    # A run that was really seen far out is never explained away.
+    quantiles = np.where((beyond <= 1) & (SCORES > 0), np.maximum(quantiles, seen), quantiles)
+    quantiles -= quantiles[MEDIAN] * np.exp(-(SCORES**2))
+    return np.r_[np.minimum.accumulate(quantiles[MEDIAN::-1])[:0:-1], np.maximum.accumulate(quantiles[MEDIAN:])]

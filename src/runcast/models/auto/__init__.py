@@ -1,0 +1,1 @@
+"""The default model: a blend of learners inside the range seen, and scaling laws beyond it."""

@@ -1,0 +1,77 @@
+"""Forests and boosting, fitted by their libraries and kept as flat arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.models.trees import Trees, from_sklearn, joined
+
+_RUNS_PER_TREE = 8000  # beyond, a tree takes a sample, which bounds the time and the model's size
+
+
+@dataclass(frozen=True)
+class Forest:
+    trees: Trees
+    trim: float  # the share of the trees that is dropped at each end; 0.5 gives their median
+
+    def predict(self, x: Floats) -> Floats:
+        each = np.sort(self.trees.each(x), axis=1)
+        cut = int(self.trim * (each.shape[1] - 1))
+        mean: Floats = each[:, cut : each.shape[1] - cut].mean(axis=1, dtype=float)
+        return mean
+
+
+@dataclass(frozen=True)
+class Boosted:
+    trees: Trees
+
+    def predict(self, x: Floats) -> Floats:
+        total: Floats = self.trees.each(x).sum(axis=1)
+        return total
+
+
+def fit_forest(x: Floats, y: Floats, weights: Floats, count: int, seed: int, *, extra: bool) -> Forest:
+    from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
+
+    random, cells, trees = np.random.default_rng(seed), np.asfortranarray(x, np.float32), []
+    for _ in range(count):
+        kind = ExtraTreeRegressor if extra else DecisionTreeRegressor
+        tree = kind(max_features=0.7 if extra else 0.4, random_state=random.integers(2**31))
+        share = min(_RUNS_PER_TREE / len(y), 1)
+        drawn = random.random(len(y)) < share if extra else random.poisson(share, len(y))
+        trees.append(tree.fit(cells, y, weights * drawn if drawn.any() else weights, check_input=False))
+    return Forest(from_sklearn(trees), 0.25 if extra else 0.4)
+
+
+def fit_boosted(x: Floats, y: Floats, weights: Floats, seed: int) -> Boosted | None:
+    """None where LightGBM can't load: its wheels need the system's OpenMP library."""
+    try:
+        import lightgbm
+    except OSError:
+        return None
+    scale = max(float(np.median(np.abs(y - np.median(y)))), 0.01)
+    settings = {
+        "objective": "huber", "alpha": 0.7, "learning_rate": 0.1, "num_leaves": 31 if len(y) > 500 else 8,
+        "min_data_in_leaf": 5, "min_data_in_bin": 1, "feature_fraction": 0.8, "lambda_l2": 1.0,
+        "seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1,
+    }  # fmt: skip
+    booster = lightgbm.train(settings, lightgbm.Dataset(x, y / scale, weight=weights), 300)
+    return Boosted(_from_lightgbm(booster, scale))
+
+
+def _from_lightgbm(booster: Any, scale: float) -> Trees:
+    """From its text format, where a child is a split's number, or the complement of a leaf's."""
+    parts = []
+    for block in booster.model_to_string().split("end of trees")[0].split("\nTree=")[1:]:
+        lines = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+        feature, left, right, threshold, value = (
+            np.array(lines[name].split(), float)
+            for name in ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
+        )
+        none = np.full(len(value), -1)
+        left, right = (np.r_[np.where(side < 0, len(feature) - side - 1, side), none] for side in (left, right))
+        values = np.r_[np.zeros(len(feature)), value * scale]
+        parts.append(Trees(np.zeros(1, int), np.r_[feature, none], np.r_[threshold, none], left, right, values))
+    return joined(parts)

@@ -1,0 +1,58 @@
+"""Fitting `auto`: the members, their weights from held-out runs, and the way beyond the range seen."""
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.models.auto.axes import fit_axes
+from runcast.models.auto.beyond import fit_beyond
+from runcast.models.auto.law import size_column
+from runcast.models.auto.members import fit_members, run_weights
+from runcast.models.auto.model import Auto, blended
+from runcast.models.learner import Sample
+from runcast.models.validation import folds, held_out
+
+_TREES, _TREES_IN_A_FOLD = 100, 30
+
+
+def fit_auto(sample: Sample, seed: int) -> Auto:
+    return fit_and_validate(sample, seed)[0]
+
+
+def fit_and_validate(sample: Sample, seed: int) -> tuple[Auto, Floats]:
+    """The model, and what `Auto.inside` gives for each run when that run is held out; nothing for a single run."""
+    axes = fit_axes(sample)
+    size = size_column(sample, axes, run_weights(sample))
+    members = fit_members(sample, axes, size, len(sample), _TREES, seed)
+    if len(sample) > 1:
+        logs = held_out(
+            sample,
+            folds(sample, seed),
+            lambda past, x: fit_members(past, axes, size, len(sample), _TREES_IN_A_FOLD, seed).logs(x),
+        )
+        weights = _blend_weights(logs, sample)
+    else:
+        logs, weights = np.zeros((0, 2)), np.array([1.0, 0.0])
+    beyond = fit_beyond(sample, axes, size, lambda x: members.logs(x) @ weights)
+    return Auto(members, weights, beyond), blended(logs, weights)
+
+
+def _blend_weights(logs: Floats, sample: Sample) -> Floats:
+    """Non-negative, summing to 1, with the least absolute error, where long runs count for more."""
+    from scipy.optimize import nnls
+
+    misses = logs - np.log(sample.y)[:, None]
+    importance = run_weights(sample) * np.exp(np.median(logs, axis=1) / 2)
+    importance = np.minimum(importance, np.quantile(importance, 0.99))
+    importance /= importance.sum()
+    count = logs.shape[1]
+    weights = np.full(count, 1 / count)
+    for _ in range(10):
+        errors = np.abs(misses @ weights)
+        trust = importance / np.maximum(errors, np.median(errors) / 4 + 1e-6)
+        products = (misses.T * trust) @ misses
+        products /= max(products.diagonal().min(), 1e-300)
+        # The ridge draws toward equal weights, as far as one more run's worth of evidence would.
+        factor = np.linalg.cholesky(products + np.diag(products.diagonal() * (importance @ importance) + 1e-9))
+        weights = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]
+        weights /= weights.sum()
+    return weights

@@ -1,0 +1,70 @@
+"""The learners that are blended inside the range seen. No one of them wins everywhere."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.models.auto.axes import Axes
+from runcast.models.auto.ensembles import fit_boosted, fit_forest
+from runcast.models.auto.grid import Grid, fit_grid
+from runcast.models.auto.law import Law, fit_law
+from runcast.models.auto.line import Line, fit_line
+from runcast.models.auto.smooth import fit_smooth
+from runcast.models.learner import Regressor, Sample
+
+_RUNS_FOR_SMOOTH = range(8, 2500)
+_RUNS_FOR_FORESTS = 25
+_RUNS_FOR_BOOSTING = 100
+
+
+@dataclass(frozen=True)
+class Members:
+    """The law, the line, and learners of the logarithm or of the law's residual in it."""
+
+    law: Law
+    line: Line | None
+    grid: Grid
+    of_residual: tuple[Regressor, ...]
+    of_target: tuple[Regressor, ...]
+
+    def logs(self, x: Floats) -> Floats:
+        """Rows × members."""
+        law = self.law.log(x)
+        cells = np.column_stack([self.grid.of(x), law])
+        return np.column_stack(
+            [
+                law,
+                self.line.log(x) if self.line else law,
+                *(law + member.predict(cells) for member in self.of_residual),
+                *(member.predict(cells) for member in self.of_target),
+            ]
+        )
+
+
+def run_weights(sample: Sample) -> Floats:
+    """Where the full-scale runs are few, together they count as much as the scaled-down ones."""
+    full = sample.full.sum()
+    weights: Floats = np.where(sample.full, max((len(sample) - full) / max(full, 4), 1), 1.0)
+    return weights / weights.mean()
+
+
+def fit_members(sample: Sample, axes: Axes, size: int, runs: int, trees: int, seed: int) -> Members:
+    """`runs` is the task's count, and not a fold's, so that every fold has the same members."""
+    weights, logs = run_weights(sample), np.log(sample.y)
+    law = fit_law(sample, axes, size, weights)
+    residual = logs - (fitted := law.log(sample.x))
+    grid = fit_grid(sample, axes, residual)
+    cells = np.column_stack([grid.of(sample.x), fitted])
+    of_residual: list[Regressor | None] = []
+    of_target: list[Regressor] = []
+    if axes.varies.any():
+        if runs in _RUNS_FOR_SMOOTH:
+            of_residual.append(fit_smooth(cells, residual, seed))
+        if runs >= _RUNS_FOR_FORESTS:
+            of_residual.append(fit_forest(cells, residual, weights, trees, seed, extra=True))
+            of_target.append(fit_forest(cells, logs, weights, trees, seed, extra=False))
+        if runs >= _RUNS_FOR_BOOSTING:
+            of_residual.append(fit_boosted(cells, residual, weights, seed))
+    line = fit_line(sample, law, size, weights) if size >= 0 else None
+    return Members(law, line, grid, tuple(filter(None, of_residual)), tuple(of_target))

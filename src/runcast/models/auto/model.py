@@ -1,0 +1,34 @@
+"""The fitted `auto` model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.models.auto.beyond import Beyond
+from runcast.models.auto.members import Members
+
+
+@dataclass(frozen=True)
+class Auto:
+    members: Members
+    weights: Floats
+    beyond: Beyond
+
+    def predict(self, x: Floats) -> Floats:
+        return np.exp(self.inside(x)[:, 0] + self.outside(x)[0])
+
+    def inside(self, x: Floats) -> Floats:
+        """At the nearest point of the range seen: the logarithm, and the members' disagreement about it."""
+        return blended(self.members.logs(self.members.law.axes.clamped(x)), self.weights)
+
+    def outside(self, x: Floats) -> tuple[Floats, Floats]:
+        """What to add to that logarithm for the way from there, and the standard deviation of that."""
+        return self.beyond.continued(self.members, x)
+
+
+def blended(logs: Floats, weights: Floats) -> Floats:
+    centre = logs @ weights
+    # Every member has some say in the disagreement: one that is poor on average still senses strange ground.
+    say = 0.7 * weights + 0.3 / len(weights)
+    return np.column_stack([centre, np.sqrt((logs - centre[:, None]) ** 2 @ say)])

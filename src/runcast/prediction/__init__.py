@@ -1,0 +1,1 @@
+"""Which model answers a question, how it stays fresh, and what its answer warns of."""

@@ -1,0 +1,42 @@
+"""From a task's runs to the arrays that learners take."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from runcast.arrays import Bools
+from runcast.features.encoding import Encoding, Machines, fit_encoding, known_of
+from runcast.features.profile import io_profile
+from runcast.models.learner import Sample
+from runcast.run import KILLED_FOR, WORKFLOW_RUN, Resource, Run
+
+_AMOUNT_OF_INPUT = re.compile(r"(?!requested_)(.*[_. ])?(input|bytes|size|reads|rows)", re.IGNORECASE)
+_INSTANT_S = 0.001
+
+
+def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tuple[Encoding, Sample, Bools, list[Run]]:
+    """The runs that tell of this resource; which of them were killed for it, and so are lower bounds."""
+    kept = [run for run in runs if run.needed(resource) is not None]
+    rows = [known_of(run, machines) for run in kept]
+    encoding = fit_encoding(rows)
+    y = np.array([run.needed(resource) for run in kept], float)
+    # A zero is a time below the log's resolution: in a log of whole seconds, about half of one.
+    y[y <= 0] = 0.5 if (y == y.round()).all() else _INSTANT_S
+    properties = {name for known in machines.values() for name in known}
+    groups: dict[object, int] = {}
+    sample = Sample(
+        x=encoding.matrix(rows),
+        y=y,
+        categorical=encoding.categorical,
+        speed=np.array([resource == "time" and name.endswith("_score") for name in encoding.names], bool)
+        & ~encoding.categorical,
+        size=np.array([bool(_AMOUNT_OF_INPUT.fullmatch(n)) and n not in properties for n in encoding.names], bool)
+        & ~encoding.categorical,
+        full=np.array([run.scale == "full" for run in kept], bool),
+        group=np.array(
+            [groups.setdefault(r.observed.get(WORKFLOW_RUN, i), len(groups)) for i, r in enumerate(kept)], int
+        ),
+        profile=io_profile(kept),
+    )
+    return encoding, sample, np.array([run.state == KILLED_FOR[resource] for run in kept], bool), kept

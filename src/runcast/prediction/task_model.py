@@ -1,0 +1,109 @@
+"""One task's model of one resource, with what it needs to answer and to warn, without the database."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats
+from runcast.features.encoding import Encoding, known_of
+from runcast.limits.calibrated import Calibrated
+from runcast.limits.distribution import SCORES, Distribution, score_of
+from runcast.run import Job, Value
+
+Basis = Literal["task", "stem", "user", "history"]
+
+MATTERS = 0.03
+"""The importance from which a feature is worth a warning: it moves a typical prediction by this share."""
+
+_STAND_INS = 16
+_DOUBT_OF_NEW_MACHINE = 0.2  # in the logarithm, beside what its scores say; chosen on public runs on six machines
+_DOUBT_OF_UNKNOWN = 0.4  # for a machine without scores, or a level where only one was seen
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What stands behind a prediction."""
+
+    runs: int
+    killed: int  # of those runs, for this resource
+    basis: Basis = "task"  # whose runs they are
+    model: str = "auto"
+    typical_error: float | None = None  # the median, as a share, on held-out runs
+    held_out: Floats | None = None  # the normal score of each run that was checked
+
+    def over(self, risk: float) -> int | None:
+        """How many of the runs that were checked went over their limit."""
+        return None if self.held_out is None else int((self.held_out > score_of(risk)).sum())
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the runs were like. Each array has an entry, or a column, for each feature."""
+
+    examples: Floats  # some runs' features, the latest last
+    importance: Floats  # the mean change in the logarithm when the feature is shuffled
+    optional: Bools  # runs often lacked it, so that its absence says something
+    hints: Bools  # it goes with the outcome but doesn't cause it, so it says nothing beyond the range seen
+    giveaways: tuple[str, ...]  # features that look like the answer itself
+    drift: float  # how far the latest runs were above their predictions, in the logarithm; 0 unless it is clear
+    actual: Floats  # for some runs that finished, in order
+    expected: Floats  # for the same runs, when held out
+
+
+@dataclass(frozen=True)
+class TaskModel:
+    encoding: Encoding
+    machines: Mapping[str, Mapping[str, Value]]
+    calibrated: Calibrated
+    evidence: Evidence
+    seen: Seen
+
+    def matrix(self, jobs: Sequence[Job]) -> tuple[Floats, Bools]:
+        """The jobs' features, and which of them hold a level that was never seen."""
+        rows = [known_of(job, self.machines) for job in jobs]
+        x = self.encoding.matrix(rows)
+        stated = np.array([[name in row for name in self.encoding.names] for row in rows], bool).reshape(x.shape)
+        x = np.where(self.seen.hints, self.calibrated.grid.axes.clamped(x), x)
+        return x, stated & np.isnan(x) & self.encoding.categorical
+
+    def distribution(self, jobs: Sequence[Job]) -> Distribution:
+        x, new = self.matrix(jobs)
+        full = np.array([job.scale == "full" for job in jobs], bool)
+        gaps = np.isnan(x) & (~self.seen.optional | new)
+        unsure = (gaps & (self.seen.importance >= MATTERS / 3)).any(axis=1)
+        logs = np.empty((len(jobs), len(SCORES)))
+        for rows, count in ((~unsure, 1), (unsure, min(_STAND_INS, len(self.seen.examples)))):
+            if rows.any():
+                filled = self._filled(x[rows], gaps[rows], count)
+                each = self.calibrated.distribution(filled, full[rows].repeat(count))
+                logs[rows] = each.mixed(count).logs if count > 1 else each.logs
+        return Distribution(logs + max(self.seen.drift, 0)).widened(self._doubt(x, new))
+
+    def _filled(self, x: Floats, gaps: Bools, count: int) -> Floats:
+        """Each row `count` times, its gaps filled from the past runs that are most like it; of equals, the latest."""
+        filled = x.repeat(count, axis=0).reshape(len(x), count, -1)
+        axes, examples = self.calibrated.grid.axes, self.seen.examples[::-1]
+        known = axes.positions(examples)
+        unit = np.maximum(np.nan_to_num(np.fmax.reduce(known) - np.fmin.reduce(known)), 1e-9)
+        for row, position in zip(np.flatnonzero(gaps.any(axis=1)), axes.positions(x[gaps.any(axis=1)]), strict=True):
+            apart = np.where(axes.categorical, known != position, np.minimum(np.abs(known - position) / unit, 1))
+            distance = np.nan_to_num(apart, nan=1) @ np.where(np.isnan(position), 0, self.seen.importance)
+            # Evenly through the nearer half, so that the stand-ins vary as the missing feature does.
+            nearest = distance.argsort(kind="stable")
+            pool = len(nearest) if distance.max() == distance.min() else max(len(nearest) // 2, count)
+            filled[row] = np.where(gaps[row], examples[nearest[np.arange(count) * pool // count]], x[row])
+        return filled.reshape(len(x) * count, x.shape[1])
+
+    def _doubt(self, x: Floats, new: Bools) -> Floats:
+        """A new level may lie outside the known ones, the more so the fewer they are."""
+        levels = np.array([len(column.levels or ()) for column in self.encoding.columns])
+        doubt = np.where(levels == 1, _DOUBT_OF_UNKNOWN, 2 * self.seen.importance / np.sqrt(np.maximum(levels, 1)))
+        doubts = (new & ~self.seen.hints) * doubt
+        if "machine" in (names := self.encoding.names):
+            scored = ~np.isnan(x[:, [name.endswith("_score") for name in names]]).all(axis=1)
+            column = names.index("machine")
+            doubts[:, column] = new[:, column] * np.where(scored, _DOUBT_OF_NEW_MACHINE, max(doubt[column], 0.2))
+        total: Floats = np.linalg.norm(doubts, axis=1)
+        return total

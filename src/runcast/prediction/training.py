@@ -1,0 +1,105 @@
+"""From a task's runs to its model."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.features.encoding import Machines
+from runcast.limits.calibrated import Calibrated, fit_calibrated
+from runcast.limits.censoring import imputed
+from runcast.models import catalog
+from runcast.models.learner import Sample
+from runcast.prediction.samples import sample_of
+from runcast.prediction.task_model import Basis, Evidence, Seen, TaskModel
+from runcast.run import Resource, Run
+
+_EXAMPLES = 200
+_CHECKS_KEPT = 2000
+_OFTEN = 0.02
+_UNITS = np.log([1, 1e3, 1e6, 1e9, 60, 3600, 1024, 1024**2, 1024**3])
+_NAMED_LIKE = {"time": re.compile("time|elapsed|duration|wall", re.I), "memory": re.compile("mem|rss|peak", re.I)}
+
+
+def fit_task_model(
+    runs: Iterable[Run],
+    resource: Resource,
+    machines: Machines,
+    model: str = "auto",
+    seed: int = 0,
+    basis: Basis = "task",
+) -> TaskModel | None:
+    """From runs in the order that they ended. None if none of them tells of this resource."""
+    from threadpoolctl import threadpool_limits
+
+    encoding, bounded, killed, kept = sample_of(runs, resource, machines)
+    if not kept:
+        return None
+    with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
+        sample = imputed(bounded, killed, seed)
+        calibrated, held_out = fit_calibrated(sample, None if model == "auto" else catalog.learner(model), seed)
+    errors = np.log(sample.y)[: len(held_out)] - held_out
+    finished = np.flatnonzero(~killed[: len(held_out)])
+    shown, examples = finished[_evenly(len(finished), _CHECKS_KEPT)], sample.x[_evenly(len(sample), _EXAMPLES)]
+    properties = {name for known in machines.values() for name in known}
+    seen = Seen(
+        examples=examples,
+        importance=_importance(calibrated, examples),
+        optional=np.isnan(sample.x).mean(axis=0) >= _OFTEN,
+        hints=np.array([name in properties or name.startswith("requested_") for name in encoding.names], bool)
+        & ~sample.speed,
+        giveaways=_giveaways(sample.take(~killed), encoding.names, resource),
+        drift=_drift(errors) if all(run.ended or run.started for run in kept) else 0.0,
+        actual=sample.y[shown],
+        expected=np.exp(held_out[shown]),
+    )
+    typical_error = float(np.median(np.abs(np.expm1(-errors[finished])))) if len(finished) >= 3 else None
+    evidence = Evidence(len(sample), int(killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
+    return TaskModel(encoding, {name: dict(known) for name, known in machines.items()}, calibrated, evidence, seen)
+
+
+def _evenly(count: int, most: int) -> list[int]:
+    """The last, and others at random: a fixed stride could fall in step with a sweep."""
+    if count <= most:
+        return list(range(count))
+    return [*sorted(np.random.default_rng(0).choice(count - 1, most - 1, replace=False).tolist()), count - 1]
+
+
+def _importance(calibrated: Calibrated, x: Floats) -> Floats:
+    usual, order = calibrated.model.inside(x)[:, 0], np.random.default_rng(0).permutation(len(x))
+    other = np.empty_like(order)
+    other[order] = np.roll(order, 1)
+    importance = np.zeros(x.shape[1])
+    for column in calibrated.grid.columns:
+        shuffled = np.where(np.arange(x.shape[1]) == column, x[other], x)
+        importance[column] = np.abs(calibrated.model.inside(shuffled)[:, 0] - usual).mean()
+    return importance
+
+
+def _giveaways(sample: Sample, names: Sequence[str], resource: Resource) -> tuple[str, ...]:
+    """Features that are the answer in another unit, or are named like it and follow it closely."""
+    found = []
+    for name, values, categorical in zip(names, sample.x.T, sample.categorical, strict=True):
+        known = values > 0
+        if categorical or name.startswith("requested_") or len(np.unique(values[known])) < 8:
+            continue
+        feature, target = np.log(values[known]), np.log(sample.y[known])
+        if target.std() < 0.1:
+            continue
+        same = (np.abs(np.abs(feature - target)[:, None] - _UNITS) < 0.03).mean(axis=0).max() >= 0.9
+        named = _NAMED_LIKE[resource].search(name) and "step" not in name
+        if same or (named and np.corrcoef(feature, target)[0, 1] > 0.97):
+            found.append(name)
+    return tuple(found)
+
+
+def _drift(errors: Floats) -> float:
+    """The latest runs' median error, where it is too large to be chance or to ignore."""
+    recent = int(np.clip(len(errors) // 5, 5, 30))
+    if len(errors) < 3 * recent:
+        return 0.0
+    shift = np.median(errors[-recent:]) - np.median(errors[:-recent])
+    spread = 1.4826 * np.median(np.abs(errors[:-recent] - np.median(errors[:-recent])))
+    clear = abs(shift) > max(5 * spread / recent**0.5, 0.1)
+    return float(np.median(errors[-recent:])) if clear else 0.0
