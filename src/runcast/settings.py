@@ -21,6 +21,7 @@ class Settings:
     memory_floor: float | None = None
     memory_ceiling: float | None = None
     lower_memory: bool = False
+    sync_interval: float = 60.0
     policy_weight: float = 1.0
     policy_max_mape_rise: float | None = None
 
@@ -55,6 +56,7 @@ _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
     "memory.floor": _SIZE,
     "memory.ceiling": _SIZE,
     "lower_memory": (lambda value: value if isinstance(value, bool) else None, "true or false"),
+    "sync.interval": _DURATION,
     "policy.weight": (_positive, "a positive number"),
     "policy.max_mape_rise": (_positive, "a positive number of percent"),
 }

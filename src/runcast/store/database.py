@@ -12,7 +12,7 @@ from runcast.run import Run, Task, Value
 from runcast.store import provenance, schema, spool
 from runcast.store.folder import DATABASE, SPOOL, StorePath, locate, not_a_store, prepare, writable
 from runcast.store.rows import COLUMNS, from_row
-from runcast.store.spool import FileStamp, Submission
+from runcast.store.spool import Described, FileStamp, Submission
 from runcast.store.writing import Added, Writer
 
 _PATIENCE_S = 600.0  # for another process's import to finish
@@ -107,6 +107,8 @@ class Store:
             for _, entry in entries:
                 if isinstance(entry, Submission):
                     Writer(self.connection).remember(entry)
+                elif isinstance(entry, Described):
+                    self.describe_machines(entry.machines)
                 else:
                     self.add([provenance.traced(self.connection, entry)])
         for path, _ in entries:  # after the commit: an entry that is taken in twice is still one run

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from runcast.run import Run
+from runcast.run import Run, Value
 from runcast.store.folder import SPOOL, prepare, write_atomically
 from runcast.store.rows import to_record
 
@@ -46,13 +46,23 @@ class Submission:
     recipe: Mapping[str, Any] = field(default_factory=dict)
 
 
-def write(folder: Path, entry: Measured | Submission) -> None:
+@dataclass(frozen=True)
+class Described:
+    """The properties of some machines, by name."""
+
+    machines: Mapping[str, Mapping[str, Value]]
+
+
+Entry = Measured | Submission | Described
+
+
+def write(folder: Path, entry: Entry) -> None:
     prepare(folder)
     name = f"{time.time_ns()}-{os.urandom(6).hex()}.json"
     write_atomically(folder / SPOOL / name, [encode(entry).encode()])
 
 
-def waiting(folder: Path) -> Iterator[tuple[Path, Measured | Submission]]:
+def waiting(folder: Path) -> Iterator[tuple[Path, Entry]]:
     """The entries, oldest first. One that can't be read, such as a newer release's, stays where it is."""
     for path in sorted((folder / SPOOL).glob("*.json")):
         try:
@@ -61,15 +71,17 @@ def waiting(folder: Path) -> Iterator[tuple[Path, Measured | Submission]]:
             continue
 
 
-def encode(entry: Measured | Submission) -> str:
-    record = {"format": _FORMAT, **vars(entry), "run": to_record(entry.run)}
-    return json.dumps(record, allow_nan=False)
+def encode(entry: Entry) -> str:
+    record = {name: to_record(value) if isinstance(value, Run) else value for name, value in vars(entry).items()}
+    return json.dumps({"format": _FORMAT, **record}, allow_nan=False)
 
 
-def decode(text: str) -> Measured | Submission:
+def decode(text: str) -> Entry:
     record = json.loads(text)
     if record["format"] != _FORMAT:
         raise ValueError("another format")
+    if "machines" in record:
+        return Described(record["machines"])
     run = Run(**record["run"])
     if "recipe" in record:
         return Submission(run, record["recipe"])
