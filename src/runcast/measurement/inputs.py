@@ -36,7 +36,11 @@ def describe_inputs(paths: Sequence[FilePath]) -> dict[str, float]:
     These are totals (columns: the most). Two to four inputs are also given one by one, as `input1_bytes` and so on.
     Raises OSError if one is missing.
     """
-    files = [describe(path) for path in paths]
+    return combined([describe(path) for path in paths])
+
+
+def combined(files: Sequence[dict[str, float]]) -> dict[str, float]:
+    """Several files' descriptions as one run's features."""
     features = {"input_files": float(len(files))} if files else {}
     for name in dict.fromkeys(name for file in files for name in file):
         values = [file[name] for file in files if name in file]

@@ -21,7 +21,7 @@ class Tree:
     """A process and its descendants. One that outlives its parent is still followed."""
 
     def __init__(self, pid: int) -> None:
-        self.members = {pid: psutil.Process(pid)}
+        self.members: dict[int, psutil.Process | None] = {pid: None}
         self.peak_bytes = 0
 
     def sample(self) -> None:
@@ -32,11 +32,11 @@ class Tree:
         if sum(resident.values()) > self.peak_bytes and (total := self._shares(resident)) > self.peak_bytes:
             self.peak_bytes = max(self.peak_bytes, min(total, self._shares(resident)))
 
-    def signal(self, number: int) -> None:
+    def kill(self) -> None:
         self._resident()
-        for process in self.members.values():
+        for process in filter(None, self.members.values()):
             with suppress(psutil.Error):
-                process.send_signal(number)
+                process.kill()
 
     def _resident(self) -> dict[int, int]:
         """Each living member's resident bytes, after looking for new members."""
@@ -60,7 +60,7 @@ class Tree:
         total = 0
         for pid, size in resident.items():
             try:
-                total += getattr(self.members[pid].memory_full_info(), "pss", size)
+                total += getattr(psutil.Process(pid).memory_full_info(), "pss", size)
             except psutil.AccessDenied:
                 total += size
             except psutil.Error:

@@ -1,6 +1,7 @@
 """Running a command, and what it used."""
 
 import errno
+import math
 import os
 import resource
 import shutil
@@ -48,7 +49,7 @@ class Usage:
     load: float | None
 
 
-def measure(command: Sequence[str], *, limit_s: float | None = None) -> Usage:
+def measure(command: Sequence[str], *, limit_s: float = math.inf) -> Usage:
     """Run a command on our own streams, pass signals on to it, and kill it and its descendants at `limit_s`."""
     with signals.relaying() as relay:
         started, clock = time.time(), time.perf_counter()
@@ -62,7 +63,7 @@ def measure(command: Sequence[str], *, limit_s: float | None = None) -> Usage:
         child.returncode, relay.pid = status, None
     # The kernel's figure catches any spike of a single process, but starts at the size of whoever forked it.
     largest = used.ru_maxrss * _MAXRSS_UNIT
-    peak = max(watch.peak_bytes, largest if largest > inherited_bytes * 1.05 else 0)
+    peak = max(watch.tree.peak_bytes, largest if largest > inherited_bytes * 1.05 else 0)
     return Usage(
         status=status,
         state=_state(status, watch.timed_out, relay.received),
@@ -96,31 +97,27 @@ def _state(status: int, timed_out: bool, received: Sequence[int]) -> State:
 class _Watch(threading.Thread):
     """Samples memory and load, and keeps the time limit."""
 
-    def __init__(self, pid: int, limit_s: float | None) -> None:
+    def __init__(self, pid: int, limit_s: float) -> None:
         super().__init__(daemon=True)
-        self.pid, self.limit_s = pid, limit_s
+        self.tree, self.limit_s = Tree(pid), limit_s
         self.over = threading.Event()
-        self.peak_bytes, self.timed_out = 0, False
+        self.timed_out = False
         self.loads: list[float] = []
 
     def run(self) -> None:
         start, pause = time.perf_counter(), _INTERVAL_S[0]
-        with suppress(Exception):  # whatever goes wrong here, the command goes on
-            tree = Tree(self.pid)
-            while not self.over.wait(pause):
-                elapsed, cpu = time.perf_counter() - start, time.thread_time()
-                tree.sample()
-                self.peak_bytes = tree.peak_bytes
+        while not self.over.wait(min(pause, start + self.limit_s - time.perf_counter())):
+            elapsed, cpu = time.perf_counter() - start, time.thread_time()
+            if elapsed >= self.limit_s:
+                self.timed_out = True
+                self.tree.kill()
+                return
+            with suppress(Exception):  # whatever goes wrong here, the command goes on
+                self.tree.sample()
                 if elapsed >= 5 * len(self.loads):  # the kernel updates it every 5 s
                     self.loads.append(os.getloadavg()[0])
-                pause = min(max(elapsed / 10, _INTERVAL_S[0]), _INTERVAL_S[1])
-                pause = max(pause, (time.thread_time() - cpu) / _SAMPLING_SHARE)
-                if self.limit_s is not None:
-                    if elapsed >= self.limit_s:
-                        self.timed_out = True
-                        tree.signal(signal.SIGKILL)
-                        return
-                    pause = min(pause, start + self.limit_s - time.perf_counter())
+            pause = min(max(elapsed / 10, _INTERVAL_S[0]), _INTERVAL_S[1])
+            pause = max(pause, (time.thread_time() - cpu) / _SAMPLING_SHARE)
 
     def stop(self) -> None:
         self.over.set()

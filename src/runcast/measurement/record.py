@@ -1,6 +1,7 @@
 """A measured command as a run: what it was, where it ran, and what it used."""
 
 import getpass
+import math
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -23,7 +24,7 @@ def measure_job(
     *,
     inputs: Sequence[FilePath] = (),
     outputs: Sequence[FilePath] = (),
-    limit_s: float | None = None,
+    limit_s: float = math.inf,
     warn: Warn,
 ) -> tuple[int, Measured]:
     """Run the command. Gives its status (minus the signal, if one ended it) and its record."""
@@ -55,13 +56,13 @@ def _stamps(paths: Sequence[FilePath], role: str, warn: Warn) -> tuple[FileStamp
 
 def _placed(job: Job) -> Job:
     """With what the surroundings say, where the caller didn't."""
-    known: dict[str, Any] = {"machine": machine_name(), **_slurm_job()}
+    known: dict[str, Any] = {"machine": machine_name(), **slurm_job()}
     with suppress(KeyError, OSError):  # in a container, a user may have no name
         known["user"] = getpass.getuser()
     return replace(job, source="run", **{name: value for name, value in known.items() if getattr(job, name) is None})
 
 
-def _slurm_job() -> dict[str, Any]:
+def slurm_job() -> dict[str, Any]:
     """The id is as `sacct` prints it, so that the two records become one."""
     get = os.environ.get
     if not get("SLURM_JOB_ID"):

@@ -1,0 +1,74 @@
+"""Measuring a command, or this machine. Neither opens the database, so both are safe on a compute node."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from runcast.errors import InputError
+from runcast.measurement.inputs import FilePath
+from runcast.measurement.machine import hardware, machine_name
+from runcast.measurement.record import Warn, measure_job
+from runcast.prediction.questions import job_of
+from runcast.progress import Progress, silent
+from runcast.run import Run, Scale, Task, Value
+from runcast.store import spool
+from runcast.store.folder import StorePath, locate, prepare
+
+
+class Measurement(NamedTuple):
+    """`status` is the command's exit status, or minus the signal that ended it."""
+
+    status: int
+    run: Run
+
+
+class Machine(NamedTuple):
+    name: str
+    properties: Mapping[str, Value]
+
+
+def measure(
+    command: Sequence[FilePath],
+    *,
+    task: str | None = None,
+    features: Mapping[str, Value] | None = None,
+    inputs: Sequence[FilePath] = (),
+    outputs: Sequence[FilePath] = (),
+    machine: str | None = None,
+    scale: Scale = "full",
+    store: StorePath = None,
+    warn: Warn = warnings.warn,
+) -> Measurement:
+    """Run a command on this process's streams, and record it as a run of `task` (default: the program's name).
+
+    `inputs` become features; `outputs` tell later runs that read them where they came from.
+    A run that can't be recorded is only reported to `warn`. A command that can't be started raises RuncastError.
+    """
+    if isinstance(command, str) or not command:
+        raise InputError('give the command as a list of words, such as ["gzip", "reads.fastq"].')
+    words = list(map(os.fspath, command))
+    stated = {"scale": scale, **({"machine": machine} if machine else {}), **(features or {})}
+    job = job_of(Task(task or os.path.basename(words[0])), stated)
+    status, measured = measure_job(job, words, inputs=inputs, outputs=outputs, warn=warn)
+    try:
+        spool.write(locate(store), measured)
+    except Exception as error:
+        warn(f"this run wasn't recorded: {error}")
+    return Measurement(status, measured.run)
+
+
+def bench_machine(
+    name: str | None = None, *, disk: FilePath = ".", store: StorePath = None, progress: Progress = silent
+) -> Machine:
+    """Time this machine for a few seconds, and store its scores and hardware as features of the runs on it.
+
+    The default name is the one that `measure` gives its runs here. `disk` is a folder on the disk to time.
+    """
+    from runcast.measurement.bench import scores
+
+    prepare(folder := locate(store))
+    machine = Machine(name or machine_name(), {**hardware(), **scores(Path(disk), progress)})
+    spool.write(folder, spool.Described({machine.name: machine.properties}))
+    return machine

@@ -1,0 +1,79 @@
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from runcast.cli import options, output
+from runcast.run import Scale
+
+
+class _WithCommand(click.Command):
+    """All that follows the first `--` is the user's, and isn't parsed."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["runcast.command"] = args[split + 1 :]
+        return super().parse_args(ctx, args[:split])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
+
+
+@click.command(cls=_WithCommand)
+@click.argument("assignments", nargs=-1, metavar="[NAME=VALUE]...")
+@click.option("--task", metavar="NAME", help="What to record it as. Default: the program's name.")
+@click.option("--input", "inputs", multiple=True, metavar="FILE", help="A file or folder that it reads. Repeatable.")
+@click.option("--output", "outputs", multiple=True, metavar="FILE", help="One that it writes. Repeatable.")
+@click.option("--machine", metavar="NAME", help="Default: the Slurm partition, else the processor and its cores.")
+@click.option("--scale", type=click.Choice(["full", "down"]), default="full", help="down: deliberately small.")
+@options.store
+@click.pass_context
+def command(
+    context: click.Context,
+    assignments: tuple[str, ...],
+    task: str | None,
+    inputs: tuple[str, ...],
+    outputs: tuple[str, ...],
+    machine: str | None,
+    scale: Scale,
+    store: Path | None,
+) -> int:
+    """Run a command, measure it, and store the run.
+
+    Its streams, signals and exit status pass through. NAME=VALUE pairs and the inputs' sizes become features.
+
+    \b
+    Example:
+      runcast run --task pack level=9 --input reads.fq -- gzip -9 -k reads.fq
+    """
+    from runcast.api.measuring import measure
+    from runcast.measurement.process import NotStartedError
+    from runcast.measurement.signals import die_of
+    from runcast.prediction.questions import parse_assignments
+
+    if not (words := context.meta["runcast.command"]):
+        raise click.UsageError("Give the command after `--`, as in `runcast run -- gzip reads.fq`.")
+    try:
+        status, _ = measure(
+            words,
+            task=task,
+            features=parse_assignments(assignments),
+            inputs=inputs,
+            outputs=outputs,
+            machine=machine,
+            scale=scale,
+            store=store,
+            warn=_warn,
+        )
+    except NotStartedError as error:
+        output.error(str(error))
+        return error.status
+    if status < 0:
+        die_of(-status)
+    return status if status >= 0 else 128 - status
+
+
+def _warn(text: str) -> None:
+    with suppress(OSError):
+        os.write(2, f"runcast: warning: {output.printable(text)}\n".encode(errors="backslashreplace"))
