@@ -1,0 +1,212 @@
+"""Bringing runs into the store, from files, folders and frames."""
+
+import codecs
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal
+
+from runcast.errors import InputError, suggestion
+from runcast.progress import Progress, silent
+from runcast.readers import amending, formats, sheets, table
+from runcast.readers.frames import records_of
+from runcast.readers.grid import records_grid
+from runcast.readers.reading import Options, Reading, UnrecognisedError
+from runcast.readers.source import open_source
+from runcast.run import Run, Scale
+from runcast.store.database import open_store
+from runcast.store.folder import StorePath, locate
+
+_READ_AHEAD = 5000  # runs; a small file that is refused neither makes a store nor waits for its lock
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """What became of one file or frame. If it was refused, `error` says why, and none of it was stored."""
+
+    file: str
+    format: str | None = None
+    added: int = 0
+    updated: int = 0
+    known: int = 0
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    error: str | None = None
+
+
+def import_runs(
+    source: Any,
+    *,
+    task: str | None = None,
+    machine: str | None = None,
+    scale: Scale | None = None,
+    columns: Mapping[str, str] | None = None,
+    observed: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    features: Any = None,
+    on: str | None = None,
+    task_from: str | None = None,
+    timezone: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    dates: Literal["dmy", "mdy"] | None = None,
+    on_file: Callable[[Imported], None] | None = None,
+    progress: Progress = silent,
+    store: StorePath = None,
+) -> list[Imported]:
+    """Store the runs in `source`: a file or folder, several of them, a pandas or polars frame, or a list of dicts.
+
+    Formats are told by content, and importing again adds nothing. Each file is stored whole or not at all.
+    The keywords are the flags of `runcast import`; `columns` maps a field to `"HEADER"` or `"HEADER:UNIT"`, and
+    `features` may be a path or a frame. A refused file raises `InputError`, unless there is an `on_file`:
+    that is told of each file in turn, refused or not, and the import goes on.
+    """
+    if scale not in (None, "full", "down") or decimal not in (None, ".", ",") or dates not in (None, "dmy", "mdy"):
+        raise InputError('scale is "full" or "down", decimal is "." or ",", and dates is "dmy" or "mdy".')
+    options = Options(
+        task=task,
+        timezone=_zone(timezone),
+        encoding=_encoding(encoding),
+        columns=columns or {},
+        observed=[observed] if isinstance(observed, str) else observed,
+        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        decimal=decimal,
+        dates=dates,
+    )
+    joined, warnings = _feature_table(features, on, options)
+    pattern = amending.task_pattern(task_from) if task_from else None
+    amendments = amending.Amendments(machine=machine, scale=scale, task_from=pattern, features=joined)
+    importer = _Importer(options, amendments, locate(store), progress, warnings)
+    records = records_of(source)
+    results = []
+    for result in importer.paths(_paths(source)) if records is None else [importer.records(records)]:
+        if on_file:
+            on_file(result)
+        elif result.error:
+            raise InputError(result.error + " The files before it were imported." * bool(results))
+        results.append(result)
+    return results
+
+
+def _paths(source: Any) -> list[str]:
+    paths = [source] if isinstance(source, str | os.PathLike) or not isinstance(source, Iterable) else list(source)
+    if isinstance(source, Mapping) or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("runs come from a path, a list of paths, a pandas or polars frame, or a list of dicts.")
+    return list(map(os.fspath, paths))
+
+
+def _zone(name: str | None) -> tzinfo | None:
+    if name is None:
+        return None
+    import zoneinfo
+    from datetime import datetime
+
+    try:
+        if name.startswith(("+", "-")) or name.upper() in ("UTC", "Z"):
+            return datetime.strptime(name.upper().replace("UTC", "Z"), "%z").tzinfo
+        return zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(name, zoneinfo.available_timezones())
+        hint = hint if "?" in hint else " Give one such as Europe/Berlin, UTC or +02:00."
+        raise InputError(f'there is no time zone "{name}".{hint}') from None
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        b"text".decode(name or "ascii", "replace")
+    except (LookupError, ValueError):
+        raise InputError(f'there is no encoding "{name}". Give one such as cp1250, cp1251 or shift_jis.') from None
+    return name and {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(codecs.lookup(name).name, name)
+
+
+def _feature_table(features: Any, on: str | None, options: Options) -> tuple[amending.FeatureTable | None, list[str]]:
+    if features is None and on is None:
+        return None, []
+    if features is None or on is None:
+        raise InputError("--features TABLE and --on COLUMN go together. The column holds runs' ids, names or tags.")
+    if (records := records_of(features)) is not None:
+        reading = Reading("the features", options)
+        entries = sheets.entries_of(records_grid(reading, records), reading, on, "--on")
+        return amending.feature_table(entries, reading, Path()), reading.warnings
+    with open_source(features, options) as sheet:
+        folder = sheet.path.parent if sheet.path else Path()
+        return amending.feature_table(sheets.read_sheet(sheet, on, "--on"), sheet, folder), sheet.warnings
+
+
+@dataclass
+class _Importer:
+    options: Options
+    amendments: amending.Amendments
+    folder: Path
+    progress: Progress
+    warnings: list[str]
+    whole_folders: set[Path] = field(default_factory=set)
+
+    def records(self, records: Sequence[Mapping[Any, Any]]) -> Imported:
+        reading = Reading("the table", self.options)
+        return self._store(table.runs_of(records_grid(reading, records), reading), reading, formats.TABLE)
+
+    def paths(self, paths: Iterable[str]) -> Iterator[Imported]:
+        for path in paths:
+            if path != "-" and os.path.isdir(path):
+                yield from self._walk(path)
+            else:
+                yield from self._file(path, is_named=True)
+
+    def _walk(self, top: str) -> Iterator[Imported]:
+        """Files of no known format are passed over, as are hidden ones."""
+        found = False
+        unreadable: list[OSError] = []
+        for folder, subfolders, names in os.walk(top, onerror=unreadable.append):
+            paths = (os.path.join(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
+            for result in chain.from_iterable(
+                self._file(path, is_named=False) for path in paths if os.path.isfile(path)
+            ):
+                found = True
+                yield result
+            is_done = Path(folder).absolute() in self.whole_folders
+            subfolders[:] = [] if is_done else sorted(name for name in subfolders if not name.startswith("."))
+        for error in unreadable:
+            yield Imported(file=error.filename, error=f"{error.filename}: {error.strerror}.")
+        if not found and not unreadable and not self.whole_folders:
+            yield Imported(file=top, error=f"{top}: no file in this folder is a log or a table of runs.")
+
+    def _file(self, path: str, *, is_named: bool) -> Iterator[Imported]:
+        if Path(path).absolute().parent in self.whole_folders and not is_named:
+            return
+        try:
+            with open_source(path, self.options, self.progress) as source:
+                found = formats.detect(source)
+                if found.whole_folder and source.path:
+                    if source.path.parent in self.whole_folders:
+                        return
+                    self.whole_folders.add(source.path.parent)
+                result = self._store(found.read(source), source, found)
+        except InputError as error:
+            if not is_named and isinstance(error, UnrecognisedError):
+                return
+            result = Imported(file=path, error=str(error))
+        yield result
+
+    def _store(self, runs: Iterable[Run], reading: Reading, found: formats.Format) -> Imported:
+        stream = iter(amending.amended(runs, self.amendments, reading, is_table=found is formats.TABLE))
+        first = list(islice(stream, _READ_AHEAD))
+        with open_store(self.folder, write=True) as store:
+            added = store.add(chain(first, stream))
+        if self.options.task and first and not any(run.task == self.options.task for run in first):
+            reading.warn("it names its own tasks, so --task was not used. --task-from can rename them")
+        warnings, self.warnings = [*self.warnings, *reading.warnings], []
+        return Imported(
+            file=reading.name,
+            format=found.title,
+            added=added.new,
+            updated=added.updated,
+            known=added.known,
+            skipped=dict(+reading.skipped),
+            columns=reading.columns,
+            warnings=warnings,
+        )

@@ -1,0 +1,196 @@
+"""A header and rows of text cells, from delimited text, a workbook, JSON or records in memory."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import time, timedelta
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any
+
+from runcast.readers import bounds, workbook
+from runcast.readers.csv_cells import guarded, number_cell
+from runcast.readers.json_values import JsonStream, flattened, whole_text
+from runcast.readers.reading import Reading, UnrecognisedError
+from runcast.readers.source import Source
+from runcast.units import parse_number
+
+Rows = Iterator[tuple[int, list[str]]]
+IsHeader = Callable[[Sequence[str]], bool]
+
+_TOP_ROWS = 100
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`rows` starts a new pass, and gives each row's number and as many cells as the header has."""
+
+    header: list[str]
+    rows: Callable[[], Rows]
+    kind: str
+    delimiter: str | None = None
+
+
+def read_grid(source: Source, is_header: IsHeader) -> Grid:
+    """`is_header` knows a header row for sure. If it knows none, the first well-filled row of words is taken."""
+    if source.first_bytes.startswith(b"PK\3\4"):
+        return _from_workbook(source, is_header)
+    if source.first_bytes.startswith(b"\xd0\xcf\x11\xe0"):
+        raise UnrecognisedError(f"{source.name}: this is an old or locked Office file. Save it as .xlsx or CSV.")
+    if "\0" in source.first_line:
+        raise UnrecognisedError(f"{source.name}: this isn't text, nor a workbook, nor a gzip, bzip2 or xz file.")
+    return _from_json(source) if _JSON.match(source.head) else _from_text(source, is_header)
+
+
+def _from_text(source: Source, is_header: IsHeader) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), bounds.LINE_CHARS))
+    top = list(islice(source.lines_as_written(), 10 * _TOP_ROWS))
+    found = {mark: _find_header(_top_rows(top, mark), is_header) for mark in ",\t;"}
+    delimiter = max(found, key=lambda mark: found[mark][0])
+
+    def rows() -> Rows:
+        reader = csv.reader(source.lines_as_written(), delimiter=delimiter, skipinitialspace=True, strict=False)
+        line = 1
+        try:
+            for cells in reader:
+                if reader.line_num > line:
+                    _check_quotes(source, cells, line, delimiter)
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error:
+            raise source.error(f"{bounds.TOO_LONG}, or a quote is never closed", line) from None
+
+    return _below_header(source, rows, found[delimiter][1], "table", delimiter)
+
+
+def _check_quotes(source: Source, cells: list[str], line: int, delimiter: str) -> None:
+    """A quote that is never closed swallows the rest of the file, and `csv` doesn't mind."""
+    if cells[-1].endswith(("\n", "\r")) or cells[-1].count(delimiter) > cells[-1].count("\n") > 0:
+        lines = islice(source.lines_as_written(), line - 1, None)
+        try:
+            next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise source.error('a quote (") is never closed. Close or remove it', line) from None
+
+
+def _top_rows(lines: list[str], delimiter: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), _TOP_ROWS))
+    return rows
+
+
+def _find_header(rows: list[list[str]], is_header: IsHeader) -> tuple[tuple[int, ...], int]:
+    """How convincing the likeliest header is, and its place among the rows."""
+    filled = [[cell for cell in row[: bounds.COLUMNS + 1] if cell.strip()] for row in rows]
+    widest = max(map(len, filled), default=0)
+    if not widest:
+        return (), 0
+
+    def merit(index: int) -> tuple[bool, ...]:
+        cells = filled[index]
+        is_words = sum(parse_number(cell.strip()) is None for cell in cells) > len(cells) / 2
+        return is_words and is_header(cells), is_words, len(cells) > widest / 2
+
+    index = max(range(len(rows)), key=merit)
+    width = len(rows[index])
+    fits = all(len(cells) <= width for cells in filled[index:])
+    return (merit(index)[0], width > 1 and fits, fits, -index, width), index
+
+
+def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, kind: str, mark: str | None) -> Grid:
+    _, header = next(islice(every_row(), index, None), (0, []))
+    while header and not header[-1].strip():
+        header.pop()
+    if (width := len(header)) > bounds.COLUMNS:
+        raise reading.error(bounds.TOO_WIDE)
+
+    def rows() -> Rows:
+        for line, cells in islice(every_row(), index + 1, None):
+            if len(cells) > width and "".join(cells[width:]).strip() and mark:
+                cause = f"the row has {len(cells)} cells, and the header {width}"
+                raise reading.error(f"{cause}. Name every column, and put quotes round a cell with {mark!r}", line)
+            if len(cells) != width:
+                cells = cells[:width] + [""] * (width - len(cells))
+            if cells != header and "".join(cells).strip():
+                yield line, cells
+
+    return Grid(header, rows, kind, mark)
+
+
+def _from_workbook(source: Source, is_header: IsHeader) -> Grid:
+    source.row_word = "row"
+    sheets = {name: [list(map(_cell, row)) for row in rows] for name, rows in workbook.sheets(source)}
+    found = {name: _find_header(rows[:_TOP_ROWS], is_header) for name, rows in sheets.items() if any(map(any, rows))}
+    if not found:
+        return Grid([], lambda: iter(()), "xlsx")
+    name, *others = [name for name in found if found[name][0][:1] == (True,)] or list(found)[:1]
+    if others:
+        source.warn(f'only the sheet "{name}" was read. Save the others ({", ".join(others)}) as files of their own')
+    return _below_header(source, lambda: enumerate(sheets[name], start=1), found[name][1], "xlsx", None)
+
+
+def _from_json(source: Source) -> Grid:
+    is_array = source.head.lstrip().startswith("[")
+
+    def records() -> Iterator[tuple[int, Any]]:
+        stream = JsonStream(source)
+        if is_array:
+            stream.skip_past(re.compile(r"\["))
+        try:
+            yield from stream.items()
+        except EOFError:
+            if not source.skipped:
+                source.cut_off(stream.line)
+
+    return _from_numbered(source, records, "JSON" if is_array else "JSON Lines")
+
+
+def records_grid(reading: Reading, records: Sequence[Mapping[Any, Any]]) -> Grid:
+    """The rows of a frame, or any list of dicts."""
+    reading.row_word = "row"
+    return _from_numbered(reading, lambda: enumerate(records, start=1), "records")
+
+
+def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, Any]]], kind: str) -> Grid:
+    def flat() -> Iterator[tuple[int, dict[str, Any]]]:
+        for line, record in records():
+            if not isinstance(record, Mapping):
+                raise reading.error("a record must have names and values, as a dict or a JSON object does", line)
+            yield line, flattened({name: _exact(name, value) for name, value in record.items()}, reading)
+
+    names: dict[str, Any] = {}
+    for line, record in flat():
+        names.update(record)
+        if len(names) > bounds.COLUMNS:
+            raise reading.error(bounds.TOO_WIDE, line)
+
+    def rows() -> Rows:
+        return ((line, [_cell(record.get(name)) for name in names]) for line, record in flat())
+
+    return Grid([guarded(name) if name.startswith(("features.", "observed.")) else name for name in names], rows, kind)
+
+
+def _exact(name: object, value: Any) -> Any:
+    """In a run that we wrote as JSON, text is text whatever it looks like."""
+    if name in ("features", "observed") and isinstance(value, dict):
+        return {k: guarded(v, among_numbers=True) if isinstance(v, str) else v for k, v in value.items()}
+    return value
+
+
+def _cell(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return whole_text(value or "")
+    if isinstance(value, bool | Integral):
+        return str(value)
+    if isinstance(value, Real):
+        cell = number_cell(float(value))
+        return f"{cell}0" if cell[-4:-3] == "." and "e" not in cell else cell  # 1.2340 is never a thousand
+    if isinstance(value, timedelta):
+        return f"{_cell(value.total_seconds())} s"
+    if isinstance(value, time):
+        return value.isoformat()
+    return "" if (text := whole_text(str(value))) == "NaT" else text

@@ -1,0 +1,217 @@
+"""What each column of a plain table means."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from runcast.errors import suggestion
+from runcast.readers.csv_cells import is_guarded
+from runcast.readers.reading import Reading
+from runcast.run import FIELDS
+from runcast.units import BYTES_IN, SECONDS_IN
+
+SCALARS = FIELDS[:-2]
+OUTCOMES = ("runtime_s", "peak_memory_bytes")
+DURATIONS = tuple(name for name in SCALARS if name.endswith("_s"))
+SIZES = tuple(name for name in SCALARS if name.endswith("_bytes"))
+COUNTS = ("cpus", "gpus", "nodes")
+MOMENTS = ("submitted", "started", "ended")
+
+_ASKED = "(?:req|request|requested|alloc|allocated)"
+_WHEN = "(?:time|date|datetime|timestamp|at|on|utc)?"
+
+# Headers are matched without case, spaces, underscores and unit.
+_SURE = {
+    "runtime_s": "(total)?(runtime|runningtime|elapsed|elapsedtime|elapsedraw|walltime|wallclock|wallclocktime)"
+    "|realtime|exec(ution)?time|timeelapsed|timetaken",
+    "peak_memory_bytes": "(peak|max|maximum)(mem|memory|ram|rss)(used|usage)?|(mem|memory|ram)(peak|max)",
+}
+_LIKELY = {
+    "task": "jobname|taskname",
+    "id": "jobid|runid",
+    "state": "status|jobstate|jobstatus",
+    "requested_s": f"timelimit|{_ASKED}(time|walltime|wallclock)?|(time|walltime|wallclock)({_ASKED}|limit)",
+    "requested_memory_bytes": f"{_ASKED}(mem|memory)|(mem|memory)({_ASKED}|limit)",
+    "user_requested_s": "userrequested",
+    "user_requested_memory_bytes": "userrequestedmemory",
+    "cpus": f"ncpus|{_ASKED}(cpus|cores|processors)|(cpus|cores|processors){_ASKED}",
+    "gpus": f"ngpus|{_ASKED}gpus|gpus{_ASKED}",
+    "nodes": f"nnodes|{_ASKED}nodes|nodes{_ASKED}",
+    "submitted": f"(submit|submitted|submission){_WHEN}",
+    "started": f"(start|started|begin){_WHEN}|date|datetime|timestamp",
+    "ended": f"(end|ended|finish|finished|completion|completed){_WHEN}",
+    "user": "username",
+    "machine": "partition|queue|host|hostname|instancetype",
+}
+_VAGUE = {
+    "runtime_s": "(total)?(time|duration)|seconds|secs|minutes|hours|wall",
+    "peak_memory_bytes": "mem|memory|ram|rss",
+}
+_AFTERWARDS = re.compile(
+    "(derived)?exit(code|status)?|returncode|(cpu|user|sys|system|wait|queue|queued)time(raw)?|(total|user|system)cpu"
+    "|%(cpu|mem)|(cpu|gpu|mem|memory)(percent|usage|used|util|utili[sz]ation|eff|efficiency)|(cpu|core|node)hours"
+    "|(ave|avg|mean|max|peak)(rss|vms|vmem|vmsize|uss|pss|pages|diskread|diskwrite|cpu|load)|(consumed)energy(raw)?"
+    "|[rw]char|bytes(read|written)|(read|write|written)bytes|nodelist|(end|finish|completion)(time|date|timestamp)"
+)
+_BRACKETED = re.compile(r"(.*)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]", re.DOTALL)
+_SUFFIXED = re.compile(r"(.+?)(?:[ _]in)?[ _/.-]+([a-zµ]+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Column:
+    """`name` is a field's, a feature's or an observed value's. `unit` is that of a bare number."""
+
+    header: str
+    role: Literal["field", "features", "observed", "ignored"]
+    name: str
+    unit: str | None = None
+
+    def described(self) -> str:
+        if self.role == "field":
+            return f"{self.name} (from {self.unit})" if self.unit not in (None, "s", "b", "bytes") else self.name
+        role = "feature" if self.role == "features" else self.role
+        return role if self.name == self.header else f"{role} {self.name}"
+
+
+def key(header: str) -> str:
+    """What is left of a header without case, spaces and underscores."""
+    return re.sub(r"[\s_-]+", "", header.casefold())
+
+
+def split_unit(header: str) -> tuple[str, str | None]:
+    """`Wall time (min)` and `wall_time_min` are both (`walltime`, `min`)."""
+    lowered = header.strip().lower()[:200]
+    if bracketed := _BRACKETED.fullmatch(lowered):
+        return key(bracketed[1]), bracketed[2]
+    if (suffixed := _SUFFIXED.fullmatch(lowered)) and (suffixed[2] in SECONDS_IN or suffixed[2] in BYTES_IN):
+        return key(suffixed[1]), suffixed[2]
+    return key(lowered), None
+
+
+_EXACT = {key(name): name for name in SCALARS}
+
+
+def _alias(header: str, aliases: dict[str, str]) -> str | None:
+    stem, _ = split_unit(header)
+    return next((name for name, pattern in aliases.items() if re.fullmatch(pattern, stem)), None)
+
+
+def exact_field(header: str) -> str | None:
+    return _EXACT.get(key(header)) or (_EXACT.get(split_unit(header)[0]) if header.endswith((")", "]")) else None)
+
+
+def names_an_outcome(header: str) -> bool:
+    return exact_field(header.strip()) in OUTCOMES or bool(_alias(header, _SURE) or _alias(header, _VAGUE))
+
+
+def is_plain_feature(header: str) -> bool:
+    """Whether this header is a feature of the same name, whatever its cells and neighbours."""
+    is_special = exact_field(header) or any(_alias(header, aliases) for aliases in (_SURE, _LIKELY, _VAGUE))
+    return not is_special and _unclaimed(header) == Column(header, "features", header)
+
+
+def split_choice(choice: str, header: Sequence[str]) -> tuple[str, str | None]:
+    """`HEADER[:UNIT]`, where a header may hold a colon itself."""
+    name, colon, unit = choice.rpartition(":")
+    return (name, unit.strip().lower()) if colon and key(choice) not in map(key, header) else (choice, None)
+
+
+def find_column(name: str, header: Sequence[str], reading: Reading, flag: str) -> int:
+    for spelled in (str.strip, key, lambda text: split_unit(text)[0]):
+        if spelled(name) in (spellings := list(map(spelled, header))):
+            return spellings.index(spelled(name))
+    raise reading.error(f'{flag} names the column "{name}", and there is none.{suggestion(name, header)}')
+
+
+def read_header(
+    header: Sequence[str], reading: Reading, suits: Callable[[int, Column], bool], *, vague: bool = True
+) -> list[Column]:
+    """Each column's meaning. A header that only hints at a field is taken for it if `suits` accepts its cells."""
+    header = [cell if is_guarded(cell) else cell.strip() for cell in header]
+    chosen = _chosen(header, reading)
+
+    def claim(field_of: Callable[[str], str | None], on_trial: Sequence[str]) -> None:
+        taken = {column.name for column in chosen.values() if column.role == "field"}
+        for index, text in enumerate(header):
+            if index not in chosen and (name := field_of(text)) and name not in taken:
+                column = _field(text, name, None)
+                if name not in on_trial or suits(index, column):
+                    chosen[index] = column
+                    taken.add(name)
+
+    _refuse_twins([text for index, text in enumerate(header) if index not in chosen], reading)
+    claim(exact_field, ("scale",))
+    is_by_the_book = any(column.name in OUTCOMES for column in chosen.values())
+    claim(lambda text: _alias(text, _SURE), ())
+    claim(lambda text: _alias(text, _LIKELY), SCALARS)
+    if vague and not is_by_the_book:
+        has_outcome = any(column.name in OUTCOMES for column in chosen.values())
+        claim(lambda text: _alias(text, _VAGUE), SCALARS if has_outcome else SIZES)
+    columns = [chosen.get(index) or _unclaimed(text) for index, text in enumerate(header)]
+    return [_with_known_unit(column, reading) for column in columns]
+
+
+def _chosen(header: Sequence[str], reading: Reading) -> dict[int, Column]:
+    """What the options settle."""
+    chosen = {}
+    for name in reading.options.ignore:
+        index = find_column(name, header, reading, "--ignore")
+        chosen[index] = Column(header[index], "ignored", header[index])
+    for name in reading.options.observed:
+        index = find_column(name, header, reading, "--observed")
+        chosen[index] = replace(_unclaimed(header[index]), role="observed")
+    for target, choice in reading.options.columns.items():
+        name, unit = split_choice(choice, header)
+        index = find_column(name, header, reading, "--column")
+        if field := exact_field(target) or _alias(target, _SURE):
+            chosen[index] = _field(header[index], field, unit)
+        elif target.startswith(("features.", "observed.")):
+            chosen[index] = replace(_unclaimed(target), header=header[index], unit=unit)
+        else:
+            cause = f'--column: "{target}" is no field of a run, nor features.NAME or observed.NAME.'
+            raise reading.error(cause + suggestion(target, SCALARS))
+        if unit and unit not in _units_of(chosen[index]):
+            raise reading.error(f'--column: "{unit}" is no unit of {target}. Give one such as ms, min, h, MB or GB')
+    return chosen
+
+
+def _units_of(column: Column) -> dict[str, float]:
+    if column.role != "field":
+        return SECONDS_IN | BYTES_IN
+    return SECONDS_IN if column.name in DURATIONS else BYTES_IN if column.name in SIZES else {}
+
+
+def _field(header: str, name: str, unit: str | None) -> Column:
+    stated = split_unit(header)[1] or {"seconds": "s", "minutes": "min", "hours": "h"}.get(key(header))
+    return Column(header, "field", name, unit or stated if name in DURATIONS + SIZES else None)
+
+
+def _with_known_unit(column: Column, reading: Reading) -> Column:
+    if column.unit is None or column.unit in _units_of(column):
+        return column
+    if column.name in DURATIONS and re.fullmatch(r"[dhms:.\[\]-]+", column.unit):
+        return replace(column, unit="h:mm" if re.fullmatch("h+:m+", column.unit) else None)
+    cause = f'"{column.unit}" in the header "{column.header}" is no unit of {column.name}'
+    raise reading.error(f'{cause}. Give one with --column "{column.name}={column.header}:UNIT", or --ignore it')
+
+
+def _unclaimed(header: str) -> Column:
+    text = header[1:] if is_guarded(header) else header
+    prefix, dot, name = text.partition(".")
+    if dot and prefix.lower() in ("features", "observed"):
+        return Column(header, "features" if prefix.lower() == "features" else "observed", name)
+    if not text or re.fullmatch(r"Unnamed: \d+", text):  # a frame's index
+        return Column(header, "ignored", text)
+    is_afterwards = _AFTERWARDS.fullmatch(split_unit(text)[0]) or _AFTERWARDS.fullmatch(key(text))
+    if is_afterwards or _alias(text, _SURE) or exact_field(text) in (*OUTCOMES, "state", "ended"):
+        return Column(header, "observed", text)
+    return Column(header, "features", text)
+
+
+def _refuse_twins(header: Sequence[str], reading: Reading) -> None:
+    seen = set()
+    for text in filter(None, header):
+        if (name := _EXACT.get(key(text), text)) in seen:
+            raise reading.error(f'two columns are headed "{text}". Rename one, or leave the first out with --ignore')
+        seen.add(name)

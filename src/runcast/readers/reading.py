@@ -1,0 +1,72 @@
+"""What a reader is told, and what it tells back beside the runs."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from runcast.errors import InputError
+
+NO_FIGURES = "neither run time nor peak memory"
+UNFINISHED = "pending or running"
+NEVER_STARTED = "never started"
+REPEATED = "listed again"
+CUT_OFF = "cut off or damaged"
+
+
+class UnrecognisedError(InputError):
+    """The file is of no format that holds runs. In a folder, such files are passed over."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What a file can't say for itself. Without a time zone, times are local."""
+
+    task: str | None = None
+    timezone: tzinfo | None = None
+    encoding: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    observed: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    decimal: str | None = None
+    dates: str | None = None
+
+
+@dataclass
+class Reading:
+    """One input while it is read: its name in messages, the options, and a tally of what was understood."""
+
+    name: str
+    options: Options = field(default_factory=Options)
+    stem: str | None = None
+    row_word: str = "line"
+    columns: dict[str, str] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    def task(self, from_path: str | None = None) -> str:
+        """The task of a run that the input doesn't name."""
+        if task := self.options.task or from_path or self.stem:
+            return task
+        raise self.error("nothing says what task was run. Name it with --task")
+
+    def error(self, cause: str, line: int | None = None) -> InputError:
+        return InputError(self._placed(cause, line))
+
+    def warn(self, cause: str, line: int | None = None) -> None:
+        self.warnings.append(self._placed(cause, line))
+
+    def cut_off(self, line: int | None = None) -> None:
+        """Count a record that isn't whole, and warn of the first."""
+        if not self.skipped[CUT_OFF]:
+            self.warn("a record is cut off or damaged, and was skipped. Import the log again when it is whole", line)
+        self.skipped[CUT_OFF] += 1
+
+    def _placed(self, cause: str, line: int | None) -> str:
+        place = f"{self.name}, {self.row_word} {line}" if line else self.name
+        return f"{place}: {cause}{'.' * (not cause.endswith(('.', '?')))}"
+
+
+def quoted(text: str) -> str:
+    """A cell, short enough for a message."""
+    return f'"{text[:57]}..."' if len(text) > 60 else f'"{text}"'

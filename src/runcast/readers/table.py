@@ -1,0 +1,158 @@
+"""Plain tables: of runs, and of questions about runs to come."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import islice
+from typing import Any
+
+from runcast.readers import cells, headers
+from runcast.readers.csv_cells import as_typed
+from runcast.readers.grid import Grid, read_grid
+from runcast.readers.headers import Column
+from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
+from runcast.readers.source import Source
+from runcast.readers.spelling import Spelling
+from runcast.run import Job, Run
+
+_SAMPLE_ROWS = 30
+_KNOWN_BEFOREHAND = frozenset(field.name for field in fields(Job))
+_SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Questions:
+    """A table's own header and cells, and the job that each row asks about. A job that names no task has ``""``."""
+
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+    jobs: list[Job]
+
+
+def read(source: Source) -> Iterator[Run]:
+    choices = list(source.options.columns.values())
+
+    def is_header(row: Sequence[str]) -> bool:
+        chosen = {headers.key(headers.split_choice(choice, row)[0]) for choice in choices}
+        return any(headers.names_an_outcome(cell) or headers.key(cell) in chosen for cell in row)
+
+    return runs_of(read_grid(source, is_header), source)
+
+
+def runs_of(grid: Grid, reading: Reading) -> Iterator[Run]:
+    """The header is checked at once, and the rows as they are asked for."""
+    if not grid.header and grid.delimiter is None:
+        return iter(())
+    columns = _columns(grid, reading, vague=True)
+    named = {column.name for column in columns if column.role == "field"}
+    is_timed_by_dates = "runtime_s" not in named and named >= {"started", "ended"}
+    if not named & set(headers.OUTCOMES) and not is_timed_by_dates:
+        raise _no_outcome(grid, reading)
+    reading.columns.update((column.header, column.described()) for column in columns if column.header)
+    return _runs(grid, reading, columns, is_timed_by_dates)
+
+
+def _runs(grid: Grid, reading: Reading, columns: list[Column], is_timed_by_dates: bool) -> Iterator[Run]:
+    for line, _, values in _records(grid, reading, columns):
+        if is_timed_by_dates and "started" in values and "ended" in values:
+            values["runtime_s"] = round(values["ended"] - values["started"], 6)
+            if values["runtime_s"] < 0:
+                raise reading.error("the run ends before it starts", line)
+        if values.get("state") == cells.NOT_ENDED:
+            reading.skipped[UNFINISHED] += 1
+        elif "runtime_s" in values or "peak_memory_bytes" in values:
+            if "task" not in values:
+                values["task"] = reading.task()
+            yield Run(**values)
+        else:
+            reading.skipped[NO_FIGURES] += 1
+
+
+def read_questions(source: Source) -> Questions:
+    """A table of jobs to predict. Columns of what is known only after a run are passed through unread."""
+    return questions_of(read_grid(source, lambda row: "task" in map(headers.key, row)), source)
+
+
+def questions_of(grid: Grid, reading: Reading) -> Questions:
+    columns = [
+        column
+        if column.role == "features" or (column.role == "field" and column.name in _KNOWN_BEFOREHAND)
+        else Column(column.header, "ignored", column.name)
+        for column in _columns(grid, reading, vague=False)
+    ]
+    questions = Questions(list(map(as_typed, grid.header)), [], [], [])
+    for line, row, values in _records(grid, reading, columns):
+        del values["observed"]
+        values.setdefault("task", reading.options.task or "")
+        questions.rows.append(list(map(as_typed, row)))
+        questions.lines.append(line)
+        questions.jobs.append(Job(**values))
+    return questions
+
+
+def _columns(grid: Grid, reading: Reading, *, vague: bool) -> list[Column]:
+    def sample(index: int) -> list[str]:
+        return [row[index] for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
+
+    columns = headers.read_header(
+        grid.header, reading, lambda index, column: cells.suits(column, sample(index)), vague=vague
+    )
+    for index, column in enumerate(columns):
+        is_bare_size = column.role == "field" and column.name in headers.SIZES and not column.unit
+        if is_bare_size and not cells.suits(column, sample(index)):
+            reading.warn(
+                f'bare numbers under "{column.header}" were read as bytes, which makes them tiny. '
+                f'If they are megabytes, forget these runs and give --column "{column.name}={column.header}:MB"'
+            )
+    return columns
+
+
+def _records(grid: Grid, reading: Reading, columns: list[Column]) -> Iterator[tuple[int, list[str], dict[str, Any]]]:
+    """Each row's number, its cells, and its known values by field."""
+
+    def places(names: Sequence[str]) -> list[int]:
+        return [index for index, column in enumerate(columns) if column.role == "field" and column.name in names]
+
+    spelling = Spelling(grid, reading, places(headers.DURATIONS + headers.SIZES), places(headers.MOMENTS))
+    readers = [
+        (index, column.role, column.name, cells.cell_reader(column, spelling))
+        for index, column in enumerate(columns)
+        if column.role != "ignored"
+    ]
+    outcomes, labels = places(headers.OUTCOMES), places(("state", "source"))
+    for line, row in grid.rows():
+        if outcomes and _SUMMARY.fullmatch(row[0]) and _is_summary(row, columns[0], labels):
+            reading.warn(f"the row {quoted(row[0])} looks like a summary of the others, and was skipped", line)
+            reading.skipped["a summary row"] += 1
+            continue
+        values: dict[str, Any] = {"source": "table", "features": {}, "observed": {}}
+        groups = {"field": values, "features": values["features"], "observed": values["observed"]}
+        for index, role, name, read_cell in readers:
+            try:
+                value = read_cell(row[index])
+            except ValueError as error:
+                raise reading.error(f"{quoted(row[index])} in column {columns[index].header} {error}", line) from None
+            if value is not None:
+                groups[role][name] = value
+        yield line, row, values
+
+
+def _is_summary(row: list[str], first: Column, labels: list[int]) -> bool:
+    """A task or a method may well be called `sum`, but then its row is filled in like any other."""
+    if any(row[index].strip() for index in labels):
+        return False
+    has_gaps = not all(map(str.strip, row))
+    return ("total" in row[0].lower() and (has_gaps or first.name != "task")) or (has_gaps and row[0].istitle())
+
+
+def _no_outcome(grid: Grid, reading: Reading) -> UnrecognisedError:
+    if len(grid.header) < 2:
+        return UnrecognisedError(
+            f"{reading.name}: this is no log or table of a known format (see `runcast import -h`)."
+        )
+    shown = ", ".join(map(quoted, grid.header[:12])) + ", ..." * (len(grid.header) > 12)
+    return UnrecognisedError(
+        f"{reading.name}: this is no log of a known format, and as a table it has no column of run time or peak "
+        f"memory among {shown}. Name one with --column runtime_s=HEADER[:UNIT]."
+    )
