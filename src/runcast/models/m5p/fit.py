@@ -51,12 +51,15 @@ def fit_bags(
 ) -> BaggedTrees:
     """A tree for each row of `counts`, on every core unless `threads` says otherwise."""
     table = tabulate(x, y, categorical)
-    if threads is None:
-        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if threads == 1:
+    if (threads := threads or cores()) == 1:
         return BaggedTrees(tuple(_fit(table, drawn, options) for drawn in counts))
     with ThreadPoolExecutor(threads) as pool:
         return BaggedTrees(tuple(pool.map(lambda drawn: _fit(table, drawn, options), counts)))
+
+
+def cores() -> int:
+    """Those that this process may use: in a job, fewer than the node has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def out_of_bag(model: BaggedTrees, x: Floats, counts: Ints) -> Floats:

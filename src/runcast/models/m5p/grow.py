@@ -55,7 +55,7 @@ def _grow(
         varies[0, j] = 1
     start[0], stop[0], mean[0] = 0, runs, y[0]
     _describe(0, rows, start, stop, y, weight, size, mean, squares)
-    least_variance = max(_LEAST_SPREAD**2 * squares[0] / max(size[0] - 1, 1.0), 1e-300)
+    least_variance = max(_LEAST_SPREAD**2 * squares[0] / size[0], 1e-300)
 
     waiting, depth, nodes = np.empty(most, np.int64), int(size[0] >= least_split and squares[0] > 0), 1
     waiting[0], feature[0], left[0] = 0, -1, 0
@@ -86,7 +86,7 @@ def _grow(
             feature[child], left[child], mean[child] = -1, 0, y[rows[start[child]]]
             _describe(child, rows, start, stop, y, weight, size, mean, squares)
             waiting[depth] = child
-            depth += size[child] >= least_split and squares[child] >= least_variance * (size[child] - 1)
+            depth += size[child] >= least_split and squares[child] >= least_variance * size[child]
         if depth > was_waiting:
             _hand_down(order, varies, node, nodes, j, low, high, goes_left, spare)
         nodes += 2

@@ -51,7 +51,7 @@ def _finish(
     smoothing: float,
 ) -> tuple[Ints, Floats, Ints, Floats, Floats, Floats, Floats, Floats]:
     if prune:
-        _prune(feature, left, size, parameters, error, np.sqrt(squares[0] / max(size[0] - 1, 1.0)))
+        _prune(feature, left, size, parameters, error, np.sqrt(squares[0] / size[0]))
     was, count = np.empty(len(feature), np.int64), 1
     was[0] = 0
     for node in range(len(feature)):

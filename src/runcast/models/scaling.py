@@ -1,0 +1,62 @@
+"""Columns on one scale, for the learners that measure distances: as in Weka, by their range."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.models.learner import Sample
+
+_MOST_LEVELS = 32  # of one category; the rarer ones are all alike, so that the width stays bounded
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each output reads the column `source`: a number mapped to [0, 1], or whether a category has the `level`."""
+
+    source: Ints
+    level: Floats  # NaN for a number
+    least: Floats
+    span: Floats
+    fill: Floats  # the output's mean, which stands for a missing value
+
+    def apply(self, x: Floats) -> Floats:
+        values = x[:, self.source]
+        scaled = np.where(np.isnan(self.level), (values - self.least) / self.span, values == self.level)
+        return np.where(np.isnan(values), self.fill, scaled)
+
+
+def fit_scaling(sample: Sample) -> Scaling:
+    """Columns that don't vary are left out. A category with two levels is one output."""
+    outputs: list[tuple[float, ...]] = []
+    for j, column in enumerate(sample.x.T):
+        known = column[~np.isnan(column)]
+        if not len(known) or not np.ptp(known):
+            continue
+        if not sample.categorical[j]:
+            outputs.append((j, np.nan, known.min(), np.ptp(known), (known.mean() - known.min()) / np.ptp(known)))
+            continue
+        levels, counts = np.unique(known, return_counts=True)
+        commonest = np.argsort(-counts, kind="stable")[: 1 if len(levels) == 2 else _MOST_LEVELS]
+        outputs += [(j, levels[i], 0, 1, counts[i] / len(known)) for i in commonest]
+    source, level, least, span, fill = np.array(outputs, float).reshape(-1, 5).T
+    return Scaling(source.astype(int), level, least, span, fill)
+
+
+def at_most(runs: int, most: int, seed: int) -> Ints:
+    """All the runs, or a random few, in order."""
+    return np.sort(np.random.default_rng(seed).permutation(runs)[:most])
+
+
+def squared_distances(x: Floats, points: Floats) -> Floats:
+    """Rows × points."""
+    distances: Floats = x @ (-2 * points.T)
+    distances += (points**2).sum(axis=1)
+    distances += (x**2).sum(axis=1)[:, None]
+    return distances
+
+
+def batches(x: Floats, cells_per_row: int) -> list[Floats]:
+    """`x` in pieces whose working arrays stay in the cache."""
+    step = (1 << 18) // max(cells_per_row, 1) + 1
+    return [x[start : start + step] for start in range(0, max(len(x), 1), step)]

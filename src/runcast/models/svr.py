@@ -1,0 +1,44 @@
+"""Support vector regression with an RBF kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.models.learner import Sample
+from runcast.models.linear import level
+from runcast.models.scaling import at_most, batches, fit_scaling, squared_distances
+from runcast.models.transformed import Transformed
+
+_MOST_RUNS = 5_000  # fitting is quadratic in them
+
+
+@dataclass(frozen=True)
+class Kernels:
+    vectors: Floats
+    weights: Floats
+    gamma: float
+    intercept: float
+
+    def predict(self, x: Floats) -> Floats:
+        parts = (squared_distances(part, self.vectors) for part in batches(x, len(self.vectors)))
+        return np.concatenate([np.exp(-self.gamma * part) @ self.weights for part in parts]) + self.intercept
+
+
+def fit_kernels(x: Floats, y: Floats, seed: int, *, gamma: float, cost: float, epsilon: float) -> Kernels:
+    from sklearn.svm import SVR
+
+    rows = at_most(len(y), _MOST_RUNS, seed)
+    fitted = SVR(gamma=gamma, C=cost, epsilon=epsilon).fit(x[rows], y[rows])
+    return Kernels(fitted.support_vectors_, fitted.dual_coef_[0], gamma, float(fitted.intercept_[0]))
+
+
+def fit_svr(sample: Sample, seed: int) -> Transformed:
+    """At Weka's defaults, with columns and target in [0, 1]."""
+    scaling, least, span = fit_scaling(sample), float(sample.y.min()), float(np.ptp(sample.y))
+    sample = sample.take(at_most(len(sample), _MOST_RUNS, seed))
+    x = scaling.apply(sample.x)
+    if not x.shape[1] or not span:
+        return Transformed(scaling, level(float(np.median(sample.y)), x.shape[1]), 0.0, 1.0)
+    inner = fit_kernels(x, (sample.y - least) / span, seed, gamma=0.01, cost=1.0, epsilon=0.001)
+    return Transformed(scaling, inner, least, span)
