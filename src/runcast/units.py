@@ -99,6 +99,16 @@ def format_size(size: float) -> str:
     return f"{size:.3g} PB"
 
 
+def format_limit(limit: float, resource: str) -> str:
+    """A limit of "time" or "memory", rounded upward to what a person would type."""
+    if resource == "time":
+        step = next(step for below, step in ((1, 0.1), (600, 1), (48 * 3600, 60), (math.inf, 3600)) if limit < below)
+        return format_duration(math.ceil(limit / step) * step)
+    unit = next((1024**power for power in range(5) if limit < 999 * 1024**power), 1024**5)
+    step = unit / 10 if limit < 10 * unit else unit
+    return format_size(math.ceil(limit / step) * step)
+
+
 def format_value(value: float | str, name: str = "") -> str:
     """A feature's value in a few characters: `0.02`, `48M`, or `4 GB` where its name says bytes."""
     if isinstance(value, str):

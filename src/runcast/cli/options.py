@@ -12,6 +12,17 @@ def _inherit_store(context: click.Context, _: click.Parameter, value: Path | Non
     return context.meta.get("runcast.store")
 
 
+def complete_task(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    from runcast.errors import RuncastError
+    from runcast.store.database import open_store
+
+    try:
+        with open_store(context.params.get("store")) as opened:
+            return sorted({info.name for info in opened.tasks() if info.name.startswith(start)})
+    except RuncastError:
+        return []
+
+
 store = click.option(
     "--store",
     type=click.Path(path_type=Path),

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import click
@@ -44,13 +44,13 @@ def error(text: str) -> None:
     note(text, "error", "red")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "") -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "", *, drop_empty: bool = False) -> None:
     """Aligned columns; those that hold only figures align right."""
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    columns = list(zip(*lines, strict=True))
+    columns = [column for column in zip(*lines, strict=True) if any(column[1:]) or not drop_empty]
     widths = [max(map(len, column)) for column in columns]
     pads = [str.rjust if all(map(_NUMERIC.match, column[1:])) else str.ljust for column in columns]
-    for line in lines:
+    for line in zip(*columns, strict=True):
         cells = (pad(cell, width) for cell, pad, width in zip(line, pads, widths, strict=True))
         click.echo(indent + "   ".join(cells).rstrip())
 
@@ -66,7 +66,7 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     write_csv(sys.stdout, header, rows)
 
 
-def records(rows: Sequence[dict[str, object]], header: Sequence[str], output_format: str) -> None:
+def records(rows: Sequence[Mapping[str, object]], header: Sequence[str], output_format: str) -> None:
     """Flat records as JSON or CSV."""
     if output_format == "json":
         as_json(rows)

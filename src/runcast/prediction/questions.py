@@ -29,7 +29,7 @@ def find_task(store: "Store", name: str, user: str | None = None, *, or_stem: bo
         found = found or store.tasks(stem=stem(name))
     if not found:
         if not (names := {info.name for info in store.tasks()}):
-            raise InputError(f"there are no runs in {store.folder} yet. Add some with `runcast import FILE`.")
+            raise no_runs(store, f'there is no task "{name}": ')
         raise InputError(f'there is no task "{name}".{suggestion(name, names)}')
     if user is not None:
         mine = [info for info in found if info.owner == user] or [info for info in found if not info.owner]
@@ -42,6 +42,10 @@ def find_task(store: "Store", name: str, user: str | None = None, *, or_stem: bo
     raise InputError(f'{cause} "{name}". Pick one with --user: {", ".join(owners[:8])}{", ..." * (len(owners) > 8)}.')
 
 
+def no_runs(store: "Store", lead: str = "") -> InputError:
+    return InputError(f"{lead}the store {store.folder} has no runs yet. Add some with `runcast import FILE`.")
+
+
 def _me() -> str:
     try:
         return getpass.getuser()
@@ -51,12 +55,16 @@ def _me() -> str:
 
 def parse_assignments(words: Iterable[str]) -> dict[str, Value]:
     """`reads=48M`, `input=4GB`, or `input=@path` for that file's size."""
+    return {name: parse_text(name, text) for name, text in split_assignments(words).items()}
+
+
+def split_assignments(words: Iterable[str]) -> dict[str, str]:
     values = {}
     for word in words:
         name, equals, text = word.partition("=")
         if not (name and equals and text):
             raise InputError(f'"{word}" is not NAME=VALUE, such as reads=48e6 or input=@sample.fastq.')
-        values[name] = parse_text(name, text)
+        values[name] = text
     return values
 
 

@@ -1,7 +1,7 @@
 """One task's model of one resource, with what it needs to answer and to warn, without the database."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -31,7 +31,18 @@ class Evidence:
     basis: Basis = "task"  # whose runs they are
     model: str = "auto"
     typical_error: float | None = None  # the median, as a share, on held-out runs
-    held_out: Floats | None = None  # the normal score of each run that was checked
+    held_out: Floats | None = field(
+        default=None, repr=False, compare=False
+    )  # the normal score of each run that was checked
+
+    @property
+    def checked(self) -> int | None:
+        return None if self.held_out is None else len(self.held_out)
+
+    def summary(self, risk: float) -> dict[str, object]:
+        """For JSON."""
+        names = ("runs", "killed", "basis", "model", "typical_error", "checked")
+        return {name: getattr(self, name) for name in names} | {"over_limit": self.over(risk)}
 
     def over(self, risk: float) -> int | None:
         """How many of the runs that were checked went over their limit."""

@@ -9,7 +9,7 @@ import hashlib
 import importlib
 import json
 import mmap
-import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,12 +43,9 @@ def load(folder: Path, key: tuple[str, ...], kind: type[T]) -> T | None:
     return model if isinstance(model, kind) else None
 
 
-def withdraw(folder: Path, key: tuple[str, ...] | None = None) -> None:
-    """Remove one model, or all."""
-    if key is None:
-        shutil.rmtree(folder / MODELS, ignore_errors=True)
-    else:
-        _path(folder, key).unlink(missing_ok=True)
+def withdraw_all(folder: Path, but: Iterable[tuple[str, ...]] = ()) -> None:
+    for path in set((folder / MODELS).glob("[!.]*")) - {_path(folder, key) for key in but}:
+        path.unlink(missing_ok=True)
 
 
 def _path(folder: Path, key: tuple[str, ...]) -> Path:
