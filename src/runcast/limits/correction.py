@@ -1,0 +1,70 @@
+"""Limits that widen by themselves when recent jobs have gone over them more often than promised."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.limits.distribution import LEVELS, MEDIAN, SCORES, Distribution
+
+WINDOWS = (400, 4000)
+"""Kills are counted over the last so many jobs: the short window reacts soon, the long one sees a slight excess."""
+
+_CHANCE = (2.0, 0.5)  # the standard errors of excess that are put down to chance, in each window
+
+
+@dataclass(frozen=True)
+class Record:
+    """Jobs that were predicted before they ran, in the order that they ended."""
+
+    job: Ints  # whatever number the caller knows it by
+    logs: Floats  # their distributions, uncorrected
+    outcome: Floats
+    request: Floats  # NaN without one
+    width: Floats  # CPUs or nodes: what a unit of its limit reserves
+    passed: Ints  # how many of its quantiles lie below both its outcome and its request
+    cut: Ints  # how many lie below its request
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def take(self, rows: Ints | slice) -> "Record":
+        return Record(*(column[rows] for column in vars(self).values()))
+
+    def joined(self, later: "Record") -> "Record":
+        return Record(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
+
+
+def record_of(job: Ints, distribution: Distribution, outcome: Floats, request: Floats, width: Floats) -> Record:
+    amounts = np.fmin(outcome, request), np.where(np.isnan(request), np.inf, request)
+    passed, cut = ((distribution.logs < np.log(amount)[:, None]).sum(axis=1) for amount in amounts)
+    return Record(job, distribution.logs.astype(np.float32), outcome, request, width, passed, cut)
+
+
+def honest_scores(record: Record) -> Floats:
+    """For each of `SCORES`, the score whose quantiles recent jobs really went over that rarely; never a lower one.
+
+    A limit at or above the request kills no job that the request wouldn't, so such jobs say nothing of it.
+    """
+    rates = 1 - LEVELS
+    for window, chance in zip(WINDOWS, _CHANCE, strict=True):
+        killed, exposed = _above(record.passed[-window:]), np.maximum(_above(record.cut[-window:]), 1)
+        rates = np.maximum(rates, (killed - chance * np.sqrt(killed)) / exposed)
+    rates = np.maximum.accumulate(rates[::-1])[::-1]
+    earned = np.interp(1 - rates, LEVELS, SCORES) + 1e-9 * SCORES
+    beyond = np.maximum(SCORES - earned[-1], 0)
+    scores: Floats = np.where(np.arange(len(SCORES)) > MEDIAN, np.interp(SCORES, earned, SCORES) + beyond, SCORES)
+    return scores
+
+
+def _above(counts: Ints) -> Ints:
+    """How many of the counts pass each level."""
+    return len(counts) - np.bincount(counts, minlength=len(SCORES) + 1).cumsum()[:-1]
+
+
+def corrected(distribution: Distribution, scores: Floats) -> Distribution:
+    """With the quantiles at `scores` in the place of those at `SCORES`."""
+    position = (scores - SCORES[0]) / (SCORES[1] - SCORES[0])
+    below = np.clip(position.astype(int), 0, len(SCORES) - 2)
+    low, high = distribution.logs[:, below], distribution.logs[:, below + 1]
+    return Distribution(low + (position - below) * (high - low))

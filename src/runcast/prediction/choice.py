@@ -1,0 +1,70 @@
+"""Which model answers for a job: the pooled history model, or one of its task's, its stem's or its user's runs.
+
+`predict`, `sbatch` and `backtest` all decide here, so a backtest measures what the user gets.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats, Ints
+from runcast.features.history_log import Log, hashed, look_up, mixed
+from runcast.prediction.task_model import Basis
+from runcast.run import Task
+
+ENOUGH_RUNS = 5
+"""With fewer, a task borrows from its stem, and its features aren't trusted to tell more than its history."""
+
+ENOUGH_TO_POOL = 500
+"""The ended jobs from which the history model answers."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """When each model takes over, for one resource. A moment depends on nothing that ended after it."""
+
+    pooled_since: float
+    stems: Ints  # sorted hashes
+    own_since: Floats  # for each stem: when enough of its runs had features, and not all the same
+    chosen: Ints  # the tasks whose user picked a model
+
+    def by_history(self, jobs: Log) -> Bools:
+        stem, known = look_up(self.stems, jobs.stem)
+        own = (known & (jobs.submitted >= self.own_since[stem])) | (jobs.task[:, None] == self.chosen).any(axis=1)
+        pooled: Bools = jobs.scheduled & (jobs.submitted >= self.pooled_since) & ~own
+        return pooled
+
+
+def pool_of(log: Log) -> Ints:
+    """The rows that the history model learns from, in the order that they ended."""
+    rows = np.flatnonzero(log.scheduled & ~np.isnan(log.need))
+    return rows[np.argsort(log.ended[rows], kind="stable")]
+
+
+def choice_of(log: Log, chosen: Iterable[Task]) -> Choice:
+    pool = pool_of(log)
+    pooled_since = log.ended[pool[ENOUGH_TO_POOL - 1]] if len(pool) >= ENOUGH_TO_POOL else np.inf
+    if not len(pool) and log.scheduled.sum() >= ENOUGH_TO_POOL:
+        pooled_since = -np.inf  # this site doesn't measure it: no use in training every task's model to find that out
+    runs = log.take(pool[log.telling()[pool] & (log.features[pool] != 0)])
+    runs = runs.take(np.argsort(runs.stem, kind="stable"))
+    stems, first, stem = np.unique(runs.stem, return_index=True, return_inverse=True)
+    varied = np.cumsum(runs.features != runs.features[first][stem])
+    ready = (varied > varied[first][stem]) & (np.arange(len(runs)) - first[stem] >= ENOUGH_RUNS - 1)
+    own_since = np.full(len(stems) + 1, np.inf)  # with a last entry that keeps the table from being empty
+    np.minimum.at(own_since, stem[ready], runs.ended[ready])
+    owners, names = np.array([(hashed(task.owner), hashed(task.name)) for task in chosen], np.int64).reshape(-1, 2).T
+    return Choice(float(pooled_since), np.append(stems, np.iinfo(np.int64).max), own_since, mixed(owners, names))
+
+
+def basis_of(runs: Callable[[Basis], int], *, owned: bool, chosen: bool = False) -> Basis | None:
+    """Whose runs speak for a task: its own; with too few, its stem's; with none there either, its user's."""
+    own = runs("task")
+    if own >= ENOUGH_RUNS or (own and chosen):
+        return "task"
+    if runs("stem") > own:
+        return "stem"
+    if own:
+        return "task"
+    return "user" if owned and runs("user") else None

@@ -1,0 +1,78 @@
+"""The history model, learning as a log advances. Training is the last stretch of such a replay; a backtest is more."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Ints
+from runcast.features.history import Described, describe, past_of
+from runcast.features.history_log import Log
+from runcast.limits.correction import WINDOWS, honest_scores, record_of
+from runcast.limits.distribution import SCORES, Distribution
+from runcast.models.history_training import MEMORY, Trainer
+from runcast.prediction.choice import ENOUGH_TO_POOL, pool_of
+from runcast.prediction.history import Learned
+from runcast.run import Resource
+
+_FIRST_FIT = ENOUGH_TO_POOL // 2  # so that it has a record by the time that it answers
+_ROUND_SHARE = 0.02  # of the jobs so far
+_LONGEST_ROUND = 1000
+
+
+@dataclass(frozen=True)
+class Round:
+    """Jobs that were submitted one after another, and what had been learned before the first of them."""
+
+    rows: Ints
+    learned: Learned
+    distribution: Distribution
+
+
+class Replay:
+    """`log` is in the order of submission. The replay starts early enough to have a record by row `first`."""
+
+    def __init__(self, log: Log, resource: Resource, first: int) -> None:
+        self.log, self.resource, self.pool = log, resource, pool_of(log)
+        scheduled = np.flatnonzero(log.scheduled)
+        start = int(np.searchsorted(log.submitted[scheduled], log.ended[self.pool[_FIRST_FIT - 1]]))
+        self.start = max(start, int(np.searchsorted(scheduled, first)) - max(WINDOWS))
+        self.asked = scheduled[self.start :]
+        self.ended = log.ended[self.pool]
+        known = self._known(log.submitted[self.asked[0]] if len(self.asked) else np.inf)
+        self.forgotten = max(known - MEMORY, 0)
+        lessons = self.pool[self.forgotten :]
+        self.rows = np.union1d(lessons, self.asked)
+        self.described = describe(past_of(log.take(self.pool)), log.take(self.rows))
+        self.outcomes, taught = log.outcomes(), self._described(lessons)
+        self.trainer = Trainer(taught.x, taught.anchors, np.log(self.outcomes[lessons]), known - self.forgotten)
+        none = self.asked[:0]
+        self.record = self.running = record_of(none, Distribution(np.empty((0, len(SCORES)))), *np.empty((3, 0)))
+
+    def rounds(self) -> Iterator[Round]:
+        done = 0
+        while done < len(self.asked):
+            size = min(int(_ROUND_SHARE * (self.start + done)) + 1, _LONGEST_ROUND)
+            rows, done = self.asked[done : done + size], done + size
+            learned, jobs = self.learned_by(self.log.submitted[rows[0]]), self.log.take(rows)
+            described = self._described(rows)
+            raw = learned.uncorrected(described)
+            made = record_of(rows, raw, self.outcomes[rows], jobs.request, jobs.width(self.resource))
+            self.running = self.running.joined(made.take(np.flatnonzero(~np.isnan(made.outcome))))
+            yield Round(rows, learned, learned.finished(raw, described))
+
+    def learned_by(self, moment: float) -> Learned:
+        """Learn from the jobs that have ended by this moment, and enter them in the record."""
+        ended = self.log.ended[self.running.job]
+        order, count = np.argsort(ended, kind="stable"), int((ended <= moment).sum())
+        self.record = self.record.joined(self.running.take(order[:count])).take(slice(-max(WINDOWS), None))
+        self.running = self.running.take(order[count:])
+        network = self.trainer.advance(self._known(moment) - self.forgotten)
+        return Learned(network, self.record, honest_scores(self.record))
+
+    def _known(self, moment: float) -> int:
+        return int(np.searchsorted(self.ended, moment, "right"))
+
+    def _described(self, rows: Ints) -> Described:
+        places = np.searchsorted(self.rows, rows)
+        return Described(*(column[places] for column in vars(self.described).values()))
