@@ -11,7 +11,7 @@ _LONGEST_CYCLE_SHOWN = 10
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One task of a workflow. An `idle` one only orders others, and runs nothing."""
+    """One task of a workflow. An `idle` one only orders others. Its runs may be stored under one of `aliases`."""
 
     id: str
     job: Job
@@ -19,6 +19,7 @@ class Step:
     inputs: Sequence[str] = ()
     outputs: Sequence[str] = ()
     idle: bool = False
+    aliases: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

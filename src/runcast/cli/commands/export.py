@@ -1,0 +1,84 @@
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from runcast import units
+from runcast.cli import options, output
+
+
+def _amount(parse: Callable[[str], float | None], example: str) -> Callable[..., float | None]:
+    """A bare number is refused, since each engine would read it in another unit."""
+
+    def checked(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+        amount = None if text is None or units.parse_number(text) is not None else parse(text)
+        if text is not None and not amount:
+            raise click.BadParameter(f'"{text}" won\'t do. Give an amount with its unit, such as {example}.')
+        return amount
+
+    return checked
+
+
+@click.command("export")
+@click.argument("engine", type=click.Choice(["snakemake", "nextflow", "htcondor"]))
+@click.argument("tasks", nargs=-1, metavar="[TASK]...", shell_complete=options.complete_task)
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="PROCESS=VARIABLE",
+    help="nextflow: the variable that holds a process's input files, so that limits follow their size. Repeatable.",
+)
+@click.option("--dag", type=click.Path(path_type=Path), help="htcondor: write VARS for this DAG's nodes.")
+@click.option(
+    "--max-time", callback=_amount(units.parse_duration, "48h"), metavar="TIME", help="A ceiling, such as 48h."
+)
+@click.option("--max-memory", callback=_amount(units.parse_size, "250GB"), metavar="SIZE", help="One such as 250GB.")
+@options.risk
+@options.user
+@options.store
+def command(
+    engine: str,
+    tasks: tuple[str, ...],
+    inputs: tuple[str, ...],
+    dag: Path | None,
+    max_time: float | None,
+    max_memory: float | None,
+    risk: float | None,
+    user: str | None,
+    store: Path | None,
+) -> None:
+    """Print resource settings in a workflow engine's own language.
+
+    Each limit is a short formula, calibrated on the task's runs, with its evidence in a comment.
+    Without TASK, all your tasks are exported.
+
+    \b
+    Example:
+      runcast export snakemake --max-time 48h > profiles/default/config.yaml
+      runcast export nextflow --input RNASEQ:ALIGN=reads > runcast.config
+      runcast export htcondor --dag analysis.dag > limits.vars
+    """
+    from runcast.api.exporting import export
+
+    variables = defaultdict(list)
+    for text in inputs:
+        process, _, variable = text.rpartition("=")
+        if not (process and variable):
+            raise click.UsageError(f'--input "{text}" is not PROCESS=VARIABLE, such as ALIGN=reads.')
+        variables[process].append(variable)
+    result = export(
+        engine,
+        tasks,
+        inputs=variables,
+        dag=dag,
+        risk=risk,
+        max_time_s=max_time,
+        max_memory_bytes=max_memory,
+        user=user,
+        store=store,
+    )
+    click.echo(result.text, nl=False)
+    for message in result.warnings:
+        output.warn(message)

@@ -1,0 +1,121 @@
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runcast import units
+from runcast.cli import options, output
+
+if TYPE_CHECKING:
+    from runcast.workflows.results import Forecast, TaskForecast
+
+_MOST_ROWS = 40
+_LONGEST_PATH = 20
+
+
+@click.command("forecast")
+@click.argument("workflow", type=click.Path(path_type=Path))
+@click.argument("snakemake_arguments", nargs=-1, metavar="[-- SNAKEMAKE_ARGUMENT...]")
+@click.option("--cores", type=click.IntRange(1, 10**9), metavar="N", help="Default: as many as it can use.")
+@click.option(
+    "--machine",
+    "machines",
+    multiple=True,
+    metavar="NAME[:CORES[xCOUNT]]",
+    help="A machine to run on instead, such as big:48x4. Repeatable.",
+)
+@options.risk
+@options.user
+@options.output_format
+@options.store
+def command(
+    workflow: Path,
+    snakemake_arguments: tuple[str, ...],
+    cores: int | None,
+    machines: tuple[str, ...],
+    risk: float | None,
+    user: str | None,
+    output_format: str,
+    store: Path | None,
+) -> None:
+    """Forecast a whole workflow: each task, the CPU-hours, the critical path and the makespan.
+
+    WORKFLOW is a WfFormat file, an HTCondor DAG or a Snakefile. As CSV, there is a row for each task.
+
+    \b
+    Example:
+      runcast forecast montage.json --cores 96
+      runcast forecast analysis.dag --machine old:16x4 --machine new:64
+      runcast forecast Snakefile --cores 8 -- --forceall --config samples=all
+    """
+    from runcast.api.forecasting import forecast
+    from runcast.workflows.results import TaskForecast
+
+    with output.progress("simulating") as progress:
+        result = forecast(
+            workflow,
+            cores=cores,
+            machines=machines,
+            risk=risk,
+            snakemake_arguments=snakemake_arguments,
+            user=user,
+            store=store,
+            progress=progress,
+        )
+    if output_format == "json":
+        output.as_json(asdict(result))
+    elif output_format == "csv":
+        names = [field.name for field in fields(TaskForecast)]
+        output.as_csv(names, ([getattr(task, name) for name in names] for task in result.tasks))
+    else:
+        cores_text = units.counted(result.cores, "core") if result.cores else "as many cores as it can use"
+        output.say(f"{output.printable(result.workflow)}: {units.counted(len(result.tasks), 'task')} on {cores_text}")
+        _print_totals(result)
+        _print_tasks(result.tasks)
+    for message in result.warnings:
+        output.warn(message)
+
+
+def _print_totals(result: "Forecast") -> None:
+    if not (result.makespan_s and result.cpu_hours):
+        return
+    remark = "at least" * bool(result.without_history)
+    makespan = [units.format_duration(result.makespan_s.expected), units.format_limit(result.makespan_s.limit, "time")]
+    hours = [f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in vars(result.cpu_hours).values()]
+    header = ["", "expected", "limit", f"({100 * result.risk:g}% risk)"]
+    output.table(header, [["makespan", *makespan, remark], ["CPU-hours", *hours, remark]], indent="  ")
+    names = {task.id: task.task for task in result.tasks}
+    links = [(name, len(list(same))) for name, same in groupby(result.critical_path, names.get)]
+    path = [f"{name} ×{count}" if count > 1 else f"{name}" for name, count in links]
+    path = path if len(path) <= _LONGEST_PATH else [*path[: _LONGEST_PATH - 2], "...", path[-1]]
+    output.say(f"Critical path ({units.format_duration(result.critical_path_s or 0)}): {' -> '.join(path)}")
+    if result.handover_s:
+        output.say(f"Each task waits {units.format_duration(result.handover_s)} to be started, as in past executions.")
+
+
+def _print_tasks(tasks: Sequence["TaskForecast"]) -> None:
+    """A row for each kind of task, the costliest first, with the figures of its largest."""
+    kinds = defaultdict(list)
+    for task in tasks:
+        kinds[task.task].append(task)
+    work = {name: sum((task.expected_s or 0) * task.cpus for task in same) for name, same in kinds.items()}
+    columns: dict[str, Callable[[float], str]] = {
+        "expected_s": units.format_duration,
+        "limit_s": lambda seconds: units.format_limit(seconds, "time"),
+        "expected_memory_bytes": units.format_size,
+        "limit_memory_bytes": lambda size: units.format_limit(size, "memory"),
+    }
+    rows = []
+    for name in sorted(work, key=lambda name: -work[name])[:_MOST_ROWS]:
+        largest = [max(getattr(task, column) or 0 for task in kinds[name]) for column in columns]
+        cells = [shown(value) if value else "-" for value, shown in zip(largest, columns.values(), strict=True)]
+        rows.append([name, f"{len(kinds[name]):,}", units.format_duration(work[name]) if work[name] else "-", *cells])
+    if rows:
+        output.say()
+        output.table(["task", "count", "CPU time", "longest", "ask for", "most memory", "ask for"], rows, indent="  ")
+    if len(kinds) > _MOST_ROWS:
+        output.say(f"  and {len(kinds) - _MOST_ROWS:,} more. --format csv lists every task.")

@@ -1,0 +1,82 @@
+"""A formula short enough to read: base + scale × a product of powers of a few columns."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats
+
+POWERS = (1.0, 0.5, 1.5, 2.0, 3.0, -0.5, -1.0)
+_MOST_COLUMNS = 3
+_LEAST_SPREAD = 0.02  # closer fits than this count as equal, so that rounding can't earn a term
+_PRICE_OF_A_BEND = 6.0  # in units of deviance: a straight line is kept unless the runs clearly say otherwise
+_BASE_REACH = 100.0  # how far outside the product's own range the base is looked for
+_GRID = 17
+
+Term = tuple[int, float]
+"""A column and its power."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`spread` is the deviation of the runs around it, in the logarithm."""
+
+    base: float
+    scale: float
+    terms: tuple[Term, ...]
+    spread: float
+
+    def predict(self, x: Floats) -> Floats:
+        return self.base + self.scale * _product(x, self.terms)
+
+
+def fit_formula(x: Floats, y: Floats, powers: Sequence[float] = POWERS) -> Formula:
+    """Adds the terms that pay for themselves by Schwarz's criterion, and minimises the relative error.
+
+    `y` is positive. Columns with a missing or negative value are left out.
+    """
+    usable = [column for column in range(x.shape[1]) if x[:, column].min() >= 0 and np.ptp(x[:, column]) > 0]
+    candidates = [(column, power) for column in usable for power in powers if power > 0 or x[:, column].min() > 0]
+    best = fit_terms(x, y, ())
+    while True:
+        room = len(best.terms) < min(_MOST_COLUMNS, max(len(y) // 4, 1))
+        options = [best.terms] if room else []
+        options += [tuple(term for term in best.terms if term != dropped) for dropped in best.terms]
+        rivals = [
+            fit_terms(x, y, (*kept, term)) for kept in options for term in candidates if term[0] not in dict(kept)
+        ]
+        winner = min([best, *rivals], key=lambda formula: _cost(formula, len(y)))
+        if winner is best:
+            return best
+        best = winner
+
+
+def fit_terms(x: Floats, y: Floats, terms: tuple[Term, ...]) -> Formula:
+    """The best base and scale for these terms; neither is negative."""
+    logs, product = np.log(y), _product(x, terms)
+    if not np.isfinite(product).all() or np.ptp(product) == 0:
+        return Formula(math.exp(logs.mean()), 0.0, (), float(logs.std()))
+    # Given base ÷ scale, the best scale is a mean, so one number is searched for, on ever finer grids.
+    low, high = product[product > 0].min() / _BASE_REACH, product.max() * _BASE_REACH
+    for _ in range(3):
+        ratios = np.geomspace(low, high, _GRID)
+        residuals = logs - np.log(ratios[:, None] + product)
+        best = int(residuals.var(axis=1).argmin())
+        low, high = ratios[max(best - 1, 0)], ratios[min(best + 1, _GRID - 1)]
+    scale = math.exp(residuals[best].mean())
+    return Formula(float(scale * ratios[best]), scale, tuple(sorted(terms)), float(residuals[best].std()))
+
+
+def _product(x: Floats, terms: Sequence[Term]) -> Floats:
+    product = np.ones(len(x))
+    with np.errstate(all="ignore"):
+        for column, power in terms:
+            product = product * x[:, column] ** power
+    return product
+
+
+def _cost(formula: Formula, runs: int) -> float:
+    price = sum(math.log(runs) + 1 + _PRICE_OF_A_BEND * (abs(power) != 1) for _, power in formula.terms)
+    return runs * math.log(formula.spread**2 + _LEAST_SPREAD**2) + price

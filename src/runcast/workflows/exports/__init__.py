@@ -1,0 +1,1 @@
+"""Resource settings in each engine's own language. Every function here is pure."""

@@ -1,0 +1,72 @@
+"""A workflow played out many times with sampled task times."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.limits.distribution import Distribution, score_of
+from runcast.progress import Progress, silent
+from runcast.workflows.graph import Graph
+from runcast.workflows.results import Total
+from runcast.workflows.scheduling import Machine, Schedule, Scheduler
+
+SAMPLES = 300
+# Shares of the variance of a task's error. The rest is its own.
+_SHARED_BY_ALL = 0.15
+_SHARED_BY_KIND = 0.45
+_LAST_TRUSTED = 0.02  # the tail beyond this share of the samples is too thin to read a limit from
+
+_SCORES = np.array([NormalDist().inv_cdf((rank + 0.5) / SAMPLES) for rank in range(SAMPLES)])
+
+
+@dataclass(frozen=True)
+class Load:
+    """Each step's time on each kind of machine (NaN counts as none), its cores, and which steps err together."""
+
+    times: Sequence[Distribution]
+    cores: Ints
+    kinds: Ints
+    handover_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """`schedule` has every step at its median, with the handover before it."""
+
+    schedule: Schedule
+    makespan_s: Total
+    cpu_hours: Total
+
+
+def simulate(
+    graph: Graph, load: Load, machines: Sequence[Machine], risk: float, progress: Progress = silent
+) -> Simulation:
+    """The same workflow and history always give the same result."""
+    count, random = len(load.cores), np.random.default_rng(0)
+    medians = np.nan_to_num([times.median() for times in load.times])
+    handover = np.where(load.cores > 0, load.handover_s, 0.0)
+    scheduler = Scheduler(graph, medians.mean(axis=0) + handover, load.cores, machines, runs=SAMPLES)
+    cores = np.minimum(load.cores, max(machine.cores for machine in machines))
+    # The shared errors decide the spread, so each takes every quantile once, in an order of its own.
+    by_all = math.sqrt(_SHARED_BY_ALL) * _SCORES
+    by_kind = math.sqrt(_SHARED_BY_KIND) * random.permuted(np.tile(_SCORES, (load.kinds.max() + 1, 1)), axis=1)
+    makespans, work = np.empty(SAMPLES), np.empty(SAMPLES)
+    for sample in range(SAMPLES):
+        progress(sample, SAMPLES)
+        own = math.sqrt(1 - _SHARED_BY_ALL - _SHARED_BY_KIND) * random.standard_normal(count)
+        scores = by_all[sample] + by_kind[load.kinds, sample] + own
+        schedule = scheduler.schedule(np.nan_to_num([times.at_score(scores) for times in load.times]) + handover)
+        makespans[sample], work[sample] = schedule.makespan, cores @ (schedule.ends - schedule.starts - handover)
+    return Simulation(scheduler.schedule(medians + handover), _total(makespans, risk), _total(work / 3600, risk))
+
+
+def _total(samples: Floats, risk: float) -> Total:
+    """Beyond the samples, the logarithm goes on rising with the normal score as it did from the median."""
+    middle, edge = np.quantile(samples, [0.5, 1 - max(risk, _LAST_TRUSTED)]).tolist()
+    if risk >= _LAST_TRUSTED or middle <= 0:
+        return Total(middle, edge)
+    return Total(middle, middle * (edge / middle) ** (score_of(risk) / score_of(_LAST_TRUSTED)))

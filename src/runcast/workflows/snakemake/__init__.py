@@ -1,0 +1,1 @@
+"""Snakemake: recording its jobs, reading its plan, and giving its rules their resources."""

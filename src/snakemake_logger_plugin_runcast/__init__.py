@@ -1,0 +1,59 @@
+"""`snakemake --logger runcast`: records each job in runcast's store.
+
+Every Snakemake process imports this, so runcast itself loads only once the logger is asked for.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from logging import LogRecord
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from snakemake_interface_logger_plugins.base import LogHandlerBase
+
+if TYPE_CHECKING:
+    from runcast.workflows.snakemake.plan import Planner
+    from runcast.workflows.snakemake.recorder import Recorder
+
+
+class LogHandler(LogHandlerBase):  # type: ignore[misc]
+    writes_to_stream = False
+    writes_to_file = False
+    has_filter = True  # so that --quiet hides no job from us
+    has_formatter = True
+    needs_rulegraph = False
+
+    def __post_init__(self) -> None:
+        self._listener: Planner | Recorder | None = None
+        self._warned: set[str] = set()
+        self._guarded(self._start)
+
+    def _start(self) -> None:
+        from runcast.store.folder import locate
+        from runcast.workflows.snakemake.plan import PLAN_FILE, Planner
+        from runcast.workflows.snakemake.recorder import Recorder
+
+        if not self.common_settings.dryrun:
+            self._listener = Recorder(locate())
+        elif plan := os.environ.get(PLAN_FILE):
+            self._listener = Planner(Path(plan))
+
+    def emit(self, record: LogRecord) -> None:
+        if listener := self._listener:
+            self._guarded(lambda: listener.take(record))
+
+    def close(self) -> None:
+        listener, self._listener = self._listener, None
+        if listener:
+            self._guarded(listener.close)
+        super().close()
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        """A failure of ours never fails the workflow."""
+        try:
+            work()
+        except Exception as error:
+            if str(error) not in self._warned:
+                self._warned.add(str(error))
+                print(f"runcast: warning: some jobs aren't recorded: {error}", file=sys.stderr)
