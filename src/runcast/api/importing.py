@@ -195,8 +195,9 @@ class _Importer:
     def _store(self, runs: Iterable[Run], reading: Reading, found: formats.Format) -> Imported:
         stream = iter(amending.amended(runs, self.amendments, reading, is_table=found is formats.TABLE))
         first = list(islice(stream, _READ_AHEAD))
-        with open_store(self.folder, write=True) as store:
+        with open_store(self.folder, write=True) as store, store.transaction():
             added = store.add(chain(first, stream))
+            store.describe_machines(reading.machines)
         if self.options.task and first and not any(run.task == self.options.task for run in first):
             reading.warn("it names its own tasks, so --task was not used. --task-from can rename them")
         warnings, self.warnings = [*self.warnings, *reading.warnings], []

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from runcast.readers import table
+from runcast.readers import swf, table, wfformat
+from runcast.readers.sacct import from_json as sacct_json
+from runcast.readers.sacct import text as sacct
 from runcast.readers.source import Source
 from runcast.run import Run
 
@@ -18,7 +20,13 @@ class Format(NamedTuple):
 
 
 TABLE = Format("plain table", lambda source: True, table.read)
-FORMATS = (TABLE,)
+FORMATS = (
+    Format("sacct --json", sacct_json.recognises, sacct_json.read),
+    Format("WfFormat", wfformat.recognises, wfformat.read),
+    Format("sacct", sacct.recognises, sacct.read),
+    Format("SWF", swf.recognises, swf.read),
+    TABLE,
+)
 
 
 def detect(source: Source) -> Format:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from runcast.errors import InputError
+from runcast.run import Value
 
 NO_FIGURES = "neither run time nor peak memory"
 UNFINISHED = "pending or running"
@@ -42,6 +43,7 @@ class Reading:
     row_word: str = "line"
     columns: dict[str, str] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
+    machines: dict[str, dict[str, Value]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def task(self, from_path: str | None = None) -> str:

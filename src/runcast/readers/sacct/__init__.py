@@ -1,0 +1,1 @@
+"""Slurm's accounting, in every layout that `sacct` prints."""

@@ -1,0 +1,139 @@
+"""WfFormat, the JSON of WfCommons: a workflow's graph, and how one execution of it went."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from runcast.readers.figures import amount, known, positive
+from runcast.readers.json_values import dig, document, listed, word
+from runcast.readers.reading import NO_FIGURES
+from runcast.readers.source import Source
+from runcast.run import WORKFLOW_RUN, Job, Run, Value
+
+_PART = re.compile(r'"(specification|execution|schemaVersion)"\s*:')
+_NUMBERED = re.compile(r"_ID\d+$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node:
+    """One task of the graph, as it is known before the workflow runs."""
+
+    id: str
+    name: str
+    task: str
+    parents: tuple[str, ...]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    arguments: tuple[str, ...]
+    cpus: float | None
+
+
+@dataclass(frozen=True)
+class Graph:
+    """`nodes` are by id, in the file's order. `sizes` are the bytes of each file that has a size."""
+
+    nodes: Mapping[str, Node]
+    sizes: Mapping[str, float]
+
+
+def recognises(source: Source) -> bool:
+    head = source.head
+    return head.lstrip().startswith("{") and bool(re.search(r'"workflow"\s*:\s*\{', head) and _PART.search(head))
+
+
+def read_graph(source: Source) -> Graph:
+    """The graph alone: no recorded time, memory or machine is looked at."""
+    return _graph(dig(document(source), "workflow"), source)
+
+
+def job_of(node: Node, graph: Graph) -> Job:
+    return Job(
+        task=node.task, id=node.id, name=node.name, source="wfformat", cpus=node.cpus, features=_features(node, graph)
+    )
+
+
+def read(source: Source) -> Iterator[Run]:
+    workflow = dig(document(source), "workflow")
+    graph, executed = _graph(workflow, source), _by_id(dig(workflow, "execution", "tasks"))
+    execution = _execution_name(workflow, executed)
+    for node in graph.nodes.values():
+        record = executed.get(node.id, {})
+        runtime_s, peak = amount(record.get("runtimeInSeconds")), positive(record.get("memoryInBytes"))
+        if runtime_s is None and peak is None:
+            source.skipped[NO_FIGURES] += 1
+            continue
+        observed = known(
+            output_bytes=_total(node.outputs, graph),
+            read_bytes=amount(record.get("readBytes")),
+            written_bytes=amount(record.get("writtenBytes")),
+            cpu_percent=amount(record.get("avgCPU")),
+        )
+        yield Run(
+            task=node.task,
+            id=node.id,
+            name=node.name,
+            source="wfformat",
+            runtime_s=runtime_s,
+            peak_memory_bytes=peak,
+            cpus=node.cpus,
+            machine=next(iter(_words(record.get("machines"))), None),
+            features=_features(node, graph),
+            observed={**observed, WORKFLOW_RUN: execution},
+        )
+
+
+def _graph(workflow: Any, source: Source) -> Graph:
+    if not isinstance(tasks := dig(workflow, "specification", "tasks"), list):
+        raise source.error("it has no workflow.specification.tasks. WfFormat before 1.5 must be converted first")
+    specified, executed = _by_id(tasks), _by_id(dig(workflow, "execution", "tasks"))
+    if len(specified) < len(tasks):
+        raise source.error("each of workflow.specification.tasks must have an id of its own")
+    parents = {task_id: dict.fromkeys(_words(task.get("parents"))) for task_id, task in specified.items()}
+    for task_id, task in specified.items():
+        for child in _words(task.get("children")):
+            parents.get(child, {})[task_id] = None
+    nodes = {}
+    for task_id, task in specified.items():
+        name, command = word(task.get("name")) or task_id, dig(executed, task_id, "command")
+        program = (word(dig(command, "program")) or "").split()
+        nodes[task_id] = Node(
+            id=task_id,
+            name=name,
+            task=program[0] if len(program) == 1 else _NUMBERED.sub("", name) or name,
+            parents=tuple(parents[task_id]),
+            inputs=_words(task.get("inputFiles")),
+            outputs=_words(task.get("outputFiles")),
+            arguments=_words(dig(command, "arguments")),
+            cpus=positive(dig(executed, task_id, "coreCount")),
+        )
+    files = _by_id(dig(workflow, "specification", "files")).items()
+    return Graph(nodes, {name: size for name, file in files if (size := amount(file.get("sizeInBytes"))) is not None})
+
+
+def _features(node: Node, graph: Graph) -> dict[str, Value]:
+    features: dict[str, Value] = {**known(input_bytes=_total(node.inputs, graph), input_files=float(len(node.inputs)))}
+    if before := sorted({graph.nodes[parent].task for parent in node.parents if parent in graph.nodes}):
+        features["predecessor"] = "+".join(before)
+    return features
+
+
+def _total(files: tuple[str, ...], graph: Graph) -> float | None:
+    sizes = [graph.sizes[name] for name in files if name in graph.sizes]
+    return float(sum(sizes)) if sizes or not files else None
+
+
+def _execution_name(workflow: Any, executed: Mapping[str, Any]) -> str:
+    """The same for every copy of one execution's file. Some files share a made-up `executedAt`."""
+    times = [(task_id, amount(task.get("runtimeInSeconds"))) for task_id, task in executed.items()]
+    content = ascii([word(dig(workflow, "execution", "executedAt")), times])
+    return f"wfformat-{hashlib.blake2b(content.encode(), digest_size=6).hexdigest()}"
+
+
+def _by_id(entries: Any) -> dict[str, dict[str, Any]]:
+    return {name: entry for entry in listed(entries) if (name := word(dig(entry, "id")))}
+
+
+def _words(values: Any) -> tuple[str, ...]:
+    return tuple(filter(None, map(word, listed(values))))
