@@ -2,15 +2,19 @@
 
 import os
 import pwd
+import selectors
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from runcast.errors import RuncastError
 
 _PATIENCE_S = 300.0
 # These set default filters and layouts, which would hide jobs from us or garble them.
-_PREFERENCES = ("SACCT_", "SQUEUE_", "SCANCEL_", "SCONTROL_", "SINFO_")
+_PREFERENCES = ("SACCT_", "SQUEUE_", "SCANCEL_", "SCONTROL_", "SINFO_", "SLURM_CLUSTERS")
 _PLAIN = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0", "TZ": "UTC0"}
 
 
@@ -26,9 +30,10 @@ def current_user() -> str:
         return str(os.getuid())
 
 
-def ask(command: Sequence[str], *, patience_s: float = _PATIENCE_S) -> bytes:
+def ask(command: Sequence[str], *, cluster: str | None = None, patience_s: float = _PATIENCE_S) -> bytes:
     """What a program other than sbatch prints. Times, both ways, are ISO 8601 in UTC."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
+    command = [command[0], *([f"--clusters={cluster}"] if cluster else []), *command[1:]]
     return checked(run(command, environment=environment | _PLAIN, patience_s=patience_s))
 
 
@@ -50,6 +55,60 @@ def run(
         raise SlurmError(
             f"{command[0]} gave no answer within {patience_s:g} s. Slurm may be busy or down: try again later."
         ) from None
+
+
+def relay(
+    command: Sequence[str],
+    stdin: bytes | None,
+    on_stdout: Callable[[bytes], None],
+    on_stderr: Callable[[bytes], None],
+) -> int:
+    """Run a program as a shell would, but hand over each line as it comes. Gives the status that a shell would.
+
+    It keeps our open files, which may be its script (`<(...)`), and our stdin unless one is given.
+    """
+    pipe = subprocess.PIPE
+    try:
+        child = subprocess.Popen(
+            command, stdin=None if stdin is None else pipe, stdout=pipe, stderr=pipe, close_fds=False
+        )
+    except FileNotFoundError:
+        raise _missing(command[0]) from None
+    with child, selectors.DefaultSelector() as selector, _passing_signals(child):
+        if child.stdin:
+            with suppress(BrokenPipeError), child.stdin:
+                child.stdin.write(stdin or b"")
+        unfinished = {}
+        for stream, listener in ((child.stdout, on_stdout), (child.stderr, on_stderr)):
+            assert stream
+            unfinished[selector.register(stream, selectors.EVENT_READ, listener).fd] = b""
+        while selector.get_map():
+            for key, _ in selector.select():
+                chunk = os.read(key.fd, 65536)
+                *lines, unfinished[key.fd] = (unfinished[key.fd] + chunk).split(b"\n")
+                for line in lines:
+                    key.data(line + b"\n")
+                if not chunk:
+                    selector.unregister(key.fileobj)
+                    key.data(unfinished[key.fd])
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode
+
+
+@contextmanager
+def _passing_signals(child: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Whoever ends us means to end `sbatch --wait`, which would otherwise live on."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main_thread]
+    before = {
+        number: signal.signal(number, lambda received, _: child.send_signal(received))
+        for number in numbers
+        if signal.getsignal(number) not in (signal.SIG_IGN, None)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def checked(result: subprocess.CompletedProcess[bytes]) -> bytes:

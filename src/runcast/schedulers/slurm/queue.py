@@ -51,12 +51,13 @@ def parse_receipt(stdout: bytes) -> tuple[str, str | None] | None:
     return (found[-1][0], found[-1][1] or None) if found else None
 
 
-def queued(*, ids: Sequence[str] | None = None, name: str | None = None) -> list[Queued]:
+def queued(*, ids: Sequence[str] | None = None, name: str | None = None, cluster: str | None = None) -> list[Queued]:
     """The user's jobs in the queue, an array member by member; of those, the ones with these ids or this name."""
     # Filtered here: squeue refuses an id that it has forgotten, and splits a name at its commas.
     layout = _FIELD.join(("%i", "%T", "%r", "%j")) + _RECORD
     command = ["squeue", "--noheader", "--all", "--array", f"--user={programs.current_user()}", f"--format={layout}"]
-    records = programs.ask(command).decode(errors="replace").split(_RECORD + "\n")
+    text = programs.ask(command, cluster=cluster).decode(errors="replace")
+    records = text.removeprefix(f"CLUSTER: {cluster}\n").split(_RECORD + "\n")
     jobs = [Queued(*fields) for record in records if len(fields := record.split(_FIELD, 3)) == 4]
     return [job for job in jobs if (ids is None or job.id in ids or job.job_id in ids) and name in (None, job.name)]
 

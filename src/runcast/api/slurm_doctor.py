@@ -1,0 +1,95 @@
+"""Checking that Slurm and the store are fit for daily use."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from runcast import settings, units
+from runcast.api.slurm_sync import cursor_key
+from runcast.errors import RuncastError
+from runcast.schedulers.slurm import accounting, background, health, programs, site
+from runcast.schedulers.slurm.health import Finding
+from runcast.store.database import open_store
+from runcast.store.folder import StorePath, locate, writable
+
+_PROGRAMS = ("sbatch", "sacct", "squeue", "scontrol", "sinfo", "scancel")
+_MOUNTS = Path("/proc/mounts")
+
+
+def doctor(*, store: StorePath = None) -> list[Finding]:
+    """Check Slurm, its accounting and memory sampling, the settings, the store and its file system."""
+    slurm, config = _slurm()
+    findings = [slurm]
+    if config:
+        findings.append(health.accounting(config) or _accounting())
+        findings += [check(config) for check in (health.memory_sampling, health.memory_limits, health.comments)]
+    findings.append(_settings())
+    try:
+        findings += _store(locate(store), config.get("ClusterName"))
+    except RuncastError as error:
+        findings.append(Finding("store", "problem", str(error), "Until then, `runcast sbatch` learns nothing new."))
+    return findings
+
+
+def _slurm() -> tuple[Finding, dict[str, str]]:
+    if missing := [name for name in _PROGRAMS if not shutil.which(name)]:
+        advice = "Run this on a cluster's login node, or load its Slurm module. Logs can be imported anywhere."
+        return Finding("Slurm", "problem", f"not on PATH: {', '.join(missing)}", advice), {}
+    try:
+        config = site.configuration()
+    except programs.SlurmError as error:
+        return Finding("Slurm", "problem", str(error), "Check SLURM_CONF, or ask the site's staff if Slurm is up."), {}
+    return Finding("Slurm", "ok", f"version {config.get('SLURM_VERSION')}, cluster {config.get('ClusterName')}"), config
+
+
+def _accounting() -> Finding:
+    now = time.time()
+    try:
+        runs = accounting.between(now - 86400, now)
+    except RuncastError as error:
+        return Finding(
+            "accounting", "problem", str(error), "Ask the site's staff whether slurmdbd is up and open to you."
+        )
+    return Finding(
+        "accounting", "ok", f"sacct answers, with {units.counted(len(runs), 'job')} of yours in the last day"
+    )
+
+
+def _settings() -> Finding:
+    try:
+        settings.load()
+    except RuncastError as error:
+        return Finding("settings", "problem", str(error), "Until then, `runcast sbatch` submits jobs unchanged.")
+    return Finding("settings", "ok", ", ".join(str(path) for path in settings.files() if path.is_file()) or "defaults")
+
+
+def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists()).resolve()
+    mounts = _MOUNTS.read_text(errors="replace") if _MOUNTS.exists() else ""
+    yield health.file_system(nearest, mounts, shutil.disk_usage(nearest).free)
+    with open_store(folder) as store:
+        runs = sum(task.runs for task in store.tasks())
+        damage = store.connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+        cursors = [store.note(cursor_key(cluster or "", all_users)) for all_users in (False, True)]
+    if damage != "ok":
+        yield Finding(
+            "store", "problem", f"{folder} is damaged", "Restore it from a backup, or start another and sync."
+        )
+    elif not writable(nearest):
+        yield Finding("store", "problem", f"{nearest} is read-only", "Make it writable, or set RUNCAST_STORE.")
+    else:
+        yield Finding("store", "ok", f"{folder}, {units.counted(runs, 'run')}")
+    if cluster:
+        yield _last_sync(background.log_path(folder, cluster), max(filter(None, cursors), default=None))
+
+
+def _last_sync(log: Path, reached: float | None) -> Finding:
+    if log.is_file() and log.stat().st_mtime > (reached or 0):
+        last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        if last_words.startswith("error: "):
+            seen = f"the last one in the background failed: {last_words.removeprefix('error: ')}"
+            return Finding("sync", "problem", seen, "Run `runcast sync` to see whether it still does.")
+    if reached is None:
+        return Finding("sync", "warning", "none so far", "Run `runcast sync`, or submit a job with `runcast sbatch`.")
+    return Finding("sync", "ok", f"up to {units.format_duration(max(time.time() - reached, 0))} ago")

@@ -1,0 +1,145 @@
+"""Submitting a killed job again, with more of what it ran out of."""
+
+import re
+import shlex
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from runcast import settings as configured
+from runcast.errors import InputError
+from runcast.run import RESOURCES, Resource, Run
+from runcast.schedulers.slurm import accounting, limits, programs, queue, recovery, rerun, site
+from runcast.schedulers.slurm.recipe import Recipe
+from runcast.schedulers.slurm.site import Partition
+from runcast.store import spool
+from runcast.store.database import Store, open_store
+from runcast.store.folder import StorePath
+from runcast.store.spool import Submission
+
+_JOB_ID = re.compile(r"\d+(_\d+)?", re.ASCII)
+_LAG_S = 15.0  # how long we wait for the accounts to catch up with the queue
+_LONGEST_WAIT_S = 90 * 86400.0  # from a submission to its last requeue
+_COUNTS_MEMBERS = re.compile(r"SLURM_ARRAY_TASK_(?:COUNT|MIN|MAX|STEP)")
+
+
+@dataclass(frozen=True)
+class Retried:
+    """One resubmission: the killed job or members, their limit before and after (seconds, or bytes a node).
+
+    `new_id` is None for a dry run.
+    """
+
+    killed: Sequence[str]
+    resource: Resource
+    before: float
+    after: float
+    command: Sequence[str]
+    new_id: str | None
+    warnings: Sequence[str]
+
+
+def retry(
+    job_id: str, *, factor: float = 2.0, dry_run: bool = False, force: bool = False, store: StorePath = None
+) -> list[Retried]:
+    """Resubmit a job that ran out of time or memory, or an array's members that did, with `factor` times as much.
+
+    `force` resubmits what was retried before, and trusts a guess at the line of a job that we didn't submit.
+    """
+    if not _JOB_ID.fullmatch(job_id):
+        raise InputError(f'"{job_id}" is no job id. Give one such as 1234, or 1234_7 for one member of an array.')
+    if not 1 < factor <= 100:
+        raise InputError(f"a factor of {factor:g} is out of range. Give one above 1 and at most 100, such as 2.")
+    settings = configured.load()
+    with open_store(store, write=not dry_run) as opened:
+        ours = opened.submission(queue.job_id_of(job_id))
+        cluster = ours.run.cluster if ours else None
+        killed = _killed(job_id, cluster, None if force else opened)
+        first = next(iter(killed.values()))[0]
+        if ours and (first.submitted or 0) - (ours.run.submitted or 0) > _LONGEST_WAIT_S:
+            ours = None  # the id has been used again
+        recipe, certain = (Recipe(**ours.recipe), True) if ours else recovery.recover(first)
+        partition = site.remembered(opened.folder, cluster, keep=not dry_run).partition(first.machine) or Partition()
+        warnings = list(_warnings(recipe, ours is not None, certain))
+        steps = [rerun.raised(*pair, recipe.request(), partition, settings, factor) for pair in killed.items()]
+        lines = [recipe.again(step.changes) for step in steps]
+        if not (certain or force or dry_run):
+            raise InputError(
+                f"job {job_id} wasn't submitted through runcast, and Slurm keeps its line without quotes. If this is "
+                f"right, add --force; if not, mend it and run it in {recipe.folder}:"
+                + "".join(f"\n  sbatch {shlex.join(line.words())}" for line in lines)
+            )
+        results = []
+        for step, line in zip(steps, lines, strict=True):
+            if new_id := None if dry_run else recipe.submit(line):
+                _remember(opened, new_id, killed[step.resource], ours, recipe, partition)
+            command = ["sbatch", *line.words()]
+            results.append(Retried(step.ids, step.resource, step.before, step.after, command, new_id, warnings))
+    return results
+
+
+def _killed(job_id: str, cluster: str | None, store: Store | None) -> dict[Resource, list[Run]]:
+    """The last attempts that ran out of something; with a store, only those that haven't been retried."""
+    waiting = {job.id for job in queue.queued(ids=[job_id], cluster=cluster)}
+    last = {member: run for member, run in _last_attempts(job_id, cluster, waiting).items() if member not in waiting}
+    if stranger := next((run.user for run in last.values() if run.user != programs.current_user()), None):
+        raise InputError(f"job {job_id} is {stranger}'s. Only its owner can retry it.")
+    if any("+" in member for member in last):
+        raise InputError(f"job {job_id} is heterogeneous, and retry can't raise one part of it. Resubmit it by hand.")
+    codes = accounting.field(job_id, "ExitCode", cluster=cluster)
+    killed = [(lack, run) for member, run in last.items() if (lack := rerun.ran_out_of(run, codes.get(member, "")))]
+    if not killed:
+        states = Counter(run.state for run in last.values()) + Counter({"still in the queue": len(waiting)})
+        if not states:
+            raise InputError(f"Slurm's accounts have no job {job_id} that ran. Check the id with sacct.")
+        told = ", ".join(f"{count} {state}" if states.total() > 1 else state for state, count in states.items())
+        raise InputError(f"job {job_id} didn't run out of time or memory ({told}), so there is nothing to retry.")
+    reruns = [store and store.note(_retried_key(run)) for _, run in killed]
+    if all(reruns):
+        again = ", ".join(sorted(set(map(str, reruns))))
+        raise InputError(f"job {job_id} was retried already, as {again}. Retry that, or add --force to do it again.")
+    left = [pair for pair, done in zip(killed, reruns, strict=True) if not done]
+    return {resource: runs for resource in RESOURCES if (runs := [run for lack, run in left if lack == resource])}
+
+
+def _last_attempts(job_id: str, cluster: str | None, waiting: set[str]) -> dict[str, Run]:
+    deadline = time.monotonic() + _LAG_S
+    while accounting.unsettled(job_id, cluster=cluster) - waiting and time.monotonic() < deadline:
+        time.sleep(1)
+    runs = sorted(accounting.of_jobs([job_id], cluster=cluster), key=lambda run: run.started or 0)
+    return {run.id: run for run in runs if run.id and job_id in (run.id, queue.job_id_of(run.id))}
+
+
+def _retried_key(run: Run) -> str:
+    return f"retried {run.cluster} {run.id} {run.started}"
+
+
+def _remember(
+    store: Store, new_id: str, killed: Sequence[Run], ours: Submission | None, recipe: Recipe, partition: Partition
+) -> None:
+    """The rerun is the same task with the same features, and the user's request is still the first one."""
+    first, request = killed[0], recipe.request()
+    run = replace(
+        ours.run if ours else Run(task=first.task, source="sbatch", cluster=first.cluster, user=first.user),
+        id=new_id,
+        submitted=time.time(),
+        user_requested_s=limits.asked_time(request, partition) or limits.NO_LIMIT_S,
+        user_requested_memory_bytes=limits.asked_memory(request, partition) or first.requested_memory_bytes,
+    )
+    spool.write(store.folder, Submission(run, asdict(recipe)))
+    with store.transaction():
+        for member in killed:
+            store.leave_note(_retried_key(member), new_id)
+
+
+def _warnings(recipe: Recipe, ours: bool, certain: bool) -> Iterator[str]:
+    if not ours:
+        yield (
+            "it wasn't submitted through runcast, so the rerun has today's environment and script, and the line in "
+            f"Slurm's accounts{'' if certain else ', whose quotes are a guess'}."
+        )
+    if recipe.line.command and not recipe.script_is_unchanged():
+        yield f"{recipe.line.command[0]} has changed or gone since. The rerun has the script as it was submitted."
+    if "array" in recipe.request() and (found := _COUNTS_MEMBERS.search(recipe.script)):
+        yield f"the script reads {found[0]}, which in the rerun describes only the members that run again."

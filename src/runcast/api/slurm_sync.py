@@ -1,0 +1,81 @@
+"""Pulling ended jobs from Slurm's accounts into the store."""
+
+import time
+from dataclasses import dataclass
+
+from runcast.errors import InputError
+from runcast.prediction.library import Library
+from runcast.progress import Progress, silent
+from runcast.schedulers.slurm import accounting, programs, site
+from runcast.store.database import Store, open_store
+from runcast.store.folder import StorePath
+
+_DAY_S = 86400.0
+_FIRST_LOOK_BACK_S = 90 * _DAY_S
+_OVERLAP_S = 3600.0  # the accounts lag by seconds, or for as long as slurmdbd was down
+_SHORTEST_WINDOW_S = 600.0
+_TOO_MUCH = ("too wide", "too large")  # slurmdbd's words for MaxQueryTimeRange, and for its cap on an answer's size
+
+
+@dataclass(frozen=True)
+class Synced:
+    """The stretch of time that was asked about, in seconds since 1970, and the runs that it added and updated."""
+
+    cluster: str
+    start: float
+    end: float
+    new: int
+    updated: int
+
+
+def sync(
+    *,
+    all_users: bool = False,
+    since: float | None = None,
+    cluster: str | None = None,
+    store: StorePath = None,
+    progress: Progress = silent,
+) -> Synced:
+    """Store the jobs that ended since the last sync, or in the last 90 days, then train what is stale.
+
+    `since`, in seconds since 1970, reaches further back. What was pulled before an interruption is kept.
+    """
+    now = time.time()
+    if since is not None and since > now:
+        raise InputError("--since is in the future. Give a past date, or an age such as 30d.")
+    name = cluster or site.configuration().get("ClusterName", "")
+    key = cursor_key(name, all_users)
+    with open_store(store, write=True) as opened:
+        cursor = opened.note(key)
+        resume = now - _FIRST_LOOK_BACK_S if cursor is None else min(cursor, now) - _OVERLAP_S
+        # A later start would leave a gap behind the cursor for good.
+        start = resume if since is None else since if cursor is None else min(since, resume)
+        new, updated = _pull(opened, key, start, now, all_users, cluster, progress)
+        Library(opened.folder, opened).train_stale(progress)
+    return Synced(name, start, now, new, updated)
+
+
+def cursor_key(cluster: str, all_users: bool) -> str:
+    return f"sync {cluster} {'*' if all_users else programs.current_user()}"
+
+
+def _pull(
+    store: Store, key: str, start: float, end: float, all_users: bool, cluster: str | None, progress: Progress
+) -> tuple[int, int]:
+    window_s = _DAY_S if all_users else 7 * _DAY_S
+    reached, new, updated = start, 0, 0
+    while reached < end:
+        until = min(reached + window_s, end)
+        try:
+            runs = accounting.between(reached, until, all_users=all_users, cluster=cluster)
+        except programs.SlurmError as error:
+            if window_s <= _SHORTEST_WINDOW_S or not any(words in str(error).lower() for words in _TOO_MUCH):
+                raise
+            window_s /= 2
+            continue
+        with store.transaction():
+            added = store.add(runs)
+            store.leave_note(key, until)
+        reached, new, updated = until, new + added.new, updated + added.updated
+        progress(round(reached - start), round(end - start))
+    return new, updated

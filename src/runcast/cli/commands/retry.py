@@ -1,0 +1,42 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from runcast import units
+from runcast.cli import options, output
+
+
+@click.command()
+@click.argument("job_id", metavar="JOBID")
+@click.option("--factor", type=float, default=2.0, metavar="X", help="How many times as much to ask for. Default: 2.")
+@click.option("--dry-run", is_flag=True, help="Print the sbatch line, and submit nothing.")
+@click.option("--force", is_flag=True, help="Even if it was retried before, or its line had to be guessed.")
+@click.option("--parsable", is_flag=True, help="Print only the new job's id.")
+@options.store
+def command(job_id: str, factor: float, dry_run: bool, force: bool, parsable: bool, store: Path | None) -> None:
+    """Resubmit a Slurm job that ran out of time or memory, with more of that.
+
+    Of an array, only the killed members run again. The new limit is never below your own request, nor above the
+    partition's.
+
+    \b
+    Example:
+      runcast retry 4711
+      runcast retry 4711_3 --factor 4 --dry-run
+    """
+    from runcast.api.slurm_retry import retry
+
+    results = retry(job_id, factor=factor, dry_run=dry_run, force=force, store=store)
+    for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
+        output.warn(warning)
+    for result in results:
+        show = units.format_duration if result.resource == "time" else units.format_size
+        who = result.killed[0] if len(result.killed) == 1 else f"{len(result.killed):,} members of {job_id}"
+        output.note(
+            f"{who} ran out of {result.resource} at {show(result.before)}: asking for {show(result.after)}.", "runcast"
+        )
+        if result.new_id is None:
+            output.say(shlex.join(result.command))
+        else:
+            output.say(result.new_id if parsable else f"Submitted batch job {result.new_id}")

@@ -1,0 +1,112 @@
+import shlex
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from runcast import units
+from runcast.cli import output
+
+if TYPE_CHECKING:
+    from runcast.api.slurm_sbatch import Plan
+
+
+class _Untouched(click.Command):
+    """Hands over the arguments as they are: click would drop a `--`, and take options from the script's own."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.args = list(args)
+        return ctx.args
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[OPTIONS]", "[SBATCH OPTIONS]", "[SCRIPT [ARGS]...]"]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Options"):
+            formatter.write_dl(_OPTIONS)
+
+
+_OPTIONS = (
+    ("--dry-run", "Print the sbatch line, and submit nothing."),
+    ("--risk R", "The chance of going over each limit. Default: 0.01, or as configured."),
+    ("--lower-memory", "Lower memory too. Slurm only samples it, so a short peak may have gone unseen."),
+    ("--store PATH", "The store's folder. Default: RUNCAST_STORE, else runcast in your data folder."),
+    ("-h, --help", "Show this message and exit. `sbatch --help` lists the other options."),
+)
+
+
+@click.command(cls=_Untouched)
+@click.pass_context
+def command(context: click.Context) -> int:
+    """Submit a job as sbatch does, with the time and memory that it needs.
+
+    The arguments, stdout and exit status are sbatch's. Limits in the script are the ceiling, and limits on the
+    command line are left alone. With too few runs to go by, or any fault of runcast's, the job goes in unchanged.
+
+    \b
+    Example:
+      runcast sbatch align.sh sample7.fastq --threads 8
+      runcast sbatch --dry-run --risk 0.05 --array 1-40 sweep.sh
+    """
+    from runcast.api import slurm_sbatch
+    from runcast.schedulers.slurm import draft, options, script
+
+    line = options.parse(context.args, script.is_script)
+    given = line.values
+    if "help" in given:
+        output.say(context.get_help())
+        return 0
+    for option in line.options:
+        if option.name in options.OUR_FLAGS | options.OUR_VALUES and bool(option.value) == (
+            option.name in options.OUR_FLAGS
+        ):
+            raise click.UsageError(f"--{option.name} takes {'no' if option.value else 'a'} value.", context)
+    typed_in = sys.stdin is None or sys.stdin.isatty()
+    plan = slurm_sbatch.plan(
+        line.words(options.OUR_FLAGS | options.OUR_VALUES),
+        sys.stdin.buffer.read() if draft.reads_stdin(line) and not typed_in else None,
+        risk=_risk(given["risk"], context) if "risk" in given else None,
+        lower_memory="lower-memory" in given,
+        dry_run="dry-run" in given,
+        store=given.get("store") or context.meta.get("runcast.store"),
+    )
+    if not {"usage", "version"} & set(given):
+        _explain(plan, quiet="quiet" in given)
+    if "dry-run" in given:
+        output.say(shlex.join(plan.command))
+        return 0
+    return slurm_sbatch.submit(plan, _writer(sys.stdout), _writer(sys.stderr), output.warn)
+
+
+def _risk(text: str, context: click.Context) -> float:
+    risk = units.parse_number(text)
+    if risk is None or not 0 < risk <= 0.5:
+        raise click.UsageError(
+            f'a risk of "{text}" won\'t do. Give a share above 0 and at most 0.5, such as 0.01.', context
+        )
+    return risk
+
+
+def _explain(plan: "Plan", quiet: bool) -> None:
+    if plan.obstacle:
+        output.warn(f"limits unchanged: {plan.obstacle}.")
+    reasons = {decision.reason for decision in plan.decisions}
+    if len(reasons) == 1 and not plan.changes and not quiet:
+        output.note(f"limits unchanged: {reasons.pop()}.", "runcast")
+    elif not quiet:
+        for decision in plan.decisions:
+            show = units.format_duration if decision.resource == "time" else units.format_size
+            instead = f" instead of {show(decision.asked) if decision.asked else 'no limit'}"
+            what = f"{decision.option}{instead}" if decision.option else f"{decision.resource} unchanged"
+            output.note(f"{what}: {decision.reason}.", "runcast")
+    for warning in plan.warnings:
+        output.warn(warning)
+
+
+def _writer(stream: TextIO) -> Callable[[bytes], None]:
+    def write(data: bytes) -> None:
+        stream.buffer.write(data)
+        stream.buffer.flush()
+
+    return write

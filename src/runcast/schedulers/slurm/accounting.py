@@ -1,0 +1,78 @@
+"""Ended jobs, from `sacct`."""
+
+import os
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from runcast.readers.reading import Options
+from runcast.readers.sacct import text as sacct
+from runcast.readers.source import text_source
+from runcast.run import Run
+from runcast.schedulers.slurm import programs
+
+FIELDS = (
+    "JobID", "Cluster", "Partition", "User", "Submit", "Start", "End", "State", "ExitCode", "ElapsedRaw",
+    "TimelimitRaw", "NNodes", "AllocCPUS", "NTasks", "ReqMem", "AllocTRES", "MaxRSS", "TRESUsageInTot", "TotalCPU",
+    "NodeList", "Comment", "JobName",
+)  # fmt: skip
+_DELIMITER = "\x1f"  # ASCII's unit separator: a name may hold any printable character
+_IDS_AT_ONCE = 500
+_NO_NAME_YET = "allocation"
+_SETTLES_WITHIN_S = 600.0
+
+
+def of_jobs(ids: Sequence[str], *, cluster: str | None = None) -> list[Run]:
+    """Every ended attempt of these jobs, and of arrays' members. The accounts lag the queue by a few seconds."""
+    batches = (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
+    return [run for batch in batches for run in _runs([f"--jobs={','.join(batch)}"], cluster)]
+
+
+def between(start: float, end: float, *, all_users: bool = False, cluster: str | None = None) -> list[Run]:
+    """The ended attempts that were in the queue at any moment between two times, whenever they were submitted."""
+    whose = "--allusers" if all_users else f"--user={programs.current_user()}"
+    return _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster)
+
+
+def field(job_id: str, name: str, *, cluster: str | None = None) -> dict[str, str]:
+    """One of sacct's fields, for the last attempt of a job or of each of an array's members."""
+    command = ["sacct", "--allocations", "--noheader", "--parsable", f"--delimiter={_DELIMITER}", f"--jobs={job_id}"]
+    text = os.fsdecode(programs.ask([*command, f"--format=JobID,{name}"], cluster=cluster))
+    rows = (record.partition(_DELIMITER) for record in text.split(_DELIMITER + "\n") if record)
+    return {member: value for member, _, value in rows}
+
+
+def unsettled(job_id: str, *, cluster: str | None = None) -> set[str]:
+    """The job, or those of an array's members, that the accounts have as not ended, or not yet by name."""
+    states, names = (field(job_id, name, cluster=cluster) for name in ("State", "JobName"))
+    open_ones = {member for member, state in states.items() if state in ("PENDING", "RUNNING") and "[" not in member}
+    return open_ones | {member for member, name in names.items() if name == _NO_NAME_YET}
+
+
+def stored_script(job_id: str) -> str | None:
+    """Only where the site has AccountingStoreFlags=job_script."""
+    try:
+        text = os.fsdecode(programs.ask(["sacct", "--batch-script", f"--jobs={job_id}"]))
+    except programs.SlurmError:
+        return None
+    script = text.split("\n", 2)[-1]
+    return script if script.startswith("#!") else None
+
+
+def parse(output: bytes, now: float) -> list[Run]:
+    source = text_source("sacct's output", output, Options(timezone=UTC, encoding="utf-8"))
+    return [run for run in sacct.read(source) if not _is_half_written(run, now)]
+
+
+def _is_half_written(run: Run, now: float) -> bool:
+    """A short job's end can reach the accounts before its name and limits do."""
+    return run.task == _NO_NAME_YET and run.requested_s is None and now - (run.ended or now) < _SETTLES_WITHIN_S
+
+
+def _runs(selection: Sequence[str], cluster: str | None) -> list[Run]:
+    layout = ["--parsable2", f"--delimiter={_DELIMITER}", "--noconvert", f"--format={','.join(FIELDS)}"]
+    return parse(programs.ask(["sacct", "--duplicates", *layout, *selection], cluster=cluster), time.time())
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S")

@@ -1,0 +1,121 @@
+"""A submission, understood: its script, what it asks for, its task and its features."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from runcast.errors import InputError, suggestion
+from runcast.prediction.questions import parse_assignments
+from runcast.run import Job, Value
+from runcast.schedulers.slurm import features, limits, options, programs, recipe, request, script
+from runcast.schedulers.slurm.options import Line
+from runcast.schedulers.slurm.recipe import Recipe
+from runcast.schedulers.slurm.request import Request
+from runcast.schedulers.slurm.script import Script
+from runcast.schedulers.slurm.site import Partition
+
+_TAKES_VALUE = {"--task": True, "--risk": True, "--lower-memory": False}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`wishes` are the options on #RUNCAST lines, and `unknown` the features there that have no value yet."""
+
+    task: str
+    features: Mapping[str, Value]
+    unknown: Sequence[str]
+    wishes: Mapping[str, str]
+    request: Request
+    recipe: Recipe
+
+    def job(self, partition: Partition, cluster: str) -> Job:
+        """As the accounts would show it had the user submitted it unchanged."""
+        return Job(
+            task=self.task,
+            source="sacct",
+            cluster=cluster,
+            user=programs.current_user(),
+            machine=partition.name,
+            submitted=time.time(),
+            requested_s=limits.asked_time(self.request, partition),
+            requested_memory_bytes=limits.asked_memory(self.request, partition),
+            cpus=self.request.cpus,
+            gpus=self.request.gpus,
+            nodes=self.request.nodes,
+            features=self.features,
+        )
+
+
+def reads_stdin(line: Line) -> bool:
+    return not line.command and not {"wrap", "help", "usage", "version"} & set(line.values)
+
+
+def read(line: Line, stdin: bytes | None) -> Draft:
+    """Raises InputError for a submission that we can't be sure of understanding."""
+    source = _script_of(line, stdin)
+    directives = source.directives()
+    asked = request.resolve(line, os.environ, directives)
+    if options.NEXT_COMPONENT in asked:
+        raise InputError("the parts of a heterogeneous job have no history of their own")
+    if source.has_foreign_directives and "ignore-pbs" not in asked and "SBATCH_IGNORE_PBS" not in os.environ:
+        raise InputError("the script has #PBS or #BSUB lines, which runcast doesn't read")
+    program, *arguments = line.command or features.main_command(source.text) or ["wrap" if stdin is None else "sbatch"]
+    folder = Path(asked.get("chdir") or "").absolute()
+    exported = features.exported(asked.get("export"))
+    wishes, assignments = _sorted_notes(source.notes())
+    fill = partial(features.expand, arguments=arguments, variables=os.environ | exported)
+    declared, unknown = _declared({name: fill(text) for name, text in assignments.items()}, folder)
+    found = features.of_arguments([*arguments, *(f"{name}={value}" for name, value in exported.items())], folder)
+    return Draft(
+        task=_text(fill(wishes.get("task", "")) or asked.get("job-name") or Path(program).name),
+        features=found | declared,
+        unknown=unknown,
+        wishes=wishes,
+        request=asked,
+        recipe=Recipe(line.words(), os.getcwd(), source.text, recipe.variables_of(source.text, os.environ)),
+    )
+
+
+def _script_of(line: Line, stdin: bytes | None) -> Script:
+    if line.command:
+        if found := script.find(line.command[0], Path.cwd(), line.values.get("chdir")):
+            return found
+        raise InputError(f"can't tell which file {line.command[0]} is, or read it without using it up")
+    if "wrap" in line.values:
+        return Script(line.values["wrap"])
+    if stdin is None:
+        raise InputError("there is no script to read")
+    return Script(os.fsdecode(stdin))
+
+
+def _sorted_notes(notes: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The options and the NAME=VALUE pairs of the #RUNCAST lines."""
+    wishes, assignments, words = {}, {}, iter(notes)
+    for word in words:
+        name, joined, value = word.partition("=")
+        if name in _TAKES_VALUE:
+            wishes[name[2:]] = value if joined or not _TAKES_VALUE[name] else next(words, "")
+        elif joined and name and not name.startswith("-") and f"--{name}" not in _TAKES_VALUE:
+            assignments[name] = value
+        else:
+            raise InputError(f'"{word}" on a #RUNCAST line is no option or NAME=VALUE.{suggestion(name, _TAKES_VALUE)}')
+    return wishes, assignments
+
+
+def _declared(assignments: Mapping[str, str | None], folder: Path) -> tuple[dict[str, Value], list[str]]:
+    """The values, and the names that have none: an unset variable, or a file that an earlier job has yet to write."""
+    known, unknown = [], []
+    for name, text in assignments.items():
+        if text is None or (text.startswith("@") and not os.path.exists(folder / text[1:])):
+            unknown.append(name)
+        else:
+            known.append(f"{name}=@{folder / text[1:]}" if text.startswith("@") else f"{name}={_text(text)}")
+    return dict(parse_assignments(known)), unknown
+
+
+def _text(word: str) -> str:
+    """An argument need not be UTF-8, but the store's text must."""
+    return os.fsencode(word).decode(errors="replace")

@@ -1,0 +1,42 @@
+import shlex
+
+import pytest
+
+from runcast.schedulers.slurm import features
+
+
+def test_numbers_are_named_after_their_options_or_their_places(tmp_path):
+    words = shlex.split("sample7 250 --threads 8 --min-len=1e3 -k31 depth=-2 --verbose --cpus 4 --token hunter2 48M")
+    assert features.of_arguments(words, tmp_path) == {
+        "arg2": 250, "threads": 8, "min_len": 1000, "k": 31, "depth": -2, "arg_cpus": 4, "arg3": 48e6,
+    }  # fmt: skip
+
+
+def test_files_count_by_size_but_outputs_of_an_earlier_run_do_not(tmp_path):
+    for name, size in {"a b.fq": 300, "ref.fa": 20, "result": 5000}.items():
+        (tmp_path / name).write_bytes(b"x" * size)
+    words = ["a b.fq", "--ref", "ref.fa", "-o", "result", "--out-file=result", "absent", ".", "x" * 5000]
+    assert features.of_arguments(words, tmp_path) == {
+        "arg1_bytes": 300, "ref_bytes": 20, "input_bytes": 320, "input_files": 2,
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("sleep 5", "sleep 5"),
+        ("module load x; cd d && N=3 srun -n 4 python3 -u bin/fit.py 'a b' 7 > out.txt 2>&1", "fit.py 'a b' 7"),
+        ("#!/bin/sh\n#SBATCH -t 5\nset -e\nxz -9 \\\n < big.tar 2> log | wc", "xz -9 big.tar"),
+        ("echo 'never closed", ""),
+    ],
+)
+def test_a_nameless_job_is_its_first_real_command(text, command):
+    assert features.main_command(text) == shlex.split(command)
+
+
+@pytest.mark.parametrize(
+    ("word", "expanded"),
+    [("@$1", "@a b"), ("${2}x$N", "5x7"), ("${3:-9}", "9"), ("$3", None), ("$UNSET", None), ("$(id)", "$(id)")],
+)
+def test_arguments_and_variables_are_filled_in_and_nothing_is_run(word, expanded):
+    assert features.expand(word, ["a b", "5"], {"N": "7"}) == expanded

@@ -1,0 +1,46 @@
+import shlex
+
+import pytest
+
+from runcast.schedulers.slurm import options, request
+from runcast.schedulers.slurm.script import Script
+
+
+def asked(line="", script="", **variables):
+    return request.resolve(options.parse(shlex.split(line)), variables, Script(script).directives())
+
+
+def test_variables_beat_the_script_and_the_command_line_beats_both():
+    script = "#!/bin/sh\n#SBATCH -t 10\n"
+    assert asked("", script).settings["time"] == ("10", "script")
+    assert asked("", script, SBATCH_TIMELIMIT="20").settings["time"] == ("20", "environment")
+    assert asked("-t 30", script, SBATCH_TIMELIMIT="20").settings["time"] == ("30", "command line")
+
+
+def test_only_directives_that_start_a_line_before_the_first_command_count():
+    script = '#!/bin/sh\n\n  #SBATCH -t 1\n##SBATCH -t 2\n#SBATCH -J "a b" --mem 1G # or -t 3\nls\n#SBATCH -t 4\n'
+    assert Script(script).directives().values == {"job-name": "a b", "mem": "1G"}
+
+
+@pytest.mark.parametrize(
+    ("line", "cpus", "nodes", "gpus"),
+    [
+        ("", 1, 1, None),
+        ("-c 4 --gres=gpu", 4, 1, 1),
+        ("-n 8", 8, None, None),
+        ("-N 2 --ntasks-per-node 3 -c 2 --gres=tmp:5G,gpu:a100:2", 12, 2, 4),
+        ("-n 7 --tasks-per-node 4 --gpus-per-task 1", 7, 2, 7),
+        ("-N 2-4", None, None, None),
+        ("-N 2-2 --gres=gpu:3", 2, 2, 6),
+        ("--exclusive", None, 1, None),
+        ("-G v100:2 --cpus-per-gpu 6", 12, 1, 2),
+    ],
+)
+def test_the_shape_is_worked_out_where_slurm_has_no_choice(line, cpus, nodes, gpus):
+    found = asked(line)
+    assert (found.cpus, found.nodes, found.gpus) == (cpus, nodes, gpus)
+
+
+@pytest.mark.parametrize(("array", "members"), [("7", 1), ("0-99%10", 100), ("1,3,10-12", 5), ("0-15:4", 4)])
+def test_an_arrays_members_are_counted(array, members):
+    assert asked(f"--array={array}").members == members

@@ -1,0 +1,68 @@
+"""What the tests of `sbatch` and `retry` share: a history to go by, scripts, and a look at the queue."""
+
+import os
+import random
+import re
+import sys
+import time
+from pathlib import Path
+
+from runcast.prediction.library import Library
+from runcast.run import Run
+from runcast.schedulers.slurm import background, programs
+from runcast.store.database import open_store
+from runcast.store.folder import prepare
+
+RUNCAST = (sys.executable, "-m", "runcast")
+MB = 2**20
+
+
+def steady_runs(task, count=12, runtime_s=500.0, peak_bytes=400 * MB, **fields):
+    """Synthetic runs within 3% of these figures, each of a day and 4000M on the test cluster."""
+    noise = random.Random(task)
+    common = {"source": "sacct", "cluster": "runcast", "machine": "main", "user": programs.current_user(), "cpus": 1}
+    common |= {"nodes": 1, "requested_s": 86400, "requested_memory_bytes": 4000 * MB}
+    starts = [time.time() - 3600 * (count - number) for number in range(count)]
+    return [
+        Run(
+            task=task,
+            id=f"9{noise.randrange(10**8)}",
+            runtime_s=runtime_s * noise.uniform(0.97, 1.03),
+            peak_memory_bytes=peak_bytes * noise.uniform(0.97, 1.03),
+            submitted=start,
+            started=start,
+            ended=start + runtime_s,
+            **common | fields,
+        )
+        for start in starts
+    ]
+
+
+def train(folder, runs):
+    with open_store(folder, write=True) as store:
+        store.add(runs)
+        Library(store.folder, store).train_stale()
+
+
+def hold_off_sync(folder):
+    """As if one had just run, with the next due in an hour."""
+    Path(os.environ["RUNCAST_CONFIG"]).write_text('sync.interval = "1h"\n')
+    prepare(folder)
+    log = background.log_path(folder, "runcast")
+    log.parent.mkdir(exist_ok=True)
+    log.write_text("done\n")
+
+
+def write_script(name, *lines):
+    Path(name).write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    return name
+
+
+def shown(job_id):
+    """The fields of `scontrol show job` that hold no spaces."""
+    return dict(re.findall(r"(\w+)=(\S*)", programs.ask(["scontrol", "show", "job", job_id]).decode()))
+
+
+def minutes(job_id):
+    days, hours, rest = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):00", shown(job_id)["TimeLimit"]).groups()
+    return (int(days or 0) * 24 + int(hours)) * 60 + int(rest)

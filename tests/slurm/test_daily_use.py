@@ -1,0 +1,64 @@
+"""The whole loop on a real Slurm, with no history but its own."""
+
+import fcntl
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from runcast.schedulers.slurm import background
+from tests.slurm.jobs import RUNCAST, minutes, write_script
+
+NAME = 'my "odd" job\'s | name.sh'
+WORDS = ['it\'s a "file".txt', "$(touch injected)", "", "7"]
+
+
+def test_limits_fall_with_no_sync_by_hand_and_then_hold_steady(slurm, cli, store):
+    Path(os.environ["RUNCAST_CONFIG"]).write_text('sync.interval = "1ms"\n')
+    Path(WORDS[0]).write_text("12345")
+    write_script(NAME, "#SBATCH --time=10:00:00 --mem=500M", 'printf "%s\\n" "$@" > "words-$SLURM_JOB_ID"', "sleep 3")
+    limits = {}
+
+    def submit(count):
+        ids = [cli("sbatch", "--parsable", NAME, *WORDS).out.strip() for _ in range(count)]
+        limits.update({job: minutes(job) for job in ids})
+        assert set(slurm.wait(*ids).values()) == {"COMPLETED"}
+        with background.log_path(store, "runcast").open() as log:
+            fcntl.flock(log, fcntl.LOCK_EX)  # the sync that a submission started has ended
+            assert "error" not in log.read()
+        return [limits[job] for job in ids]
+
+    assert submit(12)[:10] == [600] * 10
+    submit(1)
+    assert [submit(4) for _ in range(3)] == [[1] * 4] * 3
+
+    runs = json.loads(cli("runs", "--format=json").out)
+    assert len(runs) >= 17
+    for run in runs:
+        assert (run["task"], run["features"]) == (NAME, {"input_bytes": 5, "input_files": 1, "arg4": 7})
+        assert run["requested_s"] == 60 * limits[run["id"]]
+        assert (run["user_requested_s"] or run["requested_s"]) == 36000
+        assert Path(f"words-{run['id']}").read_text().splitlines() == WORDS
+    assert not Path("injected").exists()
+
+
+@pytest.mark.usefixtures("slurm")
+def test_a_burst_of_submissions_starts_one_sync_that_nobody_waits_for(store, tmp_path):
+    # This sacct notes each call and hangs until it is let go, so a submission that waited for it would never end.
+    sacct = write_script(tmp_path / "sacct", "echo called >> calls", "until [ -e go ]; do sleep 0.1; done; exit 1")
+    sacct.chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    command = [*RUNCAST, "sbatch", "--hold", "--wrap=true"]
+    try:
+        burst = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(4)]
+        assert all(child.communicate(timeout=200)[0].startswith(b"Submitted") for child in burst)
+    finally:
+        Path("go").touch()
+    with background.log_path(store, "runcast").open() as log:
+        fcntl.flock(log, fcntl.LOCK_EX)
+    assert not background.start_sync(store, "runcast", interval_s=3600)
+    assert Path("calls").read_text() == "called\n"
+    checked = subprocess.run([*RUNCAST, "doctor"], capture_output=True, text=True)
+    assert (checked.returncode, "in the background failed: sacct exited with 1" in checked.stdout) == (1, True)

@@ -1,0 +1,85 @@
+"""`runcast retry` against a real Slurm, on jobs that it really killed."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from runcast.schedulers.slurm import queue
+from tests.slurm.jobs import MB, hold_off_sync, minutes, shown, steady_runs, train, write_script
+
+HOG = shlex.join([sys.executable, "-c", "import time; held = b'x' * 130 * 2**20; time.sleep(4)"])
+HANG_ONCE = '[ -e "hung-$SLURM_JOB_NAME" ] || { touch "hung-$SLURM_JOB_NAME"; sleep 900; }'
+
+
+@pytest.fixture(autouse=True)
+def _quiet_store(slurm, store):
+    hold_off_sync(store)
+
+
+def test_a_timeout_and_a_memory_kill_are_each_retried_to_success(slurm, cli, store, monkeypatch):
+    def ids(*arguments):
+        return cli(*arguments).out.split()
+
+    train(store, steady_runs("slow 'job'.sh"))
+    write_script("slow 'job'.sh", "#SBATCH -t 1-0 --mem=4000M", HANG_ONCE, 'echo "$1|$COLOUR|$API_TOKEN" > slow.txt')
+    write_script("hog.sh", "#SBATCH -t 30 --mem-per-cpu=50M -c 2", HOG)
+    members = f"case $SLURM_ARRAY_TASK_ID in 2) {HANG_ONCE};; 3|4) {HOG};; 5) exit 1;; esac"
+    write_script("array.sh", "#SBATCH -t 20 --mem=100M --array=1-5%4", members)
+    with monkeypatch.context() as then:
+        then.setenv("COLOUR", "dark red")
+        then.setenv("API_TOKEN", "hunter2")
+        (slow,) = ids("sbatch", "--parsable", "slow 'job'.sh", 'a "b"')
+    (hog,), (array,) = ids("sbatch", "--parsable", "hog.sh"), ids("sbatch", "--parsable", "array.sh")
+    assert minutes(slow) < 60
+    assert "still in the queue" in cli("retry", slow, status=2).err
+    slurm.time_out(slow)
+    slurm.time_out(f"{array}_2")
+    states = slurm.wait(slow, hog, array)
+    assert (states[slow], states[hog], states[f"{array}_2"]) == ("TIMEOUT", "FAILED", "TIMEOUT")
+
+    write_script("slow 'job'.sh", "exit 1")
+    monkeypatch.chdir("/")
+    (slow_again,), (hog_again,) = ids("retry", "--parsable", slow), ids("retry", "--parsable", hog)
+    for_time, for_memory = ids("retry", "--parsable", array)
+    assert (minutes(slow_again), shown(slow_again)["MinMemoryNode"]) == (1440, "4000M")
+    assert minutes(hog_again) == 30
+    assert 100 <= int(shown(hog_again)["MinMemoryCPU"].rstrip("M")) <= 200
+    assert (minutes(for_time), shown(for_time)["MinMemoryNode"], minutes(for_memory)) == (20, "100M", 20)
+    again = [slow_again, hog_again, f"{for_time}_2", f"{for_memory}_3", f"{for_memory}_4"]
+    folder = Path(shown(slow_again)["WorkDir"])
+    assert slurm.wait(slow_again, hog_again, for_time, for_memory) == dict.fromkeys(again, "COMPLETED")
+    assert (folder / "slow.txt").read_text() == 'a "b"|dark red|\n'
+    assert b"hunter2" not in (store / "runs.sqlite").read_bytes()
+
+    assert f"retried already, as {hog_again}" in cli("retry", hog, status=2).err
+    assert "(completed)" in cli("retry", hog_again, status=2).err
+    assert "(failed)" in cli("retry", f"{array}_5", status=2).err
+    cli("sync")
+    runs = {run["id"]: run for run in json.loads(cli("runs", "--format=json").out)}
+    assert [runs[job]["state"] for job in (slow, hog)] == ["timeout", "out_of_memory"]
+    assert (runs[slow_again]["task"], runs[hog_again]["user_requested_memory_bytes"]) == ("slow 'job'.sh", 100 * MB)
+
+
+def test_a_job_from_plain_sbatch_is_retried_unless_its_line_is_a_guess(slurm, cli):
+    first = queue.submit(["--wrap=true"])
+    write_script("a hog.sh", "#SBATCH --mem=100M", f"#SBATCH --dependency=afterok:{first}", HOG)
+    plain, unsure = queue.submit(["-t", "5", "a hog.sh"]), queue.submit(["a hog.sh", "one word"])
+    on_stdin = queue.submit([], Path("a hog.sh").read_text())
+    slurm.wait(plain, unsure, on_stdin)
+    assert "--dependency= -t 5 'a hog.sh'" in cli("retry", "--dry-run", plain).out
+    assert "--force" in cli("retry", unsure, status=2).err
+    assert "script can't be found" in cli("retry", on_stdin, status=2).err
+    assert queue.queued() == []
+    again = [cli("retry", "--parsable", *more).out.strip() for more in ([plain], [unsure, "--force"])]
+    assert slurm.wait(*again) == dict.fromkeys(again, "COMPLETED")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [("999999", "no job 999999"), ("12;ls", "no job id"), ("12 --factor 1", "out of range")],
+)
+def test_bad_input_is_refused(cli, arguments, said):
+    assert said in cli("retry", *arguments.split(), status=2).err

@@ -1,0 +1,116 @@
+"""`runcast sync` and `doctor`. The cluster is shared with other tests, so each looks at its own jobs only."""
+
+import json
+import time
+from datetime import datetime
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from runcast.api import slurm_sync
+from runcast.schedulers.slurm import accounting, queue
+from runcast.schedulers.slurm.programs import SlurmError
+
+DAY = 86400
+
+
+def test_jobs_that_were_in_the_queue_at_the_last_sync_come_in_at_the_next(slurm, cli, monkeypatch):
+    def stored():
+        runs = json.loads(cli("runs", "--format=json").out)
+        return [run for run in runs if run["id"] in (done, running, held)]
+
+    for name, value in {"SACCT_FORMAT": "jobid", "SLURM_TIME_FORMAT": "relative", "TZ": "XYZ-11"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(slurm_sync, "_OVERLAP_S", 0)
+    name, before = "a|b,c 'd' é", time.time()
+    done = queue.submit([f"--job-name={name}", "--time=7", "--mem=300M", "--wrap=sleep 1"])
+    running = queue.submit(["--wrap=until [ -e go ]; do sleep 0.2; done"])
+    held = queue.submit(["--hold", "--wrap=true"])
+    slurm.until(lambda: accounting.of_jobs([done]), "a whole record")
+    slurm.until(lambda: slurm.states(running) == {running: "RUNNING"}, "a start")
+    cli("sync")
+    (run,) = stored()
+    assert (run["task"], run["requested_s"], run["requested_memory_bytes"]) == (name, 420, 300 * 2**20)
+    assert before - 1 <= datetime.fromisoformat(run["started"]).timestamp() <= time.time()
+    assert run["peak_memory_bytes"] > 0
+
+    slurm.run("scontrol", "requeue", running)
+    slurm.until(lambda: [job.state for job in queue.queued(ids=[running])] == ["PENDING"], "the requeue")
+    Path("go").touch()
+    slurm.run("scontrol", "update", f"JobId={running}", "StartTime=now")
+    slurm.run("scontrol", "release", held)
+    slurm.wait(running, held)
+    slurm.until(lambda: len(accounting.of_jobs([running, held])) == 3, "whole records")
+    cli("sync")
+    expected = [(done, "completed"), (running, "cancelled"), (running, "completed"), (held, "completed")]
+    assert sorted((run["id"], run["state"]) for run in stored()) == sorted(expected)
+    cli("sync", "--all-users", "--since=2d")
+    assert len(stored()) == 4
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    """The stretches that sacct is asked about, at a site that refuses more than two days at once."""
+    asked = []
+
+    def between(start, end, **_):
+        if end - start > 2 * DAY:
+            raise SlurmError("sacct exited with 1: error: slurmdbd: Too wide of a date range in query.")
+        if len(asked) == 20:
+            asked.append(None)
+            raise SlurmError("sacct gave no answer")
+        asked.append((start, end))
+        return []
+
+    monkeypatch.setattr(accounting, "between", between)
+    return asked
+
+
+def test_windows_are_bounded_leave_no_gap_and_resume_after_a_failure(cli, windows):
+    began = time.time()
+    assert "no answer" in cli("sync", "--cluster=c", status=1).err
+    cli("sync", "--cluster=c")
+    asked = [window for window in windows if window]
+    assert asked[0][0] == pytest.approx(began - 90 * DAY, abs=600)
+    assert all(0 <= earlier[1] - later[0] <= 3600 for earlier, later in pairwise(asked))
+    assert asked[-1][1] >= began
+
+
+def test_each_cluster_and_the_whole_site_have_a_cursor_of_their_own(cli, windows):
+    cli("sync", "--cluster=c", "--since=1d")
+    for more, days in ((["--cluster=c"], 0), (["--cluster=d"], 90), (["--cluster=c", "--all-users"], 90)):
+        windows.clear()
+        cli("sync", *more, status=None)
+        assert round((time.time() - windows[0][0]) / DAY) == days
+
+
+@pytest.mark.parametrize("since", ["yesterday", "30", "2999-01-01"])
+def test_a_bad_start_is_refused(cli, store, since):
+    cli("sync", "--since", since, status=2)
+    assert not store.exists()
+
+
+def test_a_record_that_is_still_being_written_waits_for_the_next_sync():
+    text = """JobID|JobName|State|Start|End|ElapsedRaw|ReqMem|TimelimitRaw
+1|allocation|COMPLETED|1970-01-02T00:00:00|1970-01-02T00:00:01|1|16?|
+2|allocation|COMPLETED|1970-01-02T00:00:00|1970-01-02T00:00:01|1|16M|5
+"""
+    assert [run.id for run in accounting.parse(text.encode(), now=DAY + 5)] == ["2"]
+
+
+def test_the_doctor_passes_a_healthy_cluster_and_makes_no_store(slurm, cli, store):
+    findings = {row["check"]: row for row in json.loads(cli("doctor", "--format=json").out)}
+    for check in ("Slurm", "accounting", "memory sampling", "memory limits", "job comments", "settings", "store"):
+        assert findings[check]["status"] == "ok"
+    assert "runcast sync" in findings["sync"]["advice"]
+    assert not store.exists()
+
+
+def test_the_doctor_reports_every_fault_at_once(cli, store, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    store.mkdir()
+    (store / "runs.sqlite").write_text("this is no database, but it is long enough to be taken for one")
+    said = cli("doctor", status=1).out
+    assert "not on PATH: sbatch" in said
+    assert "isn't a database" in said
