@@ -14,7 +14,7 @@ from runcast.progress import Progress, silent
 from runcast.readers import amending, formats, sheets, table
 from runcast.readers.frames import records_of
 from runcast.readers.grid import records_grid
-from runcast.readers.reading import Options, Reading, UnrecognisedError
+from runcast.readers.reading import Options, Reading
 from runcast.readers.source import open_source
 from runcast.run import Run, Scale
 from runcast.store.database import open_store
@@ -25,7 +25,10 @@ _READ_AHEAD = 5000  # runs; a small file that is refused neither makes a store n
 
 @dataclass(frozen=True, kw_only=True)
 class Imported:
-    """What became of one file or frame. If it was refused, `error` says why, and none of it was stored."""
+    """What became of one file or frame. If it was refused, `error` says why, and none of it was stored.
+
+    A folder has an entry of its own, without a `format`, if any of its files were passed over.
+    """
 
     file: str
     format: str | None = None
@@ -153,44 +156,37 @@ class _Importer:
     def paths(self, paths: Iterable[str]) -> Iterator[Imported]:
         for path in paths:
             if path != "-" and os.path.isdir(path):
-                yield from self._walk(path)
-            else:
-                yield from self._file(path, is_named=True)
+                yield from self._folder(path)
+            elif not formats.marks_its_folder(os.path.basename(path)):
+                yield self._file(path, self.progress)
+            elif (folder := Path(path).absolute().parent) not in self.whole_folders:  # as in `import profile.*`
+                self.whole_folders.add(folder)
+                yield self._file(path, self.progress)
 
-    def _walk(self, top: str) -> Iterator[Imported]:
-        """Files of no known format are passed over, as are hidden ones."""
-        found = False
+    def _folder(self, top: str) -> Iterator[Imported]:
         unreadable: list[OSError] = []
-        for folder, subfolders, names in os.walk(top, onerror=unreadable.append):
-            paths = (os.path.join(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
-            for result in chain.from_iterable(
-                self._file(path, is_named=False) for path in paths if os.path.isfile(path)
-            ):
-                found = True
-                yield result
-            is_done = Path(folder).absolute() in self.whole_folders
-            subfolders[:] = [] if is_done else sorted(name for name in subfolders if not name.startswith("."))
+        paths, passed_over = list(formats.files_under(top, unreadable.append)), 0
+        for done, path in enumerate(paths):
+            self.progress(done, len(paths))
+            if formats.holds_runs(path, self.options):
+                yield self._file(path, self.progress if len(paths) == 1 else silent)
+            else:
+                passed_over += 1
         for error in unreadable:
             yield Imported(file=error.filename, error=f"{error.filename}: {error.strerror}.")
-        if not found and not unreadable and not self.whole_folders:
-            yield Imported(file=top, error=f"{top}: no file in this folder is a log or a table of runs.")
+        if passed_over == len(paths) and not unreadable:
+            cause = "no file in this folder is plainly a log or a table of runs. Name one, to be told what it lacks"
+            yield Imported(file=top, error=f"{top}: {cause}.")
+        elif passed_over:
+            yield Imported(file=top, skipped={"not a log or a table of runs": passed_over})
 
-    def _file(self, path: str, *, is_named: bool) -> Iterator[Imported]:
-        if Path(path).absolute().parent in self.whole_folders and not is_named:
-            return
+    def _file(self, path: str, progress: Progress) -> Imported:
         try:
-            with open_source(path, self.options, self.progress) as source:
+            with open_source(path, self.options, progress) as source:
                 found = formats.detect(source)
-                if found.whole_folder and source.path:
-                    if source.path.parent in self.whole_folders:
-                        return
-                    self.whole_folders.add(source.path.parent)
-                result = self._store(found.read(source), source, found)
+                return self._store(found.read(source), source, found)
         except InputError as error:
-            if not is_named and isinstance(error, UnrecognisedError):
-                return
-            result = Imported(file=path, error=str(error))
-        yield result
+            return Imported(file=path, error=str(error))
 
     def _store(self, runs: Iterable[Run], reading: Reading, found: formats.Format) -> Imported:
         stream = iter(amending.amended(runs, self.amendments, reading, is_table=found is formats.TABLE))

@@ -6,6 +6,7 @@ from typing import Any
 from runcast.readers import sheets
 from runcast.readers.frames import records_of
 from runcast.readers.grid import records_grid
+from runcast.readers.htcondor import ads
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.source import open_source
 from runcast.run import Value
@@ -25,7 +26,10 @@ def import_machines(source: Any, *, store: StorePath = None) -> Machines:
         machines = _checked(sheets.entries_of(records_grid(reading, records), reading, "machine", "a machine"), reading)
     else:
         with open_source(source) as file:
-            machines = _checked(sheets.read_sheet(file, "machine", "`machine import`"), file)
+            if ads.recognises(file):
+                machines = ads.read_machines(file)
+            else:
+                machines = _checked(sheets.read_sheet(file, "machine", "`machine import`"), file)
     with open_store(store, write=True) as opened:
         opened.describe_machines(machines)
     return machines

@@ -160,7 +160,7 @@ def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, A
         for line, record in records():
             if not isinstance(record, Mapping):
                 raise reading.error("a record must have names and values, as a dict or a JSON object does", line)
-            yield line, flattened({name: _exact(name, value) for name, value in record.items()}, reading)
+            yield line, flattened(_exact(record), reading)
 
     names: dict[str, Any] = {}
     for line, record in flat():
@@ -174,11 +174,15 @@ def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, A
     return Grid([guarded(name) if name.startswith(("features.", "observed.")) else name for name in names], rows, kind)
 
 
-def _exact(name: object, value: Any) -> Any:
+def _exact(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """In a run that we wrote as JSON, text is text whatever it looks like."""
-    if name in ("features", "observed") and isinstance(value, dict):
-        return {k: guarded(v, among_numbers=True) if isinstance(v, str) else v for k, v in value.items()}
-    return value
+
+    def with_guards(values: Mapping[Any, Any], among_numbers: bool) -> dict[Any, Any]:
+        return {k: guarded(v, among_numbers=among_numbers) if isinstance(v, str) else v for k, v in values.items()}
+
+    if not all(isinstance(record.get(group), dict) for group in ("features", "observed")):
+        return record
+    return with_guards(record, False) | {group: with_guards(record[group], True) for group in ("features", "observed")}
 
 
 def _cell(value: Any) -> str:

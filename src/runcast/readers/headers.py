@@ -101,8 +101,8 @@ def exact_field(header: str) -> str | None:
     return _EXACT.get(key(header)) or (_EXACT.get(split_unit(header)[0]) if header.endswith((")", "]")) else None)
 
 
-def names_an_outcome(header: str) -> bool:
-    return exact_field(header.strip()) in OUTCOMES or bool(_alias(header, _SURE) or _alias(header, _VAGUE))
+def names_an_outcome(header: str, *, vague: bool) -> bool:
+    return exact_field(header.strip()) in OUTCOMES or bool(_alias(header, _SURE) or (vague and _alias(header, _VAGUE)))
 
 
 def is_plain_feature(header: str) -> bool:

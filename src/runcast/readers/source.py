@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -59,6 +59,11 @@ class Source(Reading):
         return self.file.read(_BLOCK)
 
     @cached_property
+    def last_bytes(self) -> bytes:
+        self.file.seek(max(self.size - 4096, 0))
+        return self.file.read(4096)
+
+    @cached_property
     def head(self) -> str:
         """The start of the text, by which a format is recognised."""
         return self._decoder(translate=True).decode(self.first_bytes, self.size <= _BLOCK)
@@ -86,8 +91,7 @@ class Source(Reading):
 
     @property
     def ends_in_mid_line(self) -> bool:
-        self.file.seek(max(self.size - 4, 0))
-        return not self.file.read(4).rstrip(b"\0").endswith((b"\n", b"\r"))
+        return not self.last_bytes.rstrip(b"\0").endswith((b"\n", b"\r"))
 
     def _whole_lines(self, translate: bool) -> Iterator[str]:
         rest, count = "", 1
@@ -123,7 +127,11 @@ class Source(Reading):
 
 @contextmanager
 def open_source(
-    path: str | os.PathLike[str], options: Options | None = None, progress: Progress = silent
+    path: str | os.PathLike[str],
+    options: Options | None = None,
+    progress: Progress = silent,
+    *,
+    head_only: bool = False,
 ) -> Iterator[Source]:
     """A file, or standard input for `-`. What is piped or packed is copied to a temporary file first."""
     is_stdin = os.fspath(path) == "-"
@@ -138,7 +146,7 @@ def open_source(
         file.seek(0)
         magic = file.read(8)
         if packer := next((packer for mark, packer in _PACKERS.items() if magic.startswith(mark)), None):
-            file = stack.enter_context(_copy(name, _unpacked(name, file, packer)))
+            file = stack.enter_context(_copy(name, islice(_unpacked(name, file, packer), 1 if head_only else None)))
         stem = Path(_PACKED_SUFFIX.sub("", name)).stem
         yield Source(
             name,

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from runcast.readers import cells, headers
+from runcast.errors import InputError
+from runcast.readers import cells, dag, headers
 from runcast.readers.csv_cells import as_typed
 from runcast.readers.grid import Grid, read_grid
 from runcast.readers.headers import Column
@@ -30,14 +32,27 @@ class Questions:
     jobs: list[Job]
 
 
+def recognises(source: Source) -> bool:
+    """Whether a table is surely one of runs. A column headed just `time` may be anything."""
+    try:
+        return _is_header(source, _grid(source).header, vague=False)
+    except InputError:
+        return False
+
+
 def read(source: Source) -> Iterator[Run]:
-    choices = list(source.options.columns.values())
+    if not source.head.strip():
+        raise UnrecognisedError(f"{source.name}: it is empty.")
+    return runs_of(_grid(source), source)
 
-    def is_header(row: Sequence[str]) -> bool:
-        chosen = {headers.key(headers.split_choice(choice, row)[0]) for choice in choices}
-        return any(headers.names_an_outcome(cell) or headers.key(cell) in chosen for cell in row)
 
-    return runs_of(read_grid(source, is_header), source)
+def _grid(source: Source) -> Grid:
+    return read_grid(source, partial(_is_header, source, vague=True))
+
+
+def _is_header(source: Source, row: Sequence[str], *, vague: bool) -> bool:
+    chosen = {headers.key(headers.split_choice(choice, row)[0]) for choice in source.options.columns.values()}
+    return any(headers.names_an_outcome(cell, vague=vague) or headers.key(cell) in chosen for cell in row)
 
 
 def runs_of(grid: Grid, reading: Reading) -> Iterator[Run]:
@@ -147,6 +162,8 @@ def _is_summary(row: list[str], first: Column, labels: list[int]) -> bool:
 
 
 def _no_outcome(grid: Grid, reading: Reading) -> UnrecognisedError:
+    if isinstance(reading, Source) and dag.is_dag(reading.head):
+        return UnrecognisedError(f"{reading.name}: a DAG holds no runs. Import its .nodes.log, or `forecast` it.")
     if len(grid.header) < 2:
         return UnrecognisedError(
             f"{reading.name}: this is no log or table of a known format (see `runcast import -h`)."

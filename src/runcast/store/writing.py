@@ -65,7 +65,8 @@ class Writer:
         jobs = defaultdict(list)
         query = f"SELECT id, record FROM submissions WHERE id IN ({_places(ids)}) ORDER BY submitted DESC"
         for job_id, record in self.connection.execute(query, ids):
-            jobs[job_id].append(spool.decode(record).run)
+            if isinstance(entry := spool.decode(record), Submission):
+                jobs[job_id].append(entry.run)
         return [
             next((identity.witnessed(run, job) for job in jobs[job_id] if _was_submitted_as(run, job)), run)
             for run, job_id in zip(batch, ids, strict=True)

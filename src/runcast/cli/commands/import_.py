@@ -79,7 +79,9 @@ def _report(results: Sequence["Imported"], output_format: str) -> None:
         header = ("file", "format", "added", "updated", "known", "skipped", "error")
         output.records([asdict(r) | {"skipped": sum(r.skipped.values())} for r in results], header, "csv")
     else:
-        _say_stored(stored)
+        _say_stored([result for result in stored if result.format])
+        for folder in (result for result in stored if not result.format):
+            output.say(f"{folder.file}: passed over {counted(sum(folder.skipped.values()), 'other file')}")
     for result in stored:
         for warning in result.warnings:
             output.warn(warning)

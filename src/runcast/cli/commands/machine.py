@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from runcast.cli import options, output
+from runcast.cli.machine_bench import bench
 from runcast.run import Value
 from runcast.units import counted, format_value
 
@@ -17,6 +18,9 @@ def command() -> None:
       runcast machine import machines.csv
       runcast machine list
     """
+
+
+command.add_command(bench)
 
 
 @command.command("import")

@@ -1,0 +1,1 @@
+"""HTCondor's event logs and ClassAds."""

@@ -1,0 +1,136 @@
+"""ClassAds as `-long` prints them: jobs from `condor_history`, machines from `condor_status`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+from statistics import median
+
+from runcast.readers.figures import KIB, MIB, amount, epoch, known, positive
+from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, REPEATED, UNFINISHED, UnrecognisedError
+from runcast.readers.source import Source
+from runcast.run import Run, Value
+from runcast.units import parse_number
+
+Ad = Mapping[str, str]
+"""Attributes in lower case, and their unparsed values."""
+
+_ATTRIBUTE = re.compile(r"\s*([A-Za-z_][\w.]*)\s*=(.*)")
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*\\?)"')
+_TYPICAL = re.compile(r"^\s*(mytype|clusterid|jobstatus|machine|kflops|mips)\s*=", re.IGNORECASE | re.MULTILINE)
+_REMOVED, _COMPLETED = 3, 4
+
+
+def recognises(source: Source) -> bool:
+    lines = [line for line in source.head.split("\n", 30)[:30] if line.strip() and not line.startswith(("***", "--"))]
+    return 0 < len(lines) < 2 * sum(bool(_ATTRIBUTE.match(line)) for line in lines) and bool(
+        _TYPICAL.search(source.head)
+    )
+
+
+def read(source: Source) -> Iterator[Run]:
+    _, first = next(_ads(source), (0, {}))
+    if "machine" in first and "jobstatus" not in first:
+        raise UnrecognisedError(f"{source.name}: these are machine ads. Give them to `runcast machine import`.")
+    return _runs(source)
+
+
+def _runs(source: Source) -> Iterator[Run]:
+    seen = set()
+    for line, ad in _ads(source):
+        status = amount(ad.get("jobstatus"))
+        if status is None:
+            source.cut_off(line)
+        elif status not in (_REMOVED, _COMPLETED):
+            source.skipped[UNFINISHED] += 1
+        elif status == _REMOVED and not _has_started(ad):
+            source.skipped[NEVER_STARTED] += 1
+        elif (run := _run(ad, status, source)).runtime_s is None and run.peak_memory_bytes is None:
+            source.skipped[NO_FIGURES] += 1
+        elif run.id and (run.cluster, run.id, run.started) in seen:
+            source.skipped[REPEATED] += 1
+        else:
+            seen.add((run.cluster, run.id, run.started))
+            yield run
+
+
+def _has_started(ad: Ad) -> bool:
+    signs = ("numjobstarts", "jobcurrentstartdate", "jobstartdate", "remotewallclocktime", "lastremotewallclocktime")
+    return any(positive(ad.get(name)) for name in signs)
+
+
+def _run(ad: Ad, status: float, source: Source) -> Run:
+    """The last attempt. RemoteWallClockTime sums them all, so it is the last resort."""
+    times = (
+        amount(ad.get("lastremotewallclocktime")),
+        positive(ad.get("committedtime")),
+        amount(ad.get("remotewallclocktime")),
+    )
+    cpu_times = amount(ad.get("remoteusercpu")), amount(ad.get("remotesyscpu"))
+    has_failed = ad.get("exitbysignal", "").lower() == "true" or parse_number(ad.get("exitcode", ""))
+    name = _text(ad, "dagnodename") or _text(ad, "jobbatchname")
+    cluster, proc = amount(ad.get("clusterid")), amount(ad.get("procid"))
+    return Run(
+        task=name or source.task(PurePosixPath((_text(ad, "cmd") or "").replace("\\", "/")).name),
+        id=None if cluster is None else f"{cluster:.0f}.{proc or 0:.0f}",
+        name=name,
+        cluster=(_text(ad, "globaljobid") or "").partition("#")[0] or None,
+        source="htcondor",
+        state="cancelled" if status == _REMOVED else "failed" if has_failed else "completed",
+        runtime_s=next((seconds for seconds in times if seconds is not None), None),
+        peak_memory_bytes=positive(ad.get("residentsetsize_raw"), KIB) or positive(ad.get("residentsetsize"), KIB),
+        requested_memory_bytes=positive(ad.get("requestmemory"), MIB),
+        cpus=positive(ad.get("requestcpus")),
+        gpus=positive(ad.get("requestgpus")),
+        submitted=epoch(ad.get("qdate")),
+        started=epoch(ad.get("jobcurrentstartdate")) or epoch(ad.get("jobstartdate")),
+        ended=epoch(ad.get("completiondate")) or epoch(ad.get("enteredcurrentstatus")),
+        user=_text(ad, "owner"),
+        machine=(_text(ad, "lastremotehost") or _text(ad, "remotehost") or "").rpartition("@")[2] or None,
+        observed=known(cpu_s=sum(filter(None, cpu_times)) or None),
+    )
+
+
+def read_machines(source: Source) -> dict[str, dict[str, Value]]:
+    """One machine for each `Machine`, whatever its slots."""
+    slots = defaultdict(list)
+    for _, ad in _ads(source):
+        if (name := _text(ad, "machine")) and "jobstatus" not in ad:
+            slots[name].append(ad)
+    if not slots:
+        raise source.error("no ad describes a machine. Use the output of `condor_status -long`")
+    return {name: _machine(ads) for name, ads in slots.items()}
+
+
+def _machine(slots: list[Ad]) -> dict[str, Value]:
+    def figures(name: str, scale: float = 1.0) -> list[float]:
+        return [figure for ad in slots if (figure := positive(ad.get(name), scale))]
+
+    def whole(name: str, scale: float = 1.0) -> float | None:
+        stated = figures(f"total{name}", scale) or figures(f"detected{name}", scale)
+        return max(stated, default=sum(figures(name, scale))) or None
+
+    scores = {f"{name}_score": median(found) for name in ("mips", "kflops") if (found := figures(name))}
+    return {**scores, **known(cores=whole("cpus"), memory_bytes=whole("memory", MIB))}
+
+
+def _ads(source: Source) -> Iterator[tuple[int, Ad]]:
+    """Each ad, with its last line. A repeated attribute's last value wins."""
+    ad: dict[str, str] = {}
+    number = 0
+    for number, line in enumerate(source.lines(), start=1):
+        if attribute := _ATTRIBUTE.match(line):
+            ad[attribute[1].lower()] = attribute[2].strip()
+        elif ad and (not line.strip() or line.startswith("***")):
+            yield number - 1, ad
+            ad = {}
+    if ad:
+        if source.ends_in_mid_line:
+            source.warn("the last line has no end, so the last ad may be cut off", number)
+        yield number, ad
+
+
+def _text(ad: Ad, name: str) -> str | None:
+    """A string's value. An expression is None."""
+    string = _STRING.fullmatch(ad.get(name, ""))
+    return (string[1].replace('\\"', '"') or None) if string else None

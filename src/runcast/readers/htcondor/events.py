@@ -1,0 +1,184 @@
+"""HTCondor's job event log. Each attempt is a run, from its event 001 to the first event that ends it."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, tzinfo
+from typing import NamedTuple
+
+from runcast.readers.figures import MIB, amount, known, positive
+from runcast.readers.moments import parse_moment
+from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, REPEATED, UNFINISHED
+from runcast.readers.source import Source
+from runcast.run import Run, State
+
+_EVENT = re.compile(
+    r"^(\d{3}) \((\d{1,18})\.(\d{1,18})\.\d+\) ((?:\d{4}-\d\d-|\d\d/)\d\d[ T]\d\d:\d\d:\d\d\S*)",
+    re.MULTILINE | re.ASCII,
+)
+_SUBMITTED, _EXECUTING, _TERMINATED, _SIZE, _ABORTED, _HELD, _RELEASED = "000", "001", "005", "006", "009", "012", "013"
+_ENDINGS = ("004", _TERMINATED, "007", _ABORTED, _HELD, "024")
+_MEMORY_HOLD = re.compile(r"(exceed|over|above|too much)\D{0,40}memory|memory[^.\n]{0,60}(exceed|too high)", re.I)
+_ZONES_AHEAD_S = 14 * 3600  # a log from further east may seem to be in the future
+_CLOCK_CHANGE_S = 3600
+
+
+class _Event(NamedTuple):
+    code: str
+    job: str
+    when: str
+    text: str
+
+
+@dataclass
+class _Job:
+    """`ended` is an attempt that was cancelled, kept back in case a hold says why."""
+
+    submitted: str | None = None
+    node: str | None = None
+    start: _Event | None = None
+    sampled_bytes: float | None = None
+    has_started: bool = False
+    ended: Run | None = None
+
+
+def recognises(source: Source) -> bool:
+    """A rotated log, or the tail of one, may begin in the middle of an event."""
+    return bool(
+        _EVENT.match(source.first_line) or ("\n...\n" in source.head[:5000] and _EVENT.search(source.head[:5000]))
+    )
+
+
+def read(source: Source) -> Iterator[Run]:
+    seen = set()
+    for run in _attempts(source):
+        if (run.id, run.started) in seen:
+            source.skipped[REPEATED] += 1
+        elif run.runtime_s is None and run.peak_memory_bytes is None:
+            source.skipped[NO_FIGURES] += 1
+        else:
+            seen.add((run.id, run.started))
+            yield run
+
+
+def _attempts(source: Source) -> Iterator[Run]:
+    jobs: dict[str, _Job] = {}
+    for event in _events(source):
+        job = jobs.setdefault(event.job, _Job())
+        if job.ended and event.code in (_SUBMITTED, _EXECUTING, _TERMINATED, _ABORTED, _HELD, _RELEASED):
+            yield _held(job.ended, event.text) if event.code == _HELD else job.ended
+            job.ended = None
+        if event.code == _SUBMITTED:
+            jobs[event.job] = _Job(submitted=event.when, node=_found(r"DAG Node: (.*\S)", event.text))
+        elif event.code == _EXECUTING:
+            source.skipped["an attempt whose end isn't logged"] += job.start is not None
+            job.start, job.sampled_bytes, job.has_started = event, None, True
+        elif event.code == _SIZE and (size := _found(r"(\d+)\s+-\s+MemoryUsage", event.text)):
+            job.sampled_bytes = positive(size, MIB)
+        elif event.code in _ENDINGS:
+            yield from _end(job, event, source)
+            if event.code == _TERMINATED or (event.code == _ABORTED and not job.ended):
+                del jobs[event.job]
+    for job in jobs.values():
+        source.skipped[UNFINISHED] += bool(job.start or (job.submitted and not job.has_started))
+        if job.ended:
+            yield job.ended
+
+
+def _end(job: _Job, event: _Event, source: Source) -> Iterator[Run]:
+    start, job.start = job.start, None
+    if start is None:
+        source.skipped[NEVER_STARTED] += event.code in (_TERMINATED, _ABORTED) and not job.has_started
+        return
+    run = _run(job, start, event, source)
+    if event.code == _TERMINATED:
+        yield replace(run, state="completed" if "(return value 0)" in event.text else "failed")
+    elif event.code == _HELD:
+        yield _held(run, event.text)
+    else:
+        job.ended = run
+
+
+def _events(source: Source) -> Iterator[_Event]:
+    head, lines, first = None, [], 0
+    for number, line in enumerate(source.lines(), start=1):
+        if match := _EVENT.match(line):
+            if head:
+                source.cut_off(first)
+            head, lines, first = match, [line], number
+        elif head and line.rstrip() == "...":
+            yield _Event(head[1], f"{int(head[2])}.{int(head[3])}", head[4], "\n".join(lines))
+            head = None
+        elif head:
+            lines.append(line)
+    if head:
+        source.cut_off(first)
+
+
+def _run(job: _Job, start: _Event, end: _Event, source: Source) -> Run:
+    zone = source.options.timezone
+    ended = _moment(end.when, zone, time.time() + _ZONES_AHEAD_S)
+    started = ended and _moment(start.when, zone, ended + _CLOCK_CHANGE_S)
+    memory, cpus, gpus = (_resource(name, end.text) for name in (r"Memory \(MB\)", "Cpus", "GPUs"))
+    host = (
+        _found(pattern, start.text) for pattern in (r"alias=([^&>]+)", r"SlotName: .*@(\S+)", r"host: <?([^:>\s]+)")
+    )
+    return Run(
+        task=job.node or source.task(),
+        id=end.job,
+        name=job.node,
+        source="htcondor",
+        state="cancelled",
+        runtime_s=amount(ended - started) if started and ended else None,
+        peak_memory_bytes=positive(memory.get("Usage"), MIB) or job.sampled_bytes,
+        requested_memory_bytes=positive(memory.get("Request"), MIB),
+        cpus=positive(cpus.get("Request")),
+        gpus=positive(gpus.get("Request")),
+        submitted=_moment(job.submitted, zone, started + _CLOCK_CHANGE_S) if job.submitted and started else None,
+        started=started,
+        ended=ended,
+        machine=next(filter(None, host), None),
+        observed=known(cpu_s=_cpu_s(end.text)),
+    )
+
+
+def _held(run: Run, text: str) -> Run:
+    """Code 34 is for memory and for disk. A site's own policy has another code, and says why in words."""
+    code = _found(r"Code (\d+)", text)
+    is_disk = re.search(r"\bdisk|_disk|Subcode 104\b", text, re.IGNORECASE) and not _MEMORY_HOLD.search(text)
+    state: State = "timeout" if code in ("46", "47") else "cancelled"
+    if state == "cancelled" and not is_disk and (code == "34" or _MEMORY_HOLD.search(text)):
+        limit = positive(_found(r"memory limit of (\d+) megabytes", text), MIB)
+        return replace(run, state="out_of_memory", requested_memory_bytes=run.requested_memory_bytes or limit)
+    return replace(run, state=state)
+
+
+def _resource(name: str, text: str) -> dict[str, str]:
+    """A row of the closing table. Cells can be blank, and each ends under the end of its heading."""
+    heading, row = (_found(rf"\n\s*{label} *:(.*)", text) for label in ("Partitionable Resources", name))
+    ends = {word[0]: word.end() for word in re.finditer(r"Usage|Request|Allocated", heading or "")}
+    cells = list(re.finditer(r"(?<!\S)[\d.]+(?!\S)", row or ""))
+    if len(cells) >= len(ends):
+        return {column: cell[0] for column, cell in zip(ends, cells, strict=False)}
+    return {min(ends, key=lambda column: abs(ends[column] - cell.end())): cell[0] for cell in cells}
+
+
+def _cpu_s(text: str) -> float | None:
+    usage = _found(r"(Usr [\d :]+, Sys [\d :]+)-\s+Run Remote Usage", text) or ""
+    clocks = re.findall(r"(\d{1,6}) (\d\d):(\d\d):(\d\d)", usage)
+    return float(sum(((int(d) * 24 + int(h)) * 60 + int(m)) * 60 + int(s) for d, h, m, s in clocks)) or None
+
+
+def _moment(text: str, zone: tzinfo | None, latest: float) -> float | None:
+    """Old dates lack the year: it is the last that puts them before `latest`."""
+    if "/" not in text:
+        return parse_moment(text, zone)
+    this_year = datetime.fromtimestamp(latest, UTC).year
+    years = range(this_year + 1, this_year - 8, -1)  # far enough for a 29 February
+    moments = (parse_moment(f"{year}-{text.replace('/', '-')}", zone) for year in years)
+    return next((moment for moment in moments if moment and moment <= latest), None)
+
+
+def _found(pattern: str, text: str) -> str | None:
+    return match[1] if (match := re.search(pattern, text)) else None

@@ -1,0 +1,165 @@
+"""Nextflow's trace file."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from datetime import tzinfo
+
+from runcast.readers.figures import amount, epoch, known, positive
+from runcast.readers.moments import parse_moment
+from runcast.readers.reading import NO_FIGURES, REPEATED, UNFINISHED
+from runcast.readers.source import Source
+from runcast.run import WORKFLOW_RUN, Run, State, Value
+from runcast.units import parse_duration, parse_size
+
+_FIELD = re.compile(
+    r"task_id|hash|native_id|process|tag|name|status|exit|module|container|cpus|time|disk|memory|attempt|submit|start"
+    r"|complete|duration|realtime|queue|%cpu|%mem|(peak_)?(rss|vmem)|[rw]char|sysc[rw]|(read|write)_bytes|(vol|inv)_ctxt"
+    r"|env|workdir|script|scratch|error_action|hostname|cpu_model|accelerator(_type)?"
+)
+_FREE_TEXT = ("script", "env", "name", "tag")  # nothing is quoted, so these may hold the separator
+_ENDED = ("COMPLETED", "FAILED", "ABORTED", "CACHED")
+_NOT_ENDED = ("NEW", "SUBMITTED", "RUNNING")
+_KILLED: Mapping[str, State] = {"137": "out_of_memory", "140": "timeout"}
+_OBSERVED = {"rchar": "rchar", "wchar": "wchar", "read_bytes": "read_bytes", "write_bytes": "written_bytes"}
+_LONGEST_RECORD = 2**20
+
+
+def recognises(source: Source) -> bool:
+    """Times are milliseconds here, so a plain table that happens to have a `name` and a `status` must not pass."""
+    names = set(_header(source)[0])
+    fields = set(filter(_FIELD.fullmatch, names))
+    is_measured = fields & {"realtime", "peak_rss"} and fields & {"task_id", "process", "status", "%cpu"}
+    is_marked = "task_id" in fields and fields & {"hash", "native_id", "realtime"}
+    return bool((is_measured and fields == names) or (is_marked and len(fields) > len(names) * 0.7))
+
+
+def _header(source: Source) -> tuple[list[str], str]:
+    line = source.first_line.lower()
+    separator = max("\t,;", key=line.count)
+    return [name.strip(' "') for name in line.rstrip(separator).split(separator, 200)], separator
+
+
+def read(source: Source) -> Iterator[Run]:
+    names = _header(source)[0]
+    if "realtime" not in names and not {"start", "complete"} <= set(names):
+        source.warn("there is no realtime, and duration includes queueing. Add realtime to trace.fields")
+    if extra := [name for name in names if not _FIELD.fullmatch(name)]:
+        source.warn(f"left out the columns {', '.join(extra)}. To add features to a trace, give --features")
+    seen: dict[tuple[str | None, float | None], set[str | None]] = {}
+    execution = None
+    for row in _rows(source):
+        status = row.get("status", "COMPLETED")
+        if status in _NOT_ENDED:
+            source.skipped[UNFINISHED] += 1
+            continue
+        # A cached task ran in an earlier execution. The first that didn't names this one, however the file grows.
+        execution = execution or (_execution_name(row) if status != "CACHED" else None)
+        run = _run(row, source, execution if status != "CACHED" else None)
+        ids = seen.setdefault((run.name, run.submitted), set())
+        if run.runtime_s is None and run.peak_memory_bytes is None:
+            source.skipped[NO_FIGURES] += 1
+        elif (run.id and run.id in ids) or (run.submitted and ids and (status == "CACHED" or "CACHED" in ids)):
+            source.skipped[REPEATED] += 1
+        else:
+            ids.update((run.id, status))
+            yield run
+
+
+def _execution_name(row: Mapping[str, str]) -> str | None:
+    marks = [row[name] for name in ("submit", "hash") if name in row]
+    return f"nextflow {' '.join(marks)}" if marks else None
+
+
+def _rows(source: Source) -> Iterator[dict[str, str]]:
+    """Each record's cells by name, without the dashes."""
+    names, separator = _header(source)
+    has_many_lines = "script" in names or "env" in names
+    pending = ""
+    for number, line in enumerate(source.lines(), start=1):
+        if not line.strip(f" {separator}") or line == source.first_line:
+            continue
+        row = _row(line, names, separator) or (pending and _row(f"{pending}\n{line}", names, separator))
+        if row:
+            pending = ""
+            yield {name: cell for name, cell in row.items() if cell not in ("", "-")}
+        elif not has_many_lines or len(pending) > _LONGEST_RECORD:
+            source.cut_off(number)
+            pending = ""
+        elif names[-1] not in ("script", "env"):
+            pending = f"{pending}\n{line}" if pending else line
+    if pending:
+        source.cut_off()
+
+
+def _row(text: str, names: list[str], separator: str) -> dict[str, str] | None:
+    is_quoted = f'{separator}"' in text and "\n" not in text and "script" not in names  # saved by a spreadsheet
+    try:
+        cells = next(csv.reader([text], delimiter=separator)) if is_quoted else text.split(separator)
+    except csv.Error:
+        return None
+    while len(cells) > len(names) and not cells[-1].strip():
+        cells.pop()
+    free = next((names.index(name) for name in _FREE_TEXT if name in names), None)
+    if len(cells) > len(names) and free is not None:
+        end = free + len(cells) - len(names) + 1
+        cells[free:end] = [separator.join(cells[free:end])]
+    row = dict(zip(names, map(str.strip, cells), strict=False))
+    is_whole = len(cells) == len(names) and row.get("task_id", "0").isdigit()
+    return row if is_whole and row.get("status", "NEW") in _ENDED + _NOT_ENDED else None
+
+
+def _run(row: Mapping[str, str], source: Source, execution: str | None) -> Run:
+    process = row.get("process") or row.get("name", "").partition(" (")[0]
+    submitted, started, ended = (
+        _moment(row.get(n, ""), source.options.timezone) for n in ("submit", "start", "complete")
+    )
+    runtime_s = _seconds(row.get("realtime", ""))
+    if "realtime" not in row and "realtime" not in source.first_line and started and ended:
+        runtime_s = amount(round(ended - started, 3))
+    observed: dict[str, Value] = {
+        **known(**{ours: _bytes(row.get(theirs, "")) for theirs, ours in _OBSERVED.items()}),
+        **known(cpu_percent=amount(row.get("%cpu", "").replace(",", ".").removesuffix("%"))),
+        **({WORKFLOW_RUN: execution} if execution else {}),
+    }
+    return Run(
+        task=process or source.task(),
+        id=row.get("task_id"),
+        name=row.get("name") or (f"{process} ({row['tag']})" if "tag" in row else None),
+        source="nextflow",
+        state=_state(row.get("status"), row.get("exit")),
+        runtime_s=runtime_s,
+        peak_memory_bytes=_bytes(row.get("peak_rss", "")) or _bytes(row.get("rss", "")) or None,
+        requested_s=_seconds(row.get("time", "")) or None,
+        requested_memory_bytes=_bytes(row.get("memory", "")) or None,
+        cpus=positive(row.get("cpus")),
+        submitted=submitted,
+        started=started,
+        ended=ended,
+        machine=row.get("queue"),
+        observed=observed,
+    )
+
+
+def _state(status: str | None, exit_code: str | None) -> State:
+    if status == "ABORTED":
+        return "cancelled"
+    if status != "CACHED" and exit_code in _KILLED:
+        return _KILLED[exit_code]
+    has_failed = status == "FAILED" or (status != "COMPLETED" and exit_code not in ("0", None))
+    return "failed" if has_failed else "completed"
+
+
+def _seconds(text: str) -> float | None:
+    seconds = amount(parse_duration(text.replace(",", "."), "ms"))
+    return seconds and round(seconds, 6)
+
+
+def _bytes(text: str) -> float | None:
+    return amount(parse_size(text.replace(",", ".")))
+
+
+def _moment(text: str, zone: tzinfo | None) -> float | None:
+    if text.isdecimal() and len(text) < 20:
+        return epoch(int(text) / 1000)
+    return parse_moment(text, zone) if text else None

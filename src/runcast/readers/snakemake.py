@@ -1,0 +1,106 @@
+"""Snakemake's benchmark files, TSV or JSON Lines."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from runcast.readers.figures import MIB, amount, known, positive
+from runcast.readers.json_values import JsonStream, flattened, whole_text, word
+from runcast.readers.reading import NO_FIGURES
+from runcast.readers.source import Source
+from runcast.run import Run, Value
+from runcast.units import parse_value
+
+_LONGEST_LITERAL = 2**20
+
+
+def recognises(source: Source) -> bool:
+    line = source.first_line
+    return line.startswith("s\th:m:s") or (line.startswith("{") and '"h:m:s"' in line and '"s"' in line)
+
+
+def read(source: Source) -> Iterator[Run]:
+    rule, sample = _named_by(source.path)
+    for record in _json_records(source) if source.first_line.startswith("{") else _tsv_records(source):
+        runtime_s, peak = amount(record.get("s")), positive(record.get("max_rss"), MIB)
+        if runtime_s is None and peak is None:
+            source.skipped[NO_FIGURES] += 1
+            continue
+        task = _text(record.get("rule_name")) or source.task(rule)
+        yield Run(
+            task=task,
+            id=_text(record.get("jobid")),
+            name=sample and f"{task} ({sample})",
+            source="snakemake",
+            runtime_s=runtime_s,
+            peak_memory_bytes=peak,
+            cpus=positive(record.get("threads")),
+            features=_features(record, source),
+            observed=known(
+                read_bytes=amount(record.get("io_in"), MIB),
+                written_bytes=amount(record.get("io_out"), MIB),
+                cpu_percent=amount(record.get("mean_load")),
+                cpu_s=amount(record.get("cpu_time")),
+            ),
+        )
+
+
+def _named_by(path: Path | None) -> tuple[str | None, str | None]:
+    """RULE and x, in `benchmarks/RULE/x.tsv` or `benchmarks/RULE.x.tsv`."""
+    text = whole_text(path.as_posix().removesuffix(".gz")) if path else ""
+    if not (match := re.fullmatch(r".*/benchmarks?/(?:([^/]+)/(.+)|([^/.]+)(?:\.([^/]+))?)\.\w+", text)):
+        return None, None
+    return match[1] or match[3], match[2] or match[4]
+
+
+def _tsv_records(source: Source) -> Iterator[Mapping[str, Any]]:
+    names = source.first_line.split("\t")
+    for number, line in enumerate(source.lines(), start=1):
+        if line.startswith("s\th:m:s"):
+            names = line.split("\t")
+        elif len(cells := line.split("\t")) >= len(names):
+            yield dict(zip(names, cells, strict=False))
+        elif line.strip():
+            source.cut_off(number)
+
+
+def _json_records(source: Source) -> Iterator[Mapping[str, Any]]:
+    stream = JsonStream(source)
+    try:
+        for line, record in stream.items():
+            if isinstance(record, dict):
+                yield record
+            else:
+                source.cut_off(line)
+    except EOFError:
+        source.cut_off(stream.line)
+
+
+def _features(record: Mapping[str, Any], source: Source) -> dict[str, Value]:
+    features: dict[str, Value] = {}
+    for group in ("params", "wildcards"):
+        for name, value in flattened(_mapping(record.get(group)), source).items():
+            if isinstance(value, str | int | float) and (text := whole_text(str(value))) not in ("", "nan"):
+                features[name] = parse_value(text, name)
+    sizes = [amount(size, MIB) for size in _mapping(record.get("input_size_mb")).values()]
+    if sizes and None not in sizes:
+        features.update(input_bytes=float(round(sum(filter(None, sizes)))), input_files=float(len(sizes)))
+    return features
+
+
+def _mapping(value: Any) -> Mapping[Any, Any]:
+    """In TSV, a dict is a Python literal. One that holds an object's repr can't be read, and is left out."""
+    if isinstance(value, str) and len(value) < _LONGEST_LITERAL:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of odd escapes
+                value = ast.literal_eval(value)
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str | None:
+    return None if value in ("-", "NA") else word(value)
