@@ -10,7 +10,7 @@ from runcast.prediction.library import Library
 from runcast.prediction.questions import no_runs
 from runcast.prediction.task_model import Evidence
 from runcast.progress import Progress, silent
-from runcast.run import RESOURCES, Resource
+from runcast.run import Resource
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
 
@@ -47,14 +47,11 @@ def train(
         with opened.transaction():
             for info in found:
                 opened.choose_model(info.task, model or info.model, info.seed if seed is None else seed)
-        library, results = Library(opened.folder, opened), []
-        for done, info in enumerate(found):
-            progress(done, len(found))
-            shelf = library.train(info.task)
-            evidence = {resource: fitted.evidence for resource in RESOURCES if shelf and (fitted := shelf.of(resource))}
-            results.append(
-                Trained(task=info.name, user=info.owner or None, model=model or info.model, evidence=evidence)
-            )
+        library = Library(opened.folder, opened)
+        evidence = library.train([info.task for info in found], progress)
         if chosen is None:
             library.train_stale(progress)
-    return results
+    return [
+        Trained(task=info.name, user=info.owner or None, model=model or info.model, evidence=known)
+        for info, known in zip(found, evidence, strict=True)
+    ]

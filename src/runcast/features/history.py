@@ -11,6 +11,8 @@ DEPTH = 15
 """How many of a group's last jobs are looked at."""
 
 _JOBS_AT_ONCE = 4096  # keeps the working arrays in the cache
+_HAIR = 1e-12  # so that no rounding puts a limit below the request that it stands for
+_GRACE = 0.05  # schedulers let a job run a little past its limit
 _DAY_S = 86400.0
 _NAME_BITS = {"user": 16, "machine": 4}  # of each hash, by which the model can tell them apart
 
@@ -56,21 +58,25 @@ class Past:
         return np.flatnonzero(wanted)
 
 
+def grouping_of(keys: Ints) -> Grouping:
+    """From the keys of at least one job, in the order that they ended."""
+    distinct, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return Grouping(distinct, counts.cumsum() - counts, np.sort(group * len(keys) + np.arange(len(keys))))
+
+
 def past_of(log: Log) -> Past:
     """`log` has at least one job, is in the order of ending, and has every `need`."""
-    groupings = []
-    for keys in _groups(log):
-        distinct, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        groupings.append(Grouping(distinct, counts.cumsum() - counts, np.sort(group * len(log) + np.arange(len(log)))))
-    return Past(log.ended, np.log(log.need).astype(np.float32), log.completed.astype(np.float32), tuple(groupings))
+    groupings = tuple(map(grouping_of, _groups(log)))
+    return Past(log.ended, np.log(log.need).astype(np.float32), log.completed.astype(np.float32), groupings)
 
 
 @dataclass(frozen=True)
 class Described:
-    """Jobs as the model sees them."""
+    """Jobs as the model sees them. The amounts are logarithms."""
 
     x: Floats
-    anchors: Floats  # jobs × logarithms that its need may lie near: the request first, then what like jobs needed
+    anchors: Floats  # what each job's need may lie near: the request first, then what like jobs needed
+    request: Floats  # NaN without one
     ceiling: Floats  # the request, or more if its stem has lately needed more; infinite without a request
 
 
@@ -106,7 +112,7 @@ def _window(past: Past, grouping: Grouping, keys: Ints, ended: Ints, submitted: 
     return _Window(count, needs, past.completed[jobs] * real, age, marks)
 
 
-def _describe(past: Past, jobs: Log) -> tuple[Floats, Floats, Floats]:
+def _describe(past: Past, jobs: Log) -> tuple[Floats, Floats, Floats, Floats]:
     ended = np.searchsorted(past.ended, jobs.submitted, "right")
     windows = [_window(past, *pair, ended, jobs.submitted) for pair in zip(past.groupings, _groups(jobs), strict=True)]
     base, unasked = np.log(jobs.request).astype(np.float32), np.isnan(jobs.request)
@@ -122,8 +128,11 @@ def _describe(past: Past, jobs: Log) -> tuple[Floats, Floats, Floats]:
         rows += _summary(window, filled[-1], base)
     user, _, same_request, same = filled
     anchors = np.array([base, *same, same_request[_LAST], user[_LAST], user[_MIDDLE]])
-    ceiling = np.where(unasked, np.inf, np.fmax(jobs.request, np.exp(windows[2].marks[_MOST])))
-    return np.array([*rows, nearest], np.float32).T.copy(), anchors.T, ceiling
+    request = np.log(jobs.request) + _HAIR
+    ceiling = np.where(
+        unasked, np.inf, np.where(windows[2].marks[_MOST] > base + _GRACE, windows[2].marks[_MOST], request)
+    )
+    return np.array([*rows, nearest], np.float32).T.copy(), anchors.T, request, ceiling
 
 
 def _summary(window: _Window, marks: Floats, base: Floats) -> list[Floats]:

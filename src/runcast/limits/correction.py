@@ -38,7 +38,7 @@ class Record:
 def record_of(job: Ints, distribution: Distribution, outcome: Floats, request: Floats, width: Floats) -> Record:
     amounts = np.fmin(outcome, request), np.where(np.isnan(request), np.inf, request)
     passed, cut = ((distribution.logs < np.log(amount)[:, None]).sum(axis=1) for amount in amounts)
-    return Record(job, distribution.logs.astype(np.float32), outcome, request, width, passed, cut)
+    return Record(job, distribution.logs, outcome, request, width, passed, cut)
 
 
 def honest_scores(record: Record) -> Floats:

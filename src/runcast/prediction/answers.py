@@ -6,8 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from runcast.arrays import Bools, Floats
+from runcast.features.history_log import Log
 from runcast.limits.distribution import SCORES, Distribution
+from runcast.limits.thrifty import thrifty_limits
 from runcast.prediction import warnings
+from runcast.prediction.history import NAME, Learned
+from runcast.prediction.history_warnings import about_history
 from runcast.prediction.library import Library
 from runcast.prediction.task_model import Evidence, TaskModel
 from runcast.prediction.warnings import Caution
@@ -24,6 +29,9 @@ class Estimates:
     distribution: Distribution
     evidence: Sequence[Evidence | None]
     warnings: Sequence[Sequence[Caution]]
+    jobs: Log
+    pooled: Bools  # which jobs were for the history model
+    learned: Learned | None  # what that model knew
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,38 +55,69 @@ def estimate(library: Library, jobs: Sequence[Job], resource: Resource) -> Estim
     logs = np.full((len(jobs), len(SCORES)), np.nan)
     evidence: list[Evidence | None] = [None] * len(jobs)
     cautions: list[Sequence[Caution]] = [()] * len(jobs)
-    for model, rows in _by_model(library, jobs, resource):
+    history, log, pooled = library.history_for(jobs, resource)
+    if history and pooled.any():
+        logs[pooled] = history.distribution(log.take(pooled)).logs
+        for row in np.flatnonzero(pooled).tolist():
+            evidence[row] = history.evidence(log, row)
+    for model, rows in _by_model(library, jobs, np.flatnonzero(~pooled).tolist(), resource):
         asked = [jobs[row] for row in rows]
         logs[rows] = model.distribution(asked).logs
         for row, found in zip(rows, warnings.about_jobs(model, asked, resource), strict=True):
             evidence[row], cautions[row] = model.evidence, found
-    return Estimates(Distribution(logs), evidence, cautions)
+    return Estimates(Distribution(logs), evidence, cautions, log, pooled, history and history.learned)
 
 
-def _by_model(library: Library, jobs: Sequence[Job], resource: Resource) -> list[tuple[TaskModel, list[int]]]:
+def _by_model(
+    library: Library, jobs: Sequence[Job], rows: Sequence[int], resource: Resource
+) -> list[tuple[TaskModel, list[int]]]:
     """Tasks that borrow from one stem share a model, and are answered together."""
     by_task = defaultdict(list)
-    for row, job in enumerate(jobs):
-        by_task[Task(job.task, job.owner)].append(row)
+    for row in rows:
+        by_task[Task(jobs[row].task, jobs[row].owner)].append(row)
     groups: dict[int, tuple[TaskModel, list[int]]] = {}
-    for task, rows in by_task.items():
+    for task, members in by_task.items():
         if model := library.model_for(task, resource):
-            groups.setdefault(id(model), (model, []))[1].extend(rows)
+            groups.setdefault(id(model), (model, []))[1].extend(members)
     return list(groups.values())
 
 
-def answer(library: Library, jobs: Sequence[Job], settings: Settings) -> list[Prediction]:
+def limits_of(
+    distribution: Distribution,
+    jobs: Log,
+    resource: Resource,
+    settings: Settings,
+    thrifty: bool,
+    learned: Learned | None = None,
+) -> Floats:
+    """The limits, within the floor and the ceiling. `learned` is the history model, where these come from that."""
+    least, most = settings.floor(resource) or 0, settings.ceiling(resource)
+    if not thrifty:
+        return distribution.limit(settings.risk).clip(least, most)
+    price = learned.price(settings.risk) if learned else None
+    limits = thrifty_limits(distribution, jobs.request, jobs.width(resource), settings.risk, price).clip(least, most)
+    return np.where(limits > jobs.request, jobs.request, limits)
+
+
+def answer(library: Library, jobs: Sequence[Job], settings: Settings, *, thrifty: bool = False) -> list[Prediction]:
     estimates = {resource: estimate(library, jobs, resource) for resource in RESOURCES}
     figures = []
     for resource, found in estimates.items():
-        limits = found.distribution.limit(settings.risk)
-        figures += [found.distribution.median(), limits.clip(settings.floor(resource) or 0, settings.ceiling(resource))]
+        limits = np.empty(len(jobs))
+        for rows, learned in ((found.pooled, found.learned), (~found.pooled, None)):
+            if rows.any():
+                part = Distribution(found.distribution.logs[rows])
+                limits[rows] = limits_of(part, found.jobs.take(rows), resource, settings, thrifty, learned)
+        figures += [found.distribution.median(), limits]
     predictions = []
     for row, (job, values) in enumerate(zip(jobs, np.column_stack(figures).tolist(), strict=True)):
         evidence = {resource: known for resource, found in estimates.items() if (known := found.evidence[row])}
         cautions = [caution for found in estimates.values() for caution in found.warnings[row]]
         for resource, known in evidence.items():
-            cautions += warnings.about_evidence(known, job, resource, settings.risk)
+            if known.model == NAME and (learned := estimates[resource].learned):
+                cautions += about_history(learned, known, job, resource, settings.risk)
+            else:
+                cautions += warnings.about_evidence(known, job, resource, settings.risk)
         predictions.append(
             Prediction(
                 task=job.task,

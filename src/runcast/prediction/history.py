@@ -10,7 +10,8 @@ from runcast.features.history import Described, Past, describe
 from runcast.features.history_log import Log, look_up
 from runcast.limits.correction import Record, corrected
 from runcast.limits.distribution import LEVELS, Distribution
-from runcast.models.history import Network
+from runcast.limits.thrifty import price_of_a_kill
+from runcast.models.history import AT_THE_BASE, Network
 from runcast.prediction.choice import basis_of
 from runcast.prediction.task_model import Basis, Evidence
 
@@ -35,12 +36,17 @@ class Learned:
     scores: Floats  # the correction that the record calls for
 
     def uncorrected(self, jobs: Described) -> Distribution:
-        return Distribution(self.network.quantiles(jobs.x, jobs.anchors, LEVELS))
+        logs, request = self.network.quantiles(jobs.x, jobs.anchors, LEVELS), jobs.request[:, None]
+        # The network can't tell these apart, and a limit just short of the request kills what runs right up to it.
+        return Distribution(np.where((request - AT_THE_BASE < logs) & (logs < request), request, logs))
 
     def finished(self, uncorrected: Distribution, jobs: Described) -> Distribution:
-        # A hair above, so that no rounding puts a limit below the request that it stands for.
-        ceiling = np.log(jobs.ceiling)[:, None] + 1e-12
-        return Distribution(np.minimum(corrected(uncorrected, self.scores).logs, ceiling))
+        return Distribution(np.minimum(corrected(uncorrected, self.scores).logs, jobs.ceiling[:, None]))
+
+    def price(self, risk: float) -> float | None:
+        """What a kill must cost for thrifty limits to hold kills to this risk."""
+        logs = corrected(Distribution(self.record.logs), self.scores).logs
+        return price_of_a_kill(replace(self.record, logs=logs), risk)
 
 
 @dataclass(frozen=True)
@@ -82,11 +88,11 @@ class HistoryModel:
             logs.append(self.learned.finished(self.learned.uncorrected(described), described).logs)
         return Distribution(np.vstack(logs))
 
-    def evidence(self, job: Log) -> Evidence:
+    def evidence(self, jobs: Log, index: int) -> Evidence:
         """For one job: the runs of its own task, stem or user, and how the model did on the latest of those."""
         rows = {}
         for basis, census in self.censuses.items():
-            row, known = look_up(census.keys, getattr(job, basis))
+            row, known = look_up(census.keys, getattr(jobs, basis)[[index]])
             if known[0]:
                 rows[basis] = int(row[0])
         chosen = basis_of(lambda basis: self.censuses[basis].runs[rows[basis]] if basis in rows else 0, owned=True)

@@ -1,0 +1,51 @@
+"""What runcast's limits would have done on the runs that are stored."""
+
+from datetime import datetime
+
+from runcast import settings
+from runcast.errors import InputError
+from runcast.evaluation.backtest.replay import Start, replay
+from runcast.evaluation.backtest.result import Backtest, Policy
+from runcast.progress import Progress, silent
+from runcast.store.database import open_store
+from runcast.store.folder import StorePath
+from runcast.units import parse_number
+
+_USUAL_RISKS = (0.01, 0.05)
+
+
+def backtest(
+    since: float | str | datetime = 0.7,
+    *,
+    risk: float | None = None,
+    thrifty: bool = False,
+    progress: Progress = silent,
+    store: StorePath = None,
+) -> Backtest:
+    """Replay the runs in the order of submission, predicting each from only those that had ended by then.
+
+    `since` is the share of the runs that are only learned from, or the date at which the replay starts.
+    With neither `risk` nor `thrifty`, it tries plain and thrifty limits at 1%, 5% and the configured risk. The
+    users' own requests and the mean of their last two jobs come first, for comparison. The result is deterministic.
+    """
+    in_force, start = settings.load(risk), _start(since)
+    side_by_side = risk is None and not thrifty
+    risks = sorted({*_USUAL_RISKS, in_force.risk}) if side_by_side else [in_force.risk]
+    policies = [Policy("risk", each) for each in risks]
+    policies += [Policy("thrifty", each) for each in risks if side_by_side or thrifty]
+    with open_store(store) as opened:
+        return replay(opened, start, policies, in_force, progress)
+
+
+def _start(since: float | str | datetime) -> Start:
+    if isinstance(since, datetime):
+        return Start(moment=since.timestamp())
+    if (share := parse_number(str(since))) is not None and 0 <= share < 1:
+        return Start(share=share)
+    try:
+        return Start(moment=datetime.fromisoformat(str(since)).timestamp())
+    except (ValueError, OverflowError):
+        raise InputError(
+            f'can\'t start the replay from "{since}". Give a share of the runs from 0 to below 1, such as 0.7, or a '
+            "date such as 2025-06-30."
+        ) from None

@@ -1,0 +1,154 @@
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runcast import settings, units
+from runcast.cli import options, output
+
+if TYPE_CHECKING:
+    from runcast.evaluation.backtest.result import Backtest, Outcome, Tally
+
+_UNITS = {"time": "CPU-hours", "memory": "GB-hours"}
+_WORST_SHOWN = 5
+
+
+@click.command("backtest")
+@click.option(
+    "--from",
+    "since",
+    default="0.7",
+    metavar="SHARE|DATE",
+    help="Where the replay starts: a share of the runs by submission, or a date. Default: 0.7.",
+)
+@options.risk
+@click.option("--thrifty", is_flag=True, help="Limits that reserve least, with kills over all jobs held to the risk.")
+@options.output_format
+@options.store
+def command(since: str, risk: float | None, thrifty: bool, output_format: str, store: Path | None) -> None:
+    """Show what the limits would have saved, and killed, on your own history.
+
+    Each run is predicted from only those that had ended when it was submitted. Without --risk or --thrifty, several
+    kinds of limit stand side by side. CSV has a row for each replayed run, with the one kind that is asked for.
+
+    \b
+    Example:
+      runcast backtest
+      runcast backtest --from 2025-06-01 --thrifty --risk 0.05 --format csv
+    """
+    from runcast.api.backtesting import backtest
+
+    if output_format == "csv":
+        risk = settings.load(risk).risk
+    with output.progress("replaying") as progress:
+        result = backtest(since, risk=risk, thrifty=thrifty, progress=progress, store=store)
+    {"csv": _print_runs, "json": _print_json, "table": _print_tables}[output_format](result)
+    for text in result.notes:
+        output.note(text, "note")
+
+
+def _print_runs(result: "Backtest") -> None:
+    from runcast.prediction.answers import COLUMNS
+
+    runs = result.runs
+    columns: dict[str, Sequence[object]] = {
+        "id": runs.id,
+        "task": [task.name for task in runs.task],
+        "user": runs.user,
+        "state": runs.state,
+        "submitted": [units.format_time(moment) if moment == moment else None for moment in runs.submitted.tolist()],
+    }
+    for name in ("runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes"):
+        columns[name] = getattr(runs, name).tolist()
+    for outcomes, names in ((result.time, COLUMNS[:2]), (result.memory, COLUMNS[2:])):
+        for name, figure in zip(names, ("expected", "limit"), strict=True):
+            columns[name] = getattr(outcomes[-1], figure).tolist() if outcomes else [None] * len(runs)
+    output.as_csv(list(columns), zip(*columns.values(), strict=True))
+
+
+def _print_json(result: "Backtest") -> None:
+    def described(outcome: "Outcome") -> dict[str, object]:
+        return {
+            "policy": outcome.policy.kind,
+            "risk": outcome.policy.risk,
+            "total": vars(outcome.total),
+            "by_month": [{"month": month, **vars(tally)} for month, tally in outcome.by_month.items()],
+            "by_task": [{"task": t.name, "user": t.owner or None, **vars(each)} for t, each in outcome.by_task.items()],
+            "by_user": [{"user": user, **vars(tally)} for user, tally in outcome.by_user.items()],
+        }
+
+    found = {resource: list(map(described, getattr(result, resource))) for resource in _UNITS}
+    output.as_json({"replayed": len(result.runs), "stored": result.stored, **found, "notes": result.notes})
+
+
+def _print_tables(result: "Backtest") -> None:
+    days = [units.format_time(moment)[:10] for moment in result.runs.submitted[[0, -1]] if moment == moment]
+    span = f", submitted {' to '.join(dict.fromkeys(days))}" * (len(days) == 2)
+    output.say(f"Replayed {len(result.runs):,} of {units.counted(result.stored, 'run')}{span}.")
+    for resource, unit in _UNITS.items():
+        if not (outcomes := getattr(result, resource)) or not outcomes[-1].total.runs:
+            output.say(f"\n{resource.capitalize()}: no replayed run could be judged on it.")
+            continue
+        if not outcomes[0].total.requested and outcomes[0].policy.kind != "request":
+            outcomes = [outcome for outcome in outcomes if outcome.policy.kind != "thrifty"]  # the same as plain
+        _print_totals(resource, unit, outcomes)
+        _print_groups("month", outcomes, lambda each: each.by_month, None)
+        _print_groups("task", outcomes, lambda each: each.by_task, _WORST_SHOWN)
+        _print_groups("user", outcomes, lambda each: each.by_user, _WORST_SHOWN)
+
+
+def _print_totals(resource: str, unit: str, outcomes: Sequence["Outcome"]) -> None:
+    total = outcomes[-1].total
+    output.say(f"\n{resource.capitalize()}: {units.counted(total.runs, 'run')} used {_amount(total.used)} {unit}.")
+    rows = [
+        [
+            outcome.policy.label,
+            _amount(each.reserved),
+            _amount(each.saved) if each.requested else "",
+            "" if each.saved_share is None else f"{each.saved_share:.1%}",
+            f"{each.killed:,}",
+            f"{each.killed_share:.1%}",
+            f"{each.closeness:.0%}",
+        ]
+        for outcome in outcomes
+        for each in [outcome.total]
+    ]
+    header = ["limits", "reserved", "saved", "share", "killed", "share", "closeness"]
+    output.table(header, rows, indent="  ", drop_empty=True)
+    doomed = f" Not counted as killed: {total.doomed:,} that ran out of their own request." * bool(total.doomed)
+    output.say(f"  Reserved includes a rerun after each kill.{doomed}")
+
+
+def _print_groups(
+    name: str, outcomes: Sequence["Outcome"], groups: Callable[["Outcome"], Mapping[Any, "Tally"]], most: int | None
+) -> None:
+    if len(tallies := groups(outcomes[-1])) < 2:
+        return
+    tried = [outcome for outcome in outcomes if outcome.policy.kind != "request"]
+    asked = any(tally.requested for tally in tallies.values())
+    title = f"By {name}" if most is None else f"The {name}s that {'waste' if asked else 'use'} most"
+    output.say(f"\n  {title} ({'saved' if asked else 'reserved'} / killed)")
+    rows = [
+        [
+            key if isinstance(key, str) else key.name + f" ({key.owner})" * (key.owner not in ("", key.name)),
+            f"{tally.runs:,}",
+            _amount(tally.requested) if asked else "",
+            _amount(tally.used),
+            *(_cell(groups(outcome).get(key), asked) for outcome in tried),
+        ]
+        for key, tally in list(tallies.items())[:most]
+    ]
+    header = [name, "runs", "requested", "used", *(outcome.policy.label for outcome in tried)]
+    output.table(header, rows, indent="  ", drop_empty=True)
+
+
+def _cell(tally: "Tally | None", asked: bool) -> str:
+    if tally is None:
+        return "-"
+    saved = "-" if tally.saved_share is None else f"{round(100 * tally.saved_share)}%"
+    return f"{saved if asked else _amount(tally.reserved):>4} / {tally.killed_share:>5.1%}"
+
+
+def _amount(amount: float) -> str:
+    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"

@@ -1,0 +1,1 @@
+"""A replay of history in time order, and what its limits would have cost."""

@@ -1,0 +1,155 @@
+"""Asking about each job as of its submission, with only the jobs that had ended by then to go by."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from runcast.arrays import Bools, Ints
+from runcast.errors import InputError
+from runcast.evaluation.backtest import own_models
+from runcast.evaluation.backtest.baselines import last_two
+from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Replayed
+from runcast.evaluation.backtest.tally import Ledger
+from runcast.features.history_log import UNTIMED, Columns, Log
+from runcast.limits.distribution import Distribution
+from runcast.prediction.answers import limits_of
+from runcast.prediction.choice import choice_of
+from runcast.prediction.history import Learned
+from runcast.prediction.history_replay import Replay
+from runcast.prediction.history_shelf import in_order, read_columns
+from runcast.prediction.questions import no_runs
+from runcast.progress import Progress
+from runcast.run import RESOURCES, Resource, Task
+from runcast.settings import Settings
+from runcast.store.database import Store
+from runcast.units import counted, format_time
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first run to replay: by a share of the runs, or else by a moment."""
+
+    share: float | None = None
+    moment: float | None = None
+
+    def row(self, log: Log) -> int:
+        if self.moment is None:
+            return int((self.share or 0) * len(log))
+        if (row := int(np.searchsorted(log.submitted, self.moment))) < len(log):
+            return row
+        if (last := log.submitted[-1]) < UNTIMED:
+            raise InputError("these runs have no times, so a date won't do. Give a share, such as --from 0.7.")
+        raise InputError(f"no run was submitted after that: the last was at {format_time(last)}. Give an earlier date.")
+
+
+@dataclass(frozen=True)
+class _History:
+    """The store's runs in the order of submission. Those from row `first` are replayed."""
+
+    store: Store
+    logs: dict[Resource, Log]
+    tasks: Sequence[Task]
+    places: Ints  # in the store's own order
+    first: int
+
+
+def replay(store: Store, start: Start, policies: Sequence[Policy], settings: Settings, progress: Progress) -> Backtest:
+    """`policies` are runcast's own; the two baselines are added."""
+    columns = read_columns(store, ("id", "owner"))
+    if not columns["id"]:
+        raise no_runs(store)
+    logs, places = in_order(columns)
+    names = list(zip(columns["task"], columns["owner"], strict=True))
+    distinct = {name: Task(*name) for name in set(names)}
+    history = _History(
+        store, logs, [distinct[names[place]] for place in places.tolist()], places, start.row(logs["time"])
+    )
+    runs, done = _replayed(history, columns), 0
+    measured = [resource for resource in RESOURCES if not np.isnan(logs[resource].need).all()]
+
+    def advance(count: int, _: int) -> None:
+        nonlocal done
+        progress(done := done + count, len(runs) * len(measured))
+
+    found = {resource: _outcomes(history, runs, resource, policies, settings, advance) for resource in measured}
+    notes = [*_about_times(history, columns)]
+    notes += [note for resource in measured for note in _about_answers(history, resource, found[resource][-1])]
+    return Backtest(runs, len(places), found.get("time", ()), found.get("memory", ()), tuple(notes))
+
+
+def _replayed(history: _History, columns: Columns) -> Replayed:
+    places = history.places[history.first :].tolist()
+    ids, users, states = ([columns[name][place] for place in places] for name in ("id", "user", "state"))
+    time, memory = (history.logs[resource].take(slice(history.first, None)) for resource in RESOURCES)
+    submitted = np.where(time.submitted < UNTIMED, np.nan, time.submitted)
+    tasks = history.tasks[history.first :]
+    return Replayed(ids, tasks, users, states, submitted, time.used, memory.used, time.request, memory.request)
+
+
+def _outcomes(
+    history: _History,
+    runs: Replayed,
+    resource: Resource,
+    policies: Sequence[Policy],
+    settings: Settings,
+    advance: Progress,
+) -> tuple[Outcome, ...]:
+    log, first = history.logs[resource], history.first
+    expected, *limits = np.full((1 + len(policies), len(log)), np.nan)
+    for rows, distribution, learned in _answers(history, resource):
+        jobs, expected[rows] = log.take(rows), distribution.median()
+        for policy, limit in zip(policies, limits, strict=True):
+            at_risk = replace(settings, risk=policy.risk or settings.risk)
+            limit[rows] = limits_of(distribution, jobs, resource, at_risk, policy.kind == "thrifty", learned)
+        advance(len(rows), 0)
+    request, guess = log.request[first:], last_two(log, first)
+    rivals = [] if np.isnan(request).all() else [(Policy("request"), request, request)]
+    rivals.append((Policy("last_two"), guess, guess))
+    rivals += [(policy, expected[first:], limit[first:]) for policy, limit in zip(policies, limits, strict=True)]
+    ledger = Ledger(runs, log.take(slice(first, None)), resource)
+    return tuple(ledger.outcome(*rival) for rival in rivals)
+
+
+def _answers(history: _History, resource: Resource) -> Iterator[tuple[Ints, Distribution, Learned | None]]:
+    """Rows and their distributions, each from the model that `predict` would have chosen."""
+    log, chosen = history.logs[resource], {info.task for info in history.store.tasks() if info.model != "auto"}
+    asked: Bools = np.arange(len(log)) >= history.first
+    choice = choice_of(log, chosen)
+    pooled = asked & choice.by_history(log)
+    if pooled.any() and np.isfinite(choice.pooled_since):
+        for each in Replay(log, resource, history.first).rounds():
+            if (wanted := pooled[each.rows]).any():
+                yield each.rows[wanted], Distribution(each.distribution.logs[wanted]), each.learned
+    if (own := asked & ~pooled).any() and (fits := own_models.plan(log, np.flatnonzero(own), history.tasks, chosen)):
+        for rows, distribution in own_models.answers(history.store, fits, history.tasks, history.places, resource):
+            yield rows, distribution, None
+
+
+def _about_times(history: _History, columns: Columns) -> Iterator[str]:
+    untimed = int((history.logs["time"].submitted < UNTIMED).sum())
+    if untimed:
+        before = ", and ahead of those that have" * (untimed < len(history.places))
+        yield (
+            f"{counted(untimed, 'run')} had no times. They were taken in the order of import, each ending before the "
+            f"next{before}."
+        )
+    if unqueued := list(columns["submitted"]).count(None) - untimed:
+        yield f"{counted(unqueued, 'run')} had no time of submission, and were taken to have started at once."
+
+
+def _about_answers(history: _History, resource: Resource, outcome: Outcome) -> Iterator[str]:
+    log = history.logs[resource].take(slice(history.first, None))
+    measured = ~np.isnan(log.need)
+    if count := int((~measured).sum()):
+        yield f"{counted(count, 'replayed run')} had no measure of {resource}, and are left out of its figures."
+    if count := int((measured & np.isnan(log.request)).sum()):
+        yield (
+            f"{counted(count, 'replayed run')} had no request for {resource}, so they show no saving. Their thrifty "
+            "limits are the plain ones, and a rerun reserves just what it needs."
+        )
+    if count := int((measured & np.isnan(outcome.limit)).sum()):
+        yield (
+            f"{counted(count, 'replayed run')} had nothing to predict {resource} from. They keep their request, or "
+            "are left out if they have none."
+        )

@@ -1,0 +1,80 @@
+"""What a policy's limits would have reserved, and whom they would have killed."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.evaluation.backtest.result import Outcome, Policy, Replayed, Tally
+from runcast.features.history_log import KILLED_NEEDS, UNTIMED, Log
+from runcast.run import Resource
+from runcast.units import BYTES_IN, SECONDS_IN
+
+K = TypeVar("K", bound=Hashable)
+
+_WORST = 20
+_NEARLY = 0.98  # a scheduler may end a job a little before its limit
+
+
+@dataclass(frozen=True)
+class _Groups(Generic[K]):
+    group: Ints  # each run's
+    shown: dict[K, int]
+
+    def tallies(self, figures: Floats) -> dict[K, Tally]:
+        sums = np.array([np.bincount(self.group, column) for column in figures])
+        return {name: _tally(sums[:, group]) for name, group in self.shown.items() if sums[0, group]}
+
+
+class Ledger:
+    """The replayed runs' accounts for one resource."""
+
+    def __init__(self, runs: Replayed, log: Log, resource: Resource) -> None:
+        self.log = log
+        held = 1 if resource == "time" else np.nan_to_num(runs.runtime_s) / BYTES_IN["gb"]
+        self.rate = log.width(resource) * held / SECONDS_IN["h"]  # the CPU-hours or GB-hours in a unit of limit
+        waste = np.nan_to_num(self.rate * (log.used if np.isnan(log.request).all() else log.request - log.used))
+        self.tasks, self.users = _worst(runs.task, waste), _worst([user or "" for user in runs.user], waste)
+        months, month = np.unique(log.submitted.astype("datetime64[s]").astype("datetime64[M]"), return_inverse=True)
+        timed = months > np.datetime64(int(UNTIMED), "s")
+        self.months = _Groups(month, {str(name): index for index, name in enumerate(months) if timed[index]})
+
+    def outcome(self, policy: Policy, expected: Floats, limit: Floats) -> Outcome:
+        """No limit passes the user's request, and a run without an answer keeps that."""
+        log, request = self.log, self.log.request
+        expected, limit = (np.where(amounts > request, request, amounts) for amounts in (expected, limit))
+        given, need = np.fmin(limit, request), np.fmin(log.need, request)
+        counted = ~np.isnan(log.need + given)
+        killed = counted & (need > given)
+        reserved = self.rate * (given + killed * np.where(np.isnan(request), need, request))
+        guess, actual = (
+            np.fmin(expected, request),
+            np.fmin(np.where(log.killed, np.fmin(log.used, need), need), request),
+        )
+        figures = [
+            counted,
+            killed,
+            log.killed & (log.need >= KILLED_NEEDS * request * _NEARLY),
+            self.rate * request,
+            self.rate * log.used,
+            reserved,
+            self.rate * request - reserved,
+            np.minimum(guess, actual) / np.maximum(guess, actual),
+        ]
+        sums = np.where(counted, np.nan_to_num(figures), 0)
+        by_month, by_task, by_user = self.months.tallies(sums), self.tasks.tallies(sums), self.users.tallies(sums)
+        return Outcome(policy, expected, limit, killed, _tally(sums.sum(axis=1)), by_month, by_task, by_user)
+
+
+def _worst(names: Sequence[K], waste: Floats) -> _Groups[K]:
+    codes = {name: code for code, name in enumerate(dict.fromkeys(names))}
+    group, distinct = np.array([codes[name] for name in names]), list(codes)
+    ranked = np.argsort(-np.bincount(group, waste), kind="stable").tolist()
+    return _Groups(group, {distinct[code]: code for code in ranked[:_WORST] if distinct[code]})
+
+
+def _tally(sums: Floats) -> Tally:
+    runs, killed, doomed, requested, used, reserved, saved, closeness = sums.tolist()
+    return Tally(round(runs), round(killed), round(doomed), requested, used, reserved, saved, closeness / (runs or 1))
