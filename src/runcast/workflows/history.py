@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
 
+from runcast.prediction.choice import ENOUGH_RUNS
 from runcast.prediction.formulas import LATEST_RUNS
-from runcast.prediction.library import ENOUGH_RUNS
 from runcast.run import WORKFLOW_RUN, Run, Task, stem
 from runcast.schedulers.slurm.programs import current_user
 from runcast.store.database import Store, TaskInfo
