@@ -1,0 +1,1 @@
+"""Making training data cheaply: many small runs and a few large ones."""

@@ -1,0 +1,71 @@
+"""Attempts on this machine, each in a session of its own, out of reach of Ctrl-C and a lost login."""
+
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from runcast.campaigns import worker
+from runcast.campaigns.attempts import HEARTBEAT_S, LOG, Attempt, Claim
+from runcast.campaigns.campaign import Machine
+from runcast.campaigns.engine import Seen
+from runcast.readers.campaign import Result
+
+_SILENCE_S = 12 * HEARTBEAT_S  # after which a worker on another host, such as another login node, counts as dead
+
+
+@dataclass
+class Local:
+    folder: Path
+    children: dict[Path, "subprocess.Popen[bytes]"] = field(default_factory=dict)
+
+    def start(self, attempts: Sequence[Attempt], machine: Machine) -> None:
+        with (self.folder / LOG).open("ab") as log:
+            for attempt in attempts:
+                self.children[attempt.folder] = subprocess.Popen(
+                    [*worker.COMMAND, attempt.folder],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+
+    def look(self, attempt: Attempt) -> Seen:
+        if (child := self.children.get(attempt.folder)) and child.poll() is None:
+            return "going"
+        if not (claim := attempt.claim()):
+            return "never started"
+        is_alive = _is_alive(attempt, claim)  # asked first: it may end between the two questions
+        if result := attempt.result():
+            return result
+        if is_alive:
+            return "going"
+        _end_orphans(attempt, claim)
+        return attempt.finish(Result(attempt.lost(claim) if attempt.order.command else None))
+
+    def describe(self, attempt: Attempt) -> str | None:
+        worker = attempt.claim() or self.children.get(attempt.folder)
+        return worker and f"{attempt.key} goes on in the background (to stop it: kill -- -{worker.pid})"
+
+
+def _is_alive(attempt: Attempt, claim: Claim) -> bool:
+    if claim.host != socket.gethostname():
+        return time.time() - attempt.last_heard() < _SILENCE_S
+    try:
+        return attempt.folder.name in map(os.path.basename, psutil.Process(claim.pid).cmdline())  # ids are reused
+    except psutil.Error:
+        return False
+
+
+def _end_orphans(attempt: Attempt, claim: Claim) -> None:
+    """A command whose worker was killed has no time limit, and would disturb the next run."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == claim.pid and Path(process.cwd()).is_relative_to(attempt.folder):
+                process.kill()

@@ -1,0 +1,132 @@
+"""Attempts on Slurm, as job arrays. They are found by a name that is noted before they are submitted."""
+
+import math
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from runcast.campaigns import worker
+from runcast.campaigns.attempts import ACCOUNTED, LOG, Attempt, Claim
+from runcast.campaigns.campaign import Machine
+from runcast.campaigns.engine import Seen
+from runcast.readers.campaign import Result
+from runcast.run import KILLED_FOR, Run
+from runcast.schedulers.slurm import accounting, queue
+from runcast.schedulers.slurm.programs import SlurmError
+from runcast.schedulers.slurm.units import format_memory, format_time
+
+_START_UP_S = 60.0  # for the worker, on top of the command's limit
+_ASK_EVERY_S = (2.0, 30.0)  # a tenth of the time since the last submission, within these
+_GRACE_S = 60.0  # after a job has left the queue, for NFS and the accounts to catch up
+_NORMAL_WAITS = ("None", "Priority", "Resources", "JobArrayTaskLimit", "BeginTime", "Prolog")
+
+
+def arguments(attempts: Sequence[Attempt], machine: Machine) -> list[str]:
+    """For attempts that all ask for the same. The machine's own options come after ours, and so win."""
+    order, job = attempts[0].order, attempts[0].order.job
+    longest = max(attempt.order.limit_s for attempt in attempts)
+    return [
+        f"--partition={machine.partition}",
+        f"--time={format_time(min(longest + _START_UP_S, machine.time_s or math.inf))}",
+        f"--nodes={order.nodes}",
+        "--ntasks-per-node=1",
+        f"--cpus-per-task={math.ceil((job.cpus or 1) / order.nodes)}",
+        *([f"--gres=gpu:{math.ceil(job.gpus / order.nodes)}"] if job.gpus else []),
+        *([f"--mem={format_memory(machine.memory_bytes)}"] if machine.memory_bytes else []),
+        "--output=/dev/null",
+        *machine.options,
+        "--no-requeue",
+        f"--job-name={order.batch}",
+        f"--array=0-{len(attempts) - 1}",
+    ]
+
+
+def script(attempts: Sequence[Attempt], log: Path) -> str:
+    """It holds only paths. The users' words reach the worker in its order, never through a shell."""
+    return (
+        "#!/bin/sh\n"
+        f"set -- {shlex.join(str(attempt.folder) for attempt in attempts)}\n"
+        'shift "$SLURM_ARRAY_TASK_ID"\n'
+        f'exec {shlex.join(worker.COMMAND)} "$1" >> {shlex.quote(str(log))} 2>&1\n'
+    )
+
+
+@dataclass
+class Slurm:
+    folder: Path
+    note: Callable[[str], None]
+    queued: list[queue.Queued] | None = None
+    asked: float = -math.inf
+    submitted: float = field(default_factory=time.monotonic)
+    gone: dict[Path, float] = field(default_factory=dict)
+    accounts: dict[str, list[Run]] = field(default_factory=dict)
+    reasons: set[str] = field(default_factory=lambda: set(_NORMAL_WAITS))
+
+    def start(self, attempts: Sequence[Attempt], machine: Machine) -> None:
+        job_id = queue.submit(arguments(attempts, machine), script(attempts, self.folder / LOG), folder=self.folder)
+        self.note(f"Submitted job {job_id} to {machine.partition}, as an array of {len(attempts)}.")
+        self.queued = [*(self.queued or ()), queue.Queued(job_id, "PENDING", "None", attempts[0].order.batch or "")]
+        self.asked = self.submitted = time.monotonic()
+
+    def look(self, attempt: Attempt) -> Seen:
+        if (result := attempt.result()) and attempt.is_final(result):
+            return result
+        self._ask()
+        claim = attempt.claim()
+        batch = {job.id for job in self.queued or () if job.name == attempt.order.batch}
+        if batch and (not claim or not claim.id or batch & {claim.id, queue.job_id_of(claim.id)}):
+            return "going"
+        if not claim:
+            return "never started"
+        return self._ended(attempt, claim)
+
+    def _ended(self, attempt: Attempt, claim: Claim) -> Seen:
+        result = attempt.result()
+        run = result.run if result else attempt.lost(claim) if attempt.order.command else None
+        if not run:
+            return result or attempt.finish(Result())
+        waited = time.monotonic() - self.gone.setdefault(attempt.folder, time.monotonic())
+        try:
+            account = self._account(claim)
+        except SlurmError:  # a cluster needn't keep accounts
+            account, waited = None, math.inf if result else waited
+        if not (account and (result or account.state != "completed")) and waited < _GRACE_S:
+            return "going"
+        result = attempt.finish(Result(_with_account(run, account) if account else run))
+        (attempt.folder / ACCOUNTED).touch()
+        return result
+
+    def _account(self, claim: Claim) -> Run | None:
+        job_id = queue.job_id_of(claim.id or "")
+        if job_id not in self.accounts:
+            self.accounts[job_id] = accounting.of_jobs([job_id])
+        return next((run for run in reversed(self.accounts[job_id]) if run.id == claim.id), None)
+
+    def _ask(self) -> None:
+        now = time.monotonic()
+        if now - self.asked < min(max((now - self.submitted) / 10, _ASK_EVERY_S[0]), _ASK_EVERY_S[1]):
+            return
+        self.asked, self.accounts = now, {}
+        try:
+            self.queued = [job for job in queue.queued() if job.name.startswith("runcast-")]
+        except SlurmError:
+            if self.queued is None:  # once it has answered, silence is a busy controller, and the jobs go on
+                raise
+        for job in self.queued:
+            if job.state == "PENDING" and job.reason not in self.reasons:
+                self.reasons.add(job.reason)
+                self.note(f"Slurm holds job {job.job_id} back: {job.reason}.")
+
+    def describe(self, attempt: Attempt) -> str | None:
+        return f"Slurm's job {attempt.order.batch} goes on (to stop it: scancel --name {attempt.order.batch})"
+
+
+def _with_account(run: Run, account: Run) -> Run:
+    return replace(
+        run,
+        state=account.state if account.state in KILLED_FOR.values() else run.state,
+        peak_memory_bytes=max(run.peak_memory_bytes or 0, account.peak_memory_bytes or 0) or None,
+        requested_memory_bytes=account.requested_memory_bytes if account.state == "out_of_memory" else None,
+    )

@@ -1,0 +1,82 @@
+"""Carries out one order, here or on a compute node: `python -m runcast.campaigns.worker FOLDER`.
+
+It needs nothing but that folder, so it outlives the `campaign run` that started it.
+"""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from runcast.campaigns import attempts
+from runcast.campaigns.attempts import Attempt, Claim
+from runcast.errors import RuncastError
+from runcast.measurement.process import NotStartedError
+from runcast.measurement.record import measure_job, slurm_job
+from runcast.progress import silent
+from runcast.readers.campaign import Result
+from runcast.run import Run, Value
+
+COMMAND = (sys.executable, "-P", "-m", "runcast.campaigns.worker")
+
+
+def work(folder: Path) -> None:
+    slurm = slurm_job()
+    if not (claim := attempts.take_claim(folder, slurm.get("id"), slurm.get("cluster"))):
+        return
+    threading.Thread(target=_beat, args=[folder / attempts.CLAIM], daemon=True).start()
+    attempt = attempts.load(folder)
+    os.chdir(folder)
+    os.environ["PWD"] = str(folder)
+    for stream, name in ((1, attempts.STDOUT), (2, attempts.STDERR)):
+        with open(name, "wb") as file:
+            os.dup2(file.fileno(), stream)
+    attempt.finish(Result(_run(attempt, claim)) if attempt.order.command else _benchmark(attempt))
+
+
+def _beat(claim: Path) -> None:
+    while True:
+        time.sleep(attempts.HEARTBEAT_S)
+        with suppress(OSError):
+            os.utime(claim)
+
+
+def _run(attempt: Attempt, claim: Claim) -> Run:
+    order = attempt.order
+    try:
+        run = measure_job(order.job, order.command, limit_s=order.limit_s, warn=_complain)[1].run
+    except NotStartedError as error:
+        _complain(str(error))
+        return replace(attempt.as_run(claim, 0), state="failed", observed={"exit_status": float(error.status)})
+    return replace(run, observed={**run.observed, **_tau_profile(attempt.folder)})
+
+
+def _tau_profile(folder: Path) -> dict[str, Value]:
+    """TAU sees every rank, on any node, so its figures replace ours."""
+    if not (profile := min(folder.rglob("profile.*.*.*"), default=None)):
+        return {}
+    from runcast.readers import tau
+
+    try:
+        return dict(run.observed) if (run := tau.read_folder(profile.parent)) else {}
+    except (RuncastError, OSError) as error:
+        _complain(f"the TAU profile was left out: {error}")
+        return {}
+
+
+def _benchmark(attempt: Attempt) -> Result:
+    from runcast.measurement.bench import scores
+    from runcast.measurement.machine import hardware
+
+    return Result(machines={attempt.order.job.machine or "": {**hardware(), **scores(attempt.folder, silent)}})
+
+
+def _complain(text: str) -> None:
+    print(f"runcast: {text}", file=sys.stderr, flush=True)
+
+
+if __name__ == "__main__":
+    work(Path(sys.argv[1]))

@@ -1,0 +1,109 @@
+from pathlib import Path
+
+import click
+
+from runcast import units
+from runcast.cli import options, output
+from runcast.errors import InputError
+from runcast.run import Scale
+
+_file = click.argument("file", type=click.Path(path_type=Path))
+_folder = click.option(
+    "--folder",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="Where it runs. Default: NAME.campaign, beside NAME.toml.",
+)
+
+
+@click.group()
+def command() -> None:
+    """Make runs to learn from: many small, a few full-size.
+
+    \b
+    Example:
+      runcast campaign plan simulation.toml
+      runcast campaign run simulation.toml
+      runcast campaign status simulation.toml size=4096
+    """
+
+
+@command.command()
+@_file
+@_folder
+@options.output_format
+@options.store
+def plan(file: Path, folder: Path | None, output_format: str, store: Path | None) -> None:
+    """List the runs and, once any has finished, their likely cost.
+
+    \b
+    Example:
+      runcast campaign plan simulation.toml
+    """
+    from runcast.api.campaigns import plan_campaign
+    from runcast.cli import campaign_output
+
+    campaign_output.show(plan_campaign(file, folder=folder, store=store), output_format, with_runs=True)
+
+
+@command.command()
+@_file
+@click.option("--scale", type=click.Choice(["down", "full"]), help="Make only the runs of this scale.")
+@click.option("--retry", is_flag=True, help="Repeat the runs that failed or were killed.")
+@_folder
+@options.output_format
+@options.store
+def run(
+    file: Path, scale: Scale | None, retry: bool, folder: Path | None, output_format: str, store: Path | None
+) -> None:
+    """Make the runs that are left, within the budget.
+
+    If it is interrupted, runs that have started go on. Give the same command to resume.
+
+    \b
+    Example:
+      runcast campaign run simulation.toml --scale down
+    """
+    from runcast.api.campaigns import CampaignStoppedError, run_campaign
+    from runcast.cli import campaign_output
+
+    try:
+        summary = run_campaign(file, scale=scale, retry=retry, folder=folder, store=store, note=output.note)
+    except CampaignStoppedError as stopped:
+        campaign_output.show(stopped.summary, output_format)
+        raise
+    campaign_output.show(summary, output_format)
+
+
+@command.command()
+@_file
+@click.argument("assignments", nargs=-1, metavar="[NAME=VALUE]...")
+@_folder
+@options.output_format
+@options.store
+def status(
+    file: Path, assignments: tuple[str, ...], folder: Path | None, output_format: str, store: Path | None
+) -> None:
+    """Show progress, how sure the prediction is, and the best run to add.
+
+    The prediction is for the campaign's largest run, with NAME=VALUE changed. NAME is a parameter, or machine.
+
+    \b
+    Example:
+      runcast campaign status simulation.toml size=4096 steps=1e5
+    """
+    from runcast.api.campaigns import campaign_outlook, plan_campaign
+    from runcast.cli import campaign_output
+
+    wanted = dict(map(_assignment, assignments))
+    with output.progress("Trying runs on paper") as progress:
+        outlook = campaign_outlook(file, wanted, folder=folder, store=store, progress=progress)
+    campaign_output.show(plan_campaign(file, folder=folder, store=store), output_format, outlook=outlook)
+
+
+def _assignment(word: str) -> tuple[str, int | float | str]:
+    name, _, text = word.partition("=")
+    if not (name and text):
+        raise InputError(f'"{word}" is not NAME=VALUE, such as size=4096.')
+    value = text if name == "machine" else units.parse_value(text, name)
+    return name, int(value) if isinstance(value, float) and value.is_integer() else value
