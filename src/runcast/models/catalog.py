@@ -21,12 +21,24 @@ _HOMES = {
     "tree": ("tuned", "fit_tree"),
 }
 NAMES = tuple(_HOMES)
+COMPARED = NAMES[:6]
+"""`auto` and the five of Monge et al."""
 
 
 def learner(name: str) -> "Learner":
-    """The learner with one of `NAMES`."""
+    """The learner with one of `NAMES`, or a recipe's, such as `select:ridge/sd+25/adjusted`."""
+    if name.startswith("select:"):
+        from runcast.models.recipe import parse_recipe
+
+        return parse_recipe(name).fit
     if name not in _HOMES:
         raise InputError(f'there is no model "{name}".{suggestion(name, NAMES)}')
     module, function = _HOMES[name]
     found: Learner = getattr(importlib.import_module(f"runcast.models.{module}"), function)
     return found
+
+
+def check_seed(seed: int) -> None:
+    """Every learner takes these."""
+    if not 0 <= seed < 2**31:
+        raise InputError(f"a seed of {seed} is out of range. Give a whole number from 0 to {2**31 - 1}.")

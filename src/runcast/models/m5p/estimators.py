@@ -10,7 +10,8 @@ from sklearn.utils import check_array, check_random_state, check_scalar, check_X
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from runcast.arrays import Bools, Floats
-from runcast.models.m5p.fit import Options, bootstrap, cores, fit_bags, fit_tree, out_of_bag
+from runcast.models.cores import cores
+from runcast.models.m5p.fit import Options, bootstrap, fit_bags, fit_tree, out_of_bag
 from runcast.models.m5p.predict import ModelTree
 from runcast.models.m5p.rules import rules
 
@@ -156,7 +157,7 @@ class BaggedM5P(_ModelTrees):
     oob_score : bool, default=False
         Also predict each sample by the trees that didn't see it.
     n_jobs : int, default=-1
-        Threads: -1 is one for each core, and None is one. The model doesn't depend on it.
+        Threads: -1 is one for each core, up to 10, and None is one. The model doesn't depend on it.
     random_state : int, RandomState or None, default=None
 
     Attributes

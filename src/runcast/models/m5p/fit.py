@@ -1,12 +1,12 @@
 """Fit one model tree, or a bag of them."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
+from runcast.models.cores import cores
 from runcast.models.learner import Sample
 from runcast.models.m5p.grow import grow
 from runcast.models.m5p.predict import BaggedTrees, ModelTree
@@ -55,11 +55,6 @@ def fit_bags(
         return BaggedTrees(tuple(_fit(table, drawn, options) for drawn in counts))
     with ThreadPoolExecutor(threads) as pool:
         return BaggedTrees(tuple(pool.map(lambda drawn: _fit(table, drawn, options), counts)))
-
-
-def cores() -> int:
-    """Those that this process may use: in a job, fewer than the node has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def out_of_bag(model: BaggedTrees, x: Floats, counts: Ints) -> Floats:

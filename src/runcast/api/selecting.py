@@ -1,0 +1,74 @@
+"""Choosing a model for full-scale runs from those that cheap runs can train."""
+
+import math
+from dataclasses import replace
+
+from runcast import settings
+from runcast.api.training import train
+from runcast.errors import InputError
+from runcast.evaluation.select.commons import Commons
+from runcast.evaluation.select.pipeline import Settled, select_model
+from runcast.evaluation.select.result import Member, Policy, Selection
+from runcast.models.catalog import check_seed
+from runcast.prediction.questions import find_task
+from runcast.progress import Progress, silent
+from runcast.store import published
+from runcast.store.database import open_store
+from runcast.store.folder import StorePath
+
+_MOST_RUNS = 50_000  # the latest, as for training, so that the winner is made again from the same split
+
+
+def select(
+    task: str,
+    *,
+    weight: float | None = None,
+    max_mape_rise: float | None = None,
+    io_profile: bool = False,
+    use: bool = False,
+    risk: float | None = None,
+    seed: int = 0,
+    user: str | None = None,
+    progress: Progress = silent,
+    store: StorePath = None,
+) -> Selection:
+    """Run the pipeline of Vallabhajosyula and Ramnath on a task's scaled-down and full-scale runs.
+
+    The policy has a `weight` or a cap on the rise in MAPE; by default, what the settings say. The commons is
+    stored, and serves again while the runs stay the same. With `use`, the winner becomes the task's model.
+    """
+    check_seed(seed)
+    configured = settings.load(risk)
+    how = Settled(_policy(weight, max_mape_rise, configured), configured.risk, io_profile, seed)
+    with open_store(store) as opened:
+        found = find_task(opened, task, user)
+        runs, machines = list(opened.runs([found], latest=_MOST_RUNS)), opened.machines()
+    stored = published.load(opened.folder, ("commons", *found), Commons)
+    selection, built = select_model(task, runs, machines, how, stored, progress)
+    if not opened.can_write:
+        selection = replace(selection, notes=(*selection.notes, "The store is read-only, so the commons isn't kept."))
+    elif built is not stored:
+        published.publish(opened.folder, ("commons", *found), built)
+    if use:
+        train(task, model=selection.winner, seed=seed, user=user, store=store)
+    return replace(selection, in_use=use)
+
+
+def commons(task: str, *, user: str | None = None, store: StorePath = None) -> tuple[Member, ...]:
+    """The models that `select` last built for a task, with their scores on the validation runs."""
+    with open_store(store) as opened:
+        stored = published.load(opened.folder, ("commons", *find_task(opened, task, user)), Commons)
+    if stored is None:
+        raise InputError(f'"{task}" has no model commons yet. Build it with `runcast select`, without --list.')
+    return stored.members
+
+
+def _policy(weight: float | None, max_mape_rise: float | None, configured: settings.Settings) -> Policy:
+    if weight is not None and max_mape_rise is not None:
+        raise InputError("a cap on the rise in MAPE replaces the weight. Give --weight or --max-mape-rise, not both.")
+    for name, value in (("weight", weight), ("rise in MAPE", max_mape_rise)):
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"a {name} of {value:g} won't do. Give a positive number.")
+    if weight is not None:
+        return Policy(weight)
+    return Policy(configured.policy_weight, max_mape_rise or configured.policy_max_mape_rise)

@@ -1,0 +1,131 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runcast.cli import options, output
+from runcast.models.catalog import COMPARED, NAMES
+from runcast.units import counted, format_duration
+
+if TYPE_CHECKING:
+    from runcast.evaluation.compare.result import Comparison, Experiment
+
+_FIGURES = ("mean", "median", "min", "max", "sd")
+
+
+@click.command("compare")
+@click.argument("task", shell_complete=options.complete_task)
+@click.option(
+    "--models",
+    multiple=True,
+    metavar="A,B,...",
+    help=f"Of {', '.join(NAMES)}. Default: the first {len(COMPARED)}.",
+)
+@click.option("--repeats", type=int, default=30, metavar="N", help="How many random splits. Default: 30.")
+@click.option("--machine", metavar="NAME", help="The machine of the homogeneous experiment. Default: the commonest.")
+@options.seed
+@options.user
+@options.output_format
+@options.store
+def command(
+    task: str,
+    models: tuple[str, ...],
+    repeats: int,
+    machine: str | None,
+    seed: int | None,
+    user: str | None,
+    output_format: str,
+    store: Path | None,
+) -> None:
+    """Find out which model predicts a task's run time best.
+
+    This is the experiment of Monge et al.: each model learns from 70% of the runs and predicts the rest, many times
+    over. Its relative absolute error (RAE) is 0% if it is always right, and 100% if it is no better than the mean.
+
+    \b
+    Example:
+      runcast compare align
+      runcast compare align --models auto,bagged-m5p --repeats 10
+    """
+    from runcast.api.comparing import compare
+
+    names = [name for listed in models for name in listed.replace(",", " ").split()] if models else COMPARED
+    with output.progress("comparing") as progress:
+        result = compare(
+            task,
+            models=names,
+            repeats=repeats,
+            machine=machine,
+            seed=seed or 0,
+            user=user,
+            progress=progress,
+            store=store,
+        )
+    if output_format == "json":
+        output.as_json(asdict(result))
+    elif output_format == "csv":
+        rows = (
+            [each.kind, each.runs, contender.model, *(getattr(contender.rae, name) for name in _FIGURES)]
+            for each in result.experiments
+            for contender in each.contenders
+        )
+        output.as_csv(["experiment", "runs", "model", *(f"rae_{name}" for name in _FIGURES)], rows)
+    else:
+        _show_times(result)
+        for experiment in result.experiments:
+            _show_errors(experiment, repeats)
+            _show_leader(experiment, result.histogram.logarithmic)
+    for note in result.notes:
+        output.note(note)
+
+
+def _show_times(result: "Comparison") -> None:
+    from runcast.cli.text_charts import stacked_histogram
+
+    times = result.runtime_s
+    output.say(f"{result.task}: the times of {counted(times.count, 'completed run')}")
+    spans = map(format_duration, (times.mean, times.median, times.sd, times.min, times.max))
+    shape = ("-" if value is None else f"{value:.2f}" for value in (times.skewness, times.kurtosis))
+    output.table(["mean", "median", "SD", "min", "max", "skewness", "kurtosis"], [[*spans, *shape]], "  ")
+    output.say()
+    stacked_histogram(result.histogram.edges_s, {name or "unnamed": n for name, n in result.histogram.counts.items()})
+
+
+def _show_errors(experiment: "Experiment", repeats: int) -> None:
+    machines = experiment.machines
+    place = f" on {counted(len(machines), 'machine')}" if len(machines) > 1 else machines[0] and f" on {machines[0]}"
+    splits = counted(repeats, "split")
+    output.say(f"\n{experiment.kind.capitalize()}: RAE over {splits} of {counted(experiment.runs, 'run')}{place}")
+    rows = ([each.model, *(f"{getattr(each.rae, name):.1f}%" for name in _FIGURES)] for each in experiment.contenders)
+    output.table(["model", "mean", "median", "min", "max", "SD"], rows, "  ")
+    for contest in experiment.contests:
+        output.say(
+            f"{'Without auto, ' * (contest.among == 'published')}{contest.leader} leads {contest.competitor} by "
+            f"{contest.difference:.1f} points of median RAE, which is {'not ' * (not contest.significant)}significant "
+            f"(Mann-Whitney p = {contest.p:.2g})."
+        )
+
+
+def _show_leader(experiment: "Experiment", logarithmic: bool) -> None:
+    from runcast.cli.text_charts import against_diagonal, ranges
+
+    leader = experiment.contenders[0]
+    output.say(f"\n{leader.model}: predicted (up) against actual (across){', on log scales' * logarithmic}")
+    against_diagonal(experiment.actual_s, leader.predicted_s, logarithmic)
+    output.say(f"\n{leader.model}: over- and underestimates, in all splits")
+    rows = (
+        [
+            *ranges((each.low_s, each.high_s)),
+            f"{each.over:,}",
+            _span(each.mean_over_s),
+            f"{each.under:,}",
+            _span(each.mean_under_s),
+        ]
+        for each in leader.bins
+    )
+    output.table(["actual time", "over", "by (mean)", "under", "by (mean)"], rows, "  ")
+
+
+def _span(seconds: float | None) -> str:
+    return "-" if seconds is None else format_duration(seconds)

@@ -1,0 +1,146 @@
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runcast.cli import options, output
+from runcast.units import counted, format_duration
+
+if TYPE_CHECKING:
+    from runcast.evaluation.select.result import Member, Selection
+    from runcast.evaluation.select.scores import Scores
+
+_SCORES = ("upp", "mae", "rmse", "mape")
+_MEMBER = ("name", "regressor", "training_set", "adjusted", "factor", "looks_like")
+
+
+@click.command("select")
+@click.argument("task", shell_complete=options.complete_task)
+@click.option(
+    "--weight",
+    type=float,
+    metavar="W",
+    help="Let each error rise by W times the fall in UPP, both in percent. Default: 1, or as configured.",
+)
+@click.option(
+    "--max-mape-rise", type=float, metavar="PERCENT", help="Instead, let MAPE rise by this much for any fall."
+)
+@click.option("--io-profile", is_flag=True, help="Learn from bytes and bandwidths too, estimating them to predict.")
+@click.option("--use", is_flag=True, help="Make the winner the task's model.")
+@click.option("--list", "listing", is_flag=True, help="Only list the stored models, with their scores.")
+@options.risk
+@options.seed
+@options.user
+@options.output_format
+@options.store
+def command(
+    task: str,
+    weight: float | None,
+    max_mape_rise: float | None,
+    io_profile: bool,
+    use: bool,
+    listing: bool,
+    risk: float | None,
+    seed: int | None,
+    user: str | None,
+    output_format: str,
+    store: Path | None,
+) -> None:
+    """Choose a model for full-scale runs from those that cheap runs can train.
+
+    This is the pipeline of Vallabhajosyula and Ramnath. It trains six regressors on the scaled-down runs (sd), alone
+    and with 25% or 50% of the full-scale ones, and weighs the share of runs that each underpredicts (UPP) against
+    its errors on those that it overpredicts.
+
+    \b
+    Example:
+      runcast select simulate
+      runcast select simulate --max-mape-rise 50 --use
+      runcast select simulate --list
+    """
+    if listing and (use or io_profile or {weight, max_mape_rise, risk, seed} != {None}):
+        raise click.UsageError("--list shows what is stored, and takes no option of selecting.")
+    from runcast.api.selecting import commons, select
+
+    if listing:
+        _show_commons(commons(task, user=user, store=store), output_format)
+        return
+    with output.progress("training") as progress:
+        result = select(
+            task,
+            weight=weight,
+            max_mape_rise=max_mape_rise,
+            io_profile=io_profile,
+            use=use,
+            risk=risk,
+            seed=seed or 0,
+            user=user,
+            progress=progress,
+            store=store,
+        )
+    if output_format == "json":
+        output.as_json(asdict(result))
+    elif output_format == "csv":
+        output.as_csv(["role", "model", *_SCORES], ([t.role, t.model, *astuple(t.scores)] for t in result.tested))
+    else:
+        _show_choice(result)
+        _show_test(result)
+    for note in result.notes:
+        output.note(note)
+
+
+def _show_commons(members: Sequence["Member"], output_format: str) -> None:
+    if output_format == "json":
+        output.as_json([asdict(member) for member in members])
+    elif output_format == "csv":
+        rows = ([*(getattr(member, name) for name in _MEMBER), *astuple(member.validation)] for member in members)
+        output.as_csv([*_MEMBER, *_SCORES], rows)
+    else:
+        header = ["model", *map(str.upper, _SCORES), "factor", "tuned to", "dropped for"]
+        output.table(header, map(_member_cells, members))
+        output.note("The scores are on the validation runs. `runcast train TASK --model` takes any of these names.")
+
+
+def _member_cells(member: "Member") -> list[str]:
+    setting = " ".join(f"{name}={value:g}" for name, value in member.setting.items())
+    return [member.name, *_cells(member.validation), f"{member.factor:.2f}", setting, member.looks_like or ""]
+
+
+def _show_choice(result: "Selection") -> None:
+    from runcast.evaluation.select.result import FILTERS
+
+    runs, policy = result.runs, result.policy
+    output.say(
+        f"{result.task}: {counted(runs.scaled_down, 'scaled-down run')}; at full scale, {runs.training:,} to learn "
+        f"from, {runs.validation:,} to validate and {runs.test:,} to test."
+    )
+    if policy.max_mape_rise is None:
+        output.say(f"Policy: a fall in UPP is worth {policy.weight:g} times that rise in each error, in percent.")
+    else:
+        output.say(f"Policy: a fall in UPP is worth a rise in MAPE of up to {policy.max_mape_rise:g}%.")
+    dropped = {m.regressor: m.looks_like for m in result.commons if m.looks_like and m.training_set != "fs"}
+    for regressor, like in dropped.items():
+        output.say(f"Dropped {regressor}, which behaves like {like}.")
+    labels = {member.name: member.label for member in result.commons}
+    for number, question in FILTERS.items():
+        if rows := [[labels[d.winner], labels[d.loser], d.reason] for d in result.trace if d.filter == number]:
+            output.say(f"\nFilter {number}: {question}")
+            output.table(["kept", "over", "because"], rows, "  ")
+
+
+def _show_test(result: "Selection") -> None:
+    roles = {"baseline": "full-scale only", "auto": "expected", "auto_limit": f"limit at {100 * result.risk:g}% risk"}
+    output.say(f"\nOn {counted(result.runs.test, 'test run')} (the errors are those of the overpredicted ones)")
+    rows = ([each.model, roles.get(each.role, each.role), *_cells(each.scores)] for each in result.tested)
+    output.table(["model", "", *map(str.upper, _SCORES)], rows, "  ")
+    if result.in_use:
+        output.say(f"\n{result.task} now uses {result.winner}. `runcast train TASK --model auto` undoes that.")
+    else:
+        output.say(f"\nThe winner is {result.winner}. Add --use to make it the task's model.")
+
+
+def _cells(scores: "Scores") -> list[str]:
+    spans = ("-" if value is None else format_duration(value) for value in (scores.mae, scores.rmse))
+    return [f"{scores.upp:.1f}%", *spans, "-" if scores.mape is None else f"{scores.mape:.1f}%"]

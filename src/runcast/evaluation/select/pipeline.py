@@ -1,0 +1,117 @@
+"""From a task's runs to the winner, and only then to the test runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.errors import InputError
+from runcast.evaluation.select.commons import Commons, build_commons, fingerprint
+from runcast.evaluation.select.policy import choose
+from runcast.evaluation.select.result import Policy, RunCounts, Selection, Tested
+from runcast.evaluation.select.scores import scores
+from runcast.features.encoding import Machines
+from runcast.limits.distribution import Distribution
+from runcast.models.learner import Sample
+from runcast.models.recipe import FULL_SCALE_ONLY, Split, split_runs
+from runcast.prediction.samples import sample_of
+from runcast.prediction.training import fit_task_model
+from runcast.progress import Progress
+from runcast.run import Run
+from runcast.units import counted
+
+LEAST_RUNS = 4
+"""Of each scale: two full-scale runs to learn from, one to validate and one to test."""
+
+_STEADY = 5  # validation runs; with fewer, one run moves UPP by more than 20 points
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What a selection takes besides the store's runs."""
+
+    policy: Policy
+    risk: float
+    io_profile: bool
+    seed: int
+
+
+def select_model(
+    task: str, runs: Sequence[Run], machines: Machines, how: Settled, stored: Commons | None, progress: Progress
+) -> tuple[Selection, Commons]:
+    """The `stored` commons serves if it was built from these very runs."""
+    _, sample, _, kept = sample_of((run for run in runs if run.state == "completed"), "time", machines)
+    _check(task, sample, how.io_profile)
+    if stored and stored.fingerprint == fingerprint(sample, how.seed, how.io_profile):
+        commons = stored
+    else:
+        commons = build_commons(sample, how.seed, how.io_profile, progress)
+    winner, trace = choose([m for m in commons.members if m.training_set != FULL_SCALE_ONLY], how.policy)
+    baseline, baseline_trace = choose([m for m in commons.members if m.training_set == FULL_SCALE_ONLY], how.policy)
+
+    split = split_runs(sample, how.seed)
+    test, auto = sample.take(split.test), _auto(kept, machines, split, how.seed)
+
+    def tested(role: Literal["winner", "baseline", "auto", "auto_limit"], name: str, predicted: Floats) -> Tested:
+        return Tested(role, name, scores(predicted, test.y), tuple(predicted.tolist()))
+
+    selection = Selection(
+        task=task,
+        seed=how.seed,
+        policy=how.policy,
+        risk=how.risk,
+        runs=RunCounts(len(split.scaled_down), len(split.training), len(split.validation), len(split.test)),
+        winner=winner.name,
+        in_use=False,
+        commons=commons.members,
+        trace=trace,
+        baseline_trace=baseline_trace,
+        tested=(
+            tested("winner", winner.name, commons.predict(winner, test.x)),
+            tested("baseline", baseline.name, commons.predict(baseline, test.x)),
+            tested("auto", "auto", auto.median()),
+            tested("auto_limit", "auto", auto.limit(how.risk)),
+        ),
+        actual_s=tuple(test.y.tolist()),
+        notes=tuple(_notes(split, len(runs) - len(kept))),
+    )
+    return selection, commons
+
+
+def _check(task: str, sample: Sample, io_profile: bool) -> None:
+    lead, full = f'can\'t select a model for "{task}"', int(sample.full.sum())
+    if full < LEAST_RUNS:
+        raise InputError(
+            f"{lead}: it has {counted(full, 'completed full-scale run')}, and {LEAST_RUNS} are needed (2 to learn "
+            f"from, 1 to validate, 1 to test). Make {LEAST_RUNS - full} more; `runcast predict` works without."
+        )
+    if len(sample) - full < LEAST_RUNS:
+        raise InputError(
+            f"{lead}: it has {counted(len(sample) - full, 'completed scaled-down run')}, and {LEAST_RUNS} are needed. "
+            "Make some with `runcast campaign`, or import them with `--scale down`."
+        )
+    if io_profile and (sample.profile is None or not sample.profile.size):
+        raise InputError(
+            f"{lead} with its I/O profile: no run has observed bytes or bandwidths, read or written. "
+            "Record them with `runcast run`, or name their columns with `import --observed`."
+        )
+
+
+def _auto(runs: Sequence[Run], machines: Machines, split: Split, seed: int) -> Distribution:
+    """For the test runs. It learns from the validation runs too, as the winner was adjusted and chosen on them."""
+    others = np.setdiff1d(np.arange(len(runs)), split.test)
+    model = fit_task_model([runs[row] for row in others], "time", machines, seed=seed)
+    assert model is not None
+    return model.distribution([runs[row] for row in split.test])
+
+
+def _notes(split: Split, left_out: int) -> Iterator[str]:
+    if left_out:
+        yield f"Left out: {counted(left_out, 'run')} that didn't complete or lacked a time."
+    if len(split.validation) < _STEADY:
+        yield (
+            f"The choice rests on {counted(len(split.validation), 'validation run')}, so much of it is chance. "
+            f"With {4 * _STEADY} full-scale runs there would be {_STEADY}."
+        )

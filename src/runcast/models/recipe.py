@@ -1,0 +1,93 @@
+"""A model of Vallabhajosyula and Ramnath's, by how it is made: so that it can be made again from later runs.
+
+SD stands for scaled-down runs, and FS for full-scale ones.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.errors import InputError
+from runcast.metrics import mean_shortfall
+from runcast.models.learner import Sample
+from runcast.models.profile import ProfileEstimate, fit_profile_estimate, with_profile
+from runcast.models.tuned import REGRESSORS, Tuned, fit_tuned
+
+TRAINING_SETS = ("sd", "sd+25", "sd+50")
+FULL_SCALE_ONLY = "fs"
+
+_NAME = re.compile(r"select:([^/]+)/([^/]+)(/adjusted)?(/io)?")
+
+
+@dataclass(frozen=True)
+class Split:
+    """The SD runs, and the FS runs at 50:25:25."""
+
+    scaled_down: Ints
+    training: Ints
+    validation: Ints
+    test: Ints
+
+    def rows(self, training_set: str) -> Ints:
+        """FS runs repeat until they match the SD runs in number."""
+        if training_set == FULL_SCALE_ONLY:
+            return self.training if len(self.training) else self.scaled_down
+        if not len(self.scaled_down):
+            return self.training
+        count = {"sd": 0, "sd+25": (len(self.training) + 1) // 2, "sd+50": len(self.training)}[training_set]
+        copies = np.resize(self.training[:count], max(len(self.scaled_down), count) if count else 0)
+        return np.concatenate([self.scaled_down, copies])
+
+
+def split_runs(sample: Sample, seed: int) -> Split:
+    full = np.random.default_rng(seed).permutation(np.flatnonzero(sample.full))
+    quarter = (len(full) + 1) // 4
+    return Split(np.flatnonzero(~sample.full), full[2 * quarter :], full[quarter : 2 * quarter], full[:quarter])
+
+
+@dataclass(frozen=True)
+class Made:
+    """What a recipe gives."""
+
+    profile: ProfileEstimate | None
+    tuned: Tuned
+    factor: float  # 1 unless it is adjusted
+
+    def predict(self, x: Floats) -> Floats:
+        return self.factor * self.tuned.predict(self.profile.appended(x) if self.profile else x)
+
+    def adjusted(self, validation: Sample) -> "Made":
+        """The twin whose predictions are raised by this one's mean shortfall."""
+        return Made(self.profile, self.tuned, 1 + mean_shortfall(self.predict(validation.x), validation.y))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    regressor: str
+    training_set: str
+    adjusted: bool = False
+    io_profile: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"select:{self.regressor}/{self.training_set}{'/adjusted' * self.adjusted}{'/io' * self.io_profile}"
+
+    def fit(self, sample: Sample, seed: int) -> Made:
+        """A Learner. From the same runs and seed it makes the very model that `select` judged."""
+        split = split_runs(sample, seed)
+        rows = split.rows(self.training_set)
+        profile = fit_profile_estimate(sample.take(np.unique(rows))) if self.io_profile else None
+        made = Made(profile, fit_tuned(self.regressor, with_profile(sample) if profile else sample, seed, rows), 1.0)
+        return made.adjusted(sample.take(split.validation)) if self.adjusted else made
+
+
+def parse_recipe(name: str) -> Recipe:
+    sets, parts = (*TRAINING_SETS, FULL_SCALE_ONLY), _NAME.fullmatch(name)
+    if not parts or parts[1] not in REGRESSORS or parts[2] not in sets:
+        raise InputError(
+            f'there is no model "{name}". A recipe is select:REGRESSOR/SET[/adjusted][/io], with one of '
+            f"{', '.join(REGRESSORS)} and one of {', '.join(sets)}."
+        )
+    return Recipe(parts[1], parts[2], bool(parts[3]), bool(parts[4]))
