@@ -66,15 +66,16 @@ def fit_limit(x: Floats, y: Floats, killed: Bools, group: Ints, risk: float, pow
 
 
 def _with_kills_completed(x: Floats, y: Floats, killed: Bools, powers: Sequence[float]) -> Floats:
-    """A killed run gets the mean of a log-normal error, given that it is above the bound."""
-    from scipy.special import erfcx
+    """Killed runs are spread evenly over the tail, above their bounds, of a log-normal error."""
+    from scipy.special import log_ndtr, ndtri_exp
 
-    completed = y.copy()
-    for _ in range(3 if killed.any() else 0):
+    completed, count = y.copy(), int(killed.sum())
+    shares = np.random.default_rng(0).permutation((np.arange(count) + 0.5) / max(count, 1))
+    for _ in range(3 if count else 0):
         formula = fit_formula(x, completed, powers)
         expected, spread = formula.predict(x[killed]), max(formula.spread, _USUAL_SPREAD)
-        bound = np.log(y[killed] / expected) / spread
-        completed[killed] = expected * np.exp(spread * math.sqrt(2 / math.pi) / erfcx(bound / math.sqrt(2)))
+        above = log_ndtr(np.log(expected / y[killed]) / spread)
+        completed[killed] = expected * np.exp(-spread * ndtri_exp(above + np.log(shares)))
     return completed
 
 
@@ -106,11 +107,12 @@ def _upper(errors: Floats, risk: float, usual: float) -> float:
 
 
 def _reach(spread: float, count: int, risk: float, usual: float) -> float:
-    """How far a log error goes at this risk, by Student's t, with the spread drawn toward the usual one."""
+    """How far a log error goes at this risk, by Student's t, with a small spread drawn up toward the usual one."""
     from scipy.special import stdtrit
 
-    freedom = count - 1 + _USUAL_WEIGHT
-    return float(stdtrit(freedom, 1 - risk)) * math.sqrt((count * spread**2 + _USUAL_WEIGHT * usual**2) / freedom)
+    freedom, squares = count - 1 + _USUAL_WEIGHT, count * spread**2
+    variance = max(squares / max(count - 1, 1), (squares + _USUAL_WEIGHT * usual**2) / freedom)
+    return float(stdtrit(freedom, 1 - risk)) * math.sqrt(variance)
 
 
 def _hidden_slope(formula: Formula, sizes: Floats, risk: float) -> float:

@@ -1,0 +1,82 @@
+import pytest
+
+from runcast.errors import InputError
+from runcast.readers.dag import read_dag
+from runcast.readers.submit import expanded, split_arguments
+
+
+@pytest.fixture
+def dag(tmp_path):
+    def read(text, **files):
+        for name, content in {"main_dag": text, **files}.items():
+            (tmp_path / name.replace("_", ".")).write_text(content)
+        return {node.id: node for node in read_dag(tmp_path / "main.dag").nodes}
+
+    return read
+
+
+def parents(nodes):
+    return {name: sorted(node.parents) for name, node in nodes.items()}
+
+
+def value(node, command):
+    return expanded(node.macros()[command], node.macros())
+
+
+def test_commands_come_in_any_case_and_order_over_several_lines(dag):
+    nodes = dag(
+        'parent a \\\n  b Child c\n# JOB no no.sub\nVars c x = "say \\"hi\\"" y="C:\\\\"\nretry a 2\n'
+        'Job \\\n\ta "my jobs/a.sub"\r\njob b b.sub NOOP\nJOB c c.sub DIR work\nfinal z z.sub\n'
+    )
+    assert parents(nodes) == {"a": [], "b": [], "c": ["a", "b"], "z": ["c"]}
+    assert nodes["c"].prepended == [("x", 'say "hi"'), ("y", "C:\\")]
+    assert [node.idle for node in nodes.values()] == [False, True, False, False]
+    assert nodes["c"].folder.name == "work"
+
+
+def test_splices_and_sub_dags_stand_between_their_parents_and_children(dag):
+    nodes = dag(
+        "JOB a x\nSPLICE s inner.dag\nSUBDAG EXTERNAL d inner.dag\nSUBDAG EXTERNAL later later.dag\nINCLUDE links.txt",
+        inner_dag="JOB p x\nJOB q x\nPARENT p CHILD q",
+        links_txt="PARENT a CHILD s\nPARENT s CHILD d\nPARENT d CHILD later",
+    )
+    assert parents(nodes) == {"a": [], "s+p": ["a"], "s+q": ["s+p"], "d+p": ["s+q"], "d+q": ["d+p"], "later": ["d+q"]}
+    assert (nodes["s+p"].name, nodes["d+p"].name) == ("s+p", "p")
+
+
+def test_vars_fill_macros_and_only_appended_ones_beat_the_submit_file(dag):
+    nodes = dag(
+        'JOB a job.sub\nJOB b job.sub\nVARS ALL_NODES n="2" request_cpus="9"\nVARS b APPEND request_cpus="3"',
+        job_sub="Request_Cpus = $(N)\nlog = $(JOB)\nlog = $(log).$(kind:log)\nloop = $(pool)\npool = $(loop)\nqueue 4",
+    )
+    assert [value(node, "request_cpus") for node in nodes.values()] == ["2", "3"]
+    assert (value(nodes["a"], "log"), value(nodes["a"], "loop"), nodes["a"].description.queue) == ("a.log", "", "4")
+
+
+def test_submit_descriptions_may_be_inline_or_named(dag):
+    nodes = dag("JOB a {\n request_cpus = 2\n} NOOP\nJOB b big\nSUBMIT-DESCRIPTION big @=end\nrequest_cpus=8\n@end")
+    assert (nodes["a"].idle, value(nodes["b"], "request_cpus")) == (True, "8")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("JOB align x\n\nPARENT algin CHILD align", 'line 3: the parent "algin" is missing.*Did you mean "align"'),
+        ("JOB a x\nPARENT a CHILD b", 'the child "b" is missing'),
+        ("JOB a x\nPARENT a", "needs both sides"),
+        ("JOB a x\nJOB a y", 'line 2: the node "a" is declared twice'),
+        ("JOB a", "needs a name and a file"),
+        ("JOB a x\nVARS a n=3", "double quotes"),
+        ("SPLICE s main.dag", "includes itself"),
+        ("INCLUDE main.dag", "includes itself"),
+        ("SPLICE s gone.dag", "can't read .*gone.dag"),
+    ],
+)
+def test_a_broken_dag_is_refused_with_its_place(dag, text, message):
+    with pytest.raises(InputError, match=message):
+        dag(text)
+
+
+def test_both_syntaxes_of_arguments_are_split():
+    assert split_arguments("a  b") == ["a", "b"]
+    assert split_arguments('"one \'two words\' ""q"""') == ["one", "two words", '"q"']

@@ -1,0 +1,157 @@
+import csv
+import io
+import json
+
+import pytest
+
+from runcast.api.forecasting import forecast
+from runcast.run import WORKFLOW_RUN, Run
+from runcast.workflows.history import handover_s
+
+MB = 1024**2
+
+
+@pytest.fixture
+def instance(tmp_path):
+    """A WfFormat file from {id: (program, parents)}. Each task reads its parents' files, or else `raw`."""
+
+    def write(tasks, sizes=None, recorded=0):
+        specified = [
+            {"id": name, "name": name, "parents": parents, "inputFiles": parents or ["raw"], "outputFiles": [name]}
+            for name, (_, parents) in tasks.items()
+        ]
+        executed = [
+            {"id": name, "runtimeInSeconds": recorded, "memoryInBytes": recorded, "command": {"program": program}}
+            for name, (program, _) in tasks.items()
+        ]
+        files = [{"id": name, "sizeInBytes": size * MB} for name, size in {"raw": 50, **(sizes or {})}.items()]
+        execution = {"makespanInSeconds": recorded, "tasks": executed}
+        workflow = {"specification": {"tasks": specified, "files": files}, "execution": execution}
+        (tmp_path / "next.json").write_text(json.dumps({"schemaVersion": "1.5", "workflow": workflow}))
+        return tmp_path / "next.json"
+
+    return write
+
+
+FAN = {"s": ("split", []), **{f"w{n}": ("work", ["s"]) for n in range(8)}}
+
+
+@pytest.fixture
+def known(remember):
+    remember("split", lambda mb: 2 * mb, written=lambda mb: mb / 2)
+    remember("work", lambda mb: 10 + 4 * mb, memory=lambda mb: 100 + 8 * mb)
+
+
+def test_totals_of_a_fan_match_those_worked_out_on_paper(known, instance):
+    result = forecast(instance(FAN, {"s": 35}), cores=4)  # 100 s, then two rounds of 150 s
+    assert result.makespan_s.expected == pytest.approx(400, rel=0.06)
+    assert result.makespan_s.expected < result.makespan_s.limit < 800
+    assert result.cpu_hours.expected == pytest.approx(1300 / 3600, rel=0.06)
+    assert result.critical_path_s == pytest.approx(250, rel=0.06)
+    assert [name[0] for name in result.critical_path] == ["s", "w"]
+    assert result.tasks[1].expected_memory_bytes == pytest.approx(380 * MB, rel=0.06)
+    assert forecast(instance(FAN, {"s": 35})).makespan_s.expected == pytest.approx(250, rel=0.08)
+
+
+@pytest.mark.parametrize("sizes", [{}, {"s": 0}])
+def test_a_file_that_does_not_exist_yet_gets_the_size_that_its_step_wrote_before(known, instance, sizes):
+    work = forecast(instance(FAN, sizes)).tasks[1]
+    assert (work.input_bytes, work.expected_s) == pytest.approx((25 * MB, 110), rel=0.05)
+    assert work.limit_s > forecast(instance(FAN, {"s": 25})).tasks[1].limit_s
+
+
+def test_a_size_that_nothing_tells_is_named(remember, instance):
+    remember("work", lambda mb: 10 + 4 * mb)
+    result = forecast(instance(FAN))
+    assert result.tasks[1].input_bytes is None
+    assert any("inputs of work don't exist yet" in warning for warning in result.warnings)
+
+
+def test_recorded_times_are_never_read(known, instance):
+    assert forecast(instance(FAN, recorded=0)) == forecast(instance(FAN, recorded=9999))
+
+
+def test_a_task_without_history_is_named_and_left_empty(known, instance, cli):
+    path = instance({**FAN, "p": ("plot", ["w0"])})
+    outcome = cli("forecast", path, "--format", "csv")
+    rows = {row["id"]: row for row in csv.DictReader(io.StringIO(outcome.out))}
+    assert [rows["p"][name] for name in ("expected_s", "limit_s", "limit_memory_bytes")] == ["", "", ""]
+    assert float(rows["w0"]["limit_s"]) > float(rows["w0"]["expected_s"])
+    assert "no run tells the time of plot" in outcome.err
+    assert "at least" in cli("forecast", path).out
+
+
+def test_with_no_history_there_are_no_totals(instance, cli):
+    result = json.loads(cli("forecast", instance(FAN), "--format", "json").out)
+    assert (result["makespan_s"], result["without_history"]) == (None, ["split", "work"])
+
+
+def test_tasks_of_one_kind_err_together(remember, instance):
+    remember("work", lambda mb: 100, count=200, spread=0.3)
+    result = forecast(instance({f"w{n}": ("work", []) for n in range(400)}), cores=1, risk=0.05)
+    # Independent errors would leave a ratio of 1.03, and one error for all, 1.64.
+    assert 1.25 < result.makespan_s.limit / result.makespan_s.expected < 1.6
+
+
+def test_each_machine_runs_tasks_at_its_own_speed(remember, instance):
+    remember("work", lambda mb: 100, machine="fast")
+    remember("work", lambda mb: 270, machine="slow")
+    path = instance({f"w{n}": ("work", []) for n in range(8)})
+    result = forecast(path, machines=["slow:1x2", "fast:2"])
+    assert (result.cores, result.makespan_s.expected) == (4, pytest.approx(300, rel=0.08))
+    assert [task.expected_s for task in result.tasks if task.machine == "slow"] == pytest.approx([270] * 2, rel=0.08)
+
+
+def test_a_dag_takes_cores_inputs_and_counts_from_its_submit_files(remember, tmp_path):
+    remember("align_1", lambda mb: 4 * mb, count=20)
+    remember("align_2", lambda mb: 4 * mb, count=21)
+    remember("merge.sh", lambda mb: 60)
+    with (tmp_path / "a.fq").open("wb") as file:
+        file.truncate(50 * MB)
+    (tmp_path / "align.sub").write_text("request_cpus = 2\ntransfer_input_files = $(reads)\nqueue 3")
+    (tmp_path / "merge.sub").write_text("executable = bin/merge.sh\nqueue")
+    (tmp_path / "flow").write_text(
+        'JOB align_9 align.sub\nVARS align_9 reads="a.fq"\nJOB wait none NOOP\nJOB last merge.sub\n'
+        "PARENT align_9 CHILD wait\nPARENT wait CHILD last"
+    )
+    result = forecast(tmp_path / "flow", cores=4)
+    assert [task.id for task in result.tasks] == ["align_9", "align_9.1", "align_9.2", "wait", "last"]
+    assert result.makespan_s.expected == pytest.approx(2 * 200 + 60, rel=0.06)
+    assert result.without_history == ()
+    assert any("borrow from those named like align_#" in warning for warning in result.warnings)
+
+
+def test_a_users_other_jobs_are_not_taken_for_a_nodes_history(remember, tmp_path):
+    remember("other", lambda mb: 60, source="htcondor", user="ada")
+    (tmp_path / "flow.dag").write_text("JOB new gone.sub")
+    result = forecast(tmp_path / "flow.dag", user="ada")
+    assert result.without_history == ("new",)
+    assert "gone.sub" in result.warnings[0]
+
+
+def test_the_handover_is_the_usual_gap_within_an_execution():
+    starts = {"first": range(1000, 1060, 12), "second": range(5000, 5060, 12)}
+    runs = [Run(task="t", started=at, ended=at + 10, observed={WORKFLOW_RUN: k}) for k in starts for at in starts[k]]
+    assert handover_s(runs) == 2
+    assert handover_s(Run(task="t", started=run.started, ended=run.ended) for run in runs) == 0
+
+
+@pytest.mark.parametrize(
+    ("tasks", "flags", "message"),
+    [
+        ({"a": ("work", ["b"]), "b": ("work", ["a"])}, [], "cycle: a -> b -> a"),
+        ({"a": ("work", ["gone"])}, [], 'the parent "gone" of task "a" is missing'),
+        (FAN, ["--machine", "big"], "Give big:CORES"),
+        (FAN, ["--machine", "big:0"], "no machine to run on"),
+        (FAN, ["--machine", "big:2", "--cores", "2"], "not both"),
+        (FAN, ["--", "--forceall"], "isn't a Snakefile"),
+    ],
+)
+def test_bad_input_is_refused(instance, cli, tasks, flags, message):
+    assert message in cli("forecast", instance(tasks), *flags, status=2).err
+
+
+@pytest.mark.parametrize("content", [b"", b"runtime_s\n3\n", b"{}", b'{"workflow": ', bytes(range(256))])
+def test_a_file_that_is_no_workflow_is_refused_by_name(tmp_path, cli, content):
+    (tmp_path / "thing").write_bytes(content)
+    assert "thing" in cli("forecast", tmp_path / "thing", status=2).err
