@@ -16,10 +16,19 @@ def kernel(function: F) -> F:
 
     numba notices a change only in a kernel's own file, so no kernel calls into another file.
     """
+    uncached = numba.njit(function, **_OPTIONS)
     try:
-        return cast(F, numba.njit(function, cache=True, **_OPTIONS))
+        cached = numba.njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # neither the installation nor the user's cache folder is writable
-        return cast(F, numba.njit(function, **_OPTIONS))
+        return cast(F, uncached)
+
+    def call(*arguments: object) -> object:
+        try:
+            return cached(*arguments)
+        except OSError:  # it compiled and then met a full disk, or the cache can't be read
+            return (cached if cached.signatures else uncached)(*arguments)
+
+    return cast(F, call)
 
 
 def inlined(function: F) -> F:
