@@ -117,6 +117,14 @@ def test_in_doubt_the_limit_stays_and_the_reason_is_given(held, arguments, line,
     assert reason in said
 
 
+def test_a_busy_sites_pooled_history_answers_from_published_files(held, store):
+    train(store, [run for number in range(60) for run in steady_runs(f"step {chr(256 + number)}", 20)])
+    job, said = held("--job-name=step Ā", "job.sh")
+    assert 9 <= minutes(job) < DAY / 4
+    assert "20 runs" in said
+    assert minutes(held("--job-name=never seen", "job.sh")[0]) == DAY
+
+
 def test_a_variable_beats_the_script_as_the_ceiling(held, monkeypatch):
     monkeypatch.setenv("SBATCH_TIMELIMIT", "5")
     job, said = held("job.sh")
@@ -124,12 +132,14 @@ def test_a_variable_beats_the_script_as_the_ceiling(held, monkeypatch):
     assert "looks too low" in said
 
 
-def test_an_array_gets_more_room_than_one_job(cli):
+def test_the_limit_follows_the_risk_and_an_array_gets_more_room(cli):
     def limit(*arguments):
         option = shlex.split(cli("sbatch", "--dry-run", "-J", "long", *arguments, "job.sh").out)[1]
         return units.parse_time(option.removeprefix("--time="))
 
     assert 20_000 < limit("--risk=0.3") < limit() < limit("--array=1-500")
+    assert 20_000 < limit("--thrifty") < 86400
+    assert "thrifty, with 1% risk over all jobs" in cli("sbatch", "--dry-run", "--thrifty", "job.sh").err
 
 
 def test_a_dry_run_shows_the_line_and_leaves_no_trace(cli, store):
@@ -205,7 +215,7 @@ def test_with_a_broken_store_or_settings_the_job_is_submitted_unchanged(held, st
 
 
 def test_a_bug_of_ours_does_not_stop_the_job(held, monkeypatch):
-    monkeypatch.setattr("runcast.schedulers.slurm.advice.answer", lambda *_: 1 / 0)
+    monkeypatch.setattr("runcast.schedulers.slurm.advice.answer", lambda *_, **__: 1 / 0)
     monkeypatch.setattr(spool, "write", lambda *_: 1 / 0)
     job, said = held("job.sh")
     assert minutes(job) == DAY

@@ -54,6 +54,7 @@ def plan(
     *,
     risk: float | None = None,
     lower_memory: bool = False,
+    thrifty: bool = False,
     dry_run: bool = False,
     store: StorePath = None,
 ) -> Plan:
@@ -77,7 +78,7 @@ def plan(
             raise InputError("with --quiet in the script, sbatch doesn't tell the job's id")
         from runcast.schedulers.slurm.advice import advise  # here, so that even a broken numpy is only an obstacle
 
-        advice = advise(read, where, folder, settings)
+        advice = advise(read, where, folder, settings, thrifty or "thrifty" in read.wishes)
     except Exception as error:
         return replace(so_far, obstacle=_told(error))
     return replace(so_far, decisions=advice.decisions, warnings=advice.warnings)

@@ -6,7 +6,7 @@ from runcast.schedulers.slurm import features
 
 
 def test_numbers_are_named_after_their_options_or_their_places(tmp_path):
-    words = shlex.split("sample7 250 --threads 8 --min-len=1e3 -k31 depth=-2 --verbose --cpus 4 --token hunter2 48M")
+    words = shlex.split("sample7 250 --threads 8 --min-len=1e3 -k31 depth=-2 --verbose --cpus 4 --seed 5 --mode x 48M")
     assert features.of_arguments(words, tmp_path) == {
         "arg2": 250, "threads": 8, "min_len": 1000, "k": 31, "depth": -2, "arg_cpus": 4, "arg3": 48e6,
     }  # fmt: skip

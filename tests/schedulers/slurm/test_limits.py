@@ -29,6 +29,11 @@ def test_a_dozen_runs_lower_the_time_with_a_quarter_to_spare():
     assert (decision.option, decision.asked, decision.warning) == ("--time=0:13:00", 24 * HOUR, None)
 
 
+def test_a_limit_that_enough_runs_back_is_only_rounded():
+    backed = Outlook(500, 601, 12, 0, "from runs", backed=True)
+    assert limits.decide_time(asked("-t 600"), PARTITION, backed).option == "--time=0:11:00"
+
+
 @pytest.mark.parametrize(
     ("decision", "reason"),
     [
@@ -49,11 +54,13 @@ def test_the_scripts_limit_is_a_ceiling_with_a_warning():
     decision = time("-t 60", 2 * HOUR, 3 * HOUR)
     assert decision.option is None
     assert "looks too low" in decision.warning
-    assert "Ask for 3 h" in decision.warning
+    assert "Ask for at least 3:00:00" in decision.warning
 
 
-def test_a_limit_that_is_wide_for_lack_of_runs_raises_no_alarm():
+def test_a_limit_that_is_wide_out_of_ignorance_raises_no_alarm():
     assert time("-t 60", 600, 3 * HOUR, runs=2).warning is None
+    unlike_them = Outlook(600, 3 * HOUR, 500, 0, "from runs", unfamiliar=True)
+    assert limits.decide_time(asked("-t 60"), PARTITION, unlike_them).warning is None
     assert "looks too low" in time("-t 60", 2 * HOUR, 9 * HOUR, runs=2).warning
 
 

@@ -30,6 +30,7 @@ class _Untouched(click.Command):
 _OPTIONS = (
     ("--dry-run", "Print the sbatch line, and submit nothing."),
     ("--risk R", "The chance of going over each limit. Default: 0.01, or as configured."),
+    ("--thrifty", "Reserve least, counting reruns. The risk then holds over all jobs, and not for each."),
     ("--lower-memory", "Lower memory too. Slurm only samples it, so a short peak may have gone unseen."),
     ("--store PATH", "The store's folder. Default: RUNCAST_STORE, else runcast in your data folder."),
     ("-h, --help", "Show this message and exit. `sbatch --help` lists the other options."),
@@ -68,6 +69,7 @@ def command(context: click.Context) -> int:
         sys.stdin.buffer.read() if draft.reads_stdin(line) and not typed_in else None,
         risk=_risk(given["risk"], context) if "risk" in given else None,
         lower_memory="lower-memory" in given,
+        thrifty="thrifty" in given,
         dry_run="dry-run" in given,
         store=given.get("store") or context.meta.get("runcast.store"),
     )

@@ -41,7 +41,9 @@ def command(all_users: bool, since: float | None, cluster: str | None, output_fo
         done = sync(all_users=all_users, since=since, cluster=cluster, store=store, progress=progress)
     start, end = (units.format_time(int(moment)) for moment in (done.start, done.end))
     if output_format == "table":
-        output.say(f"{done.cluster}: {units.counted(done.new, 'new run')} and {done.updated:,} updated, since {start}.")
+        output.say(
+            f"{units.counted(done.new, 'new run')} and {done.updated:,} updated, on {done.cluster} since {start}."
+        )
     else:
         record = {**vars(done), "start": start, "end": end}
         output.records([record], list(record), output_format)

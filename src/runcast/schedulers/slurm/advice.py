@@ -8,7 +8,7 @@ from pathlib import Path
 from runcast.errors import InputError
 from runcast.prediction.answers import Prediction, answer
 from runcast.prediction.library import Library
-from runcast.run import Resource, stem
+from runcast.run import RESOURCES, Resource, stem
 from runcast.schedulers.slurm import limits
 from runcast.schedulers.slurm.draft import Draft
 from runcast.schedulers.slurm.limits import Decision, Outlook
@@ -23,7 +23,7 @@ class Advice:
     warnings: Sequence[str]
 
 
-def advise(draft: Draft, site: Site, folder: Path, settings: Settings) -> Advice:
+def advise(draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: bool) -> Advice:
     """Raises InputError where we can't tell what the job is."""
     request = draft.request
     if not (partition := site.partition(request.get("partition"))):
@@ -32,10 +32,13 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings) -> Advice
         raise InputError(f"{draft.unknown[0]}, on a #RUNCAST line, has no value yet")
     risk = limits.member_risk(settings.risk, request.members)
     unbounded = replace(settings, risk=risk, time_ceiling=None, memory_ceiling=None)
-    (prediction,) = answer(Library(folder), [draft.job(partition, site.cluster)], unbounded)
+    (prediction,) = answer(Library(folder), [draft.job(partition, site.cluster)], unbounded, thrifty=thrifty)
     if any(caution.kind == "missing_feature" for caution in prediction.warnings):
         raise InputError(f"it lacks an argument or an input file that mattered in earlier runs of {draft.task}")
-    time, memory = (_outlook(prediction, resource, settings, request.members) for resource in ("time", "memory"))
+    terms = f"{'thrifty, with' if thrifty else 'at'} {100 * settings.risk:g}% risk{' over all jobs' * thrifty}"
+    if request.members > 1 and not thrifty:
+        terms += f" for all {request.members:,} members together"
+    time, memory = (_outlook(prediction, resource, terms, settings.ceiling(resource)) for resource in RESOURCES)
     samples = (prediction.expected_s or 0) / limits.sampling_s(request, site.sampling_s)
     decisions = (
         limits.decide_time(request, partition, time),
@@ -47,13 +50,14 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings) -> Advice
     return Advice(decisions, warnings)
 
 
-def _outlook(prediction: Prediction, resource: Resource, settings: Settings, members: int) -> Outlook | None:
+def _outlook(prediction: Prediction, resource: Resource, terms: str, most: float | None) -> Outlook | None:
     evidence = prediction.evidence.get(resource)
     expected = prediction.expected_s if resource == "time" else prediction.expected_memory_bytes
     limit = prediction.limit_s if resource == "time" else prediction.limit_memory_bytes
     if not evidence or expected is None or not limit or evidence.basis == "user":  # other jobs say little of this one
         return None
-    whose = {"task": f"of {prediction.task}", "stem": f"of {stem(prediction.task)}"}.get(evidence.basis, "like it")
-    risk = f"{100 * settings.risk:g}% risk" + f" for all {members:,} members together" * (members > 1)
-    basis = f"from {counted(evidence.runs, 'run')} {whose}, at {risk}"
-    return Outlook(expected, limit, evidence.runs, evidence.killed, basis, settings.ceiling(resource) or math.inf)
+    name = stem(prediction.task) if evidence.basis == "stem" else prediction.task
+    basis = f"from {counted(evidence.runs, 'run')} of {name}, {terms}"
+    kinds = {caution.kind for caution in prediction.warnings}
+    backed, unfamiliar = "few_runs" not in kinds, bool(kinds & {"outside_range", "unknown_value"})
+    return Outlook(expected, limit, evidence.runs, evidence.killed, basis, backed, unfamiliar, most or math.inf)

@@ -17,7 +17,7 @@ from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
 from runcast.schedulers.slurm.site import Partition
 
-_TAKES_VALUE = {"--task": True, "--risk": True, "--lower-memory": False}
+_TAKES_VALUE = {"--task": True, "--risk": True, "--lower-memory": False, "--thrifty": False}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _script_of(line: Line, stdin: bytes | None) -> Script:
     if line.command:
         if found := script.find(line.command[0], Path.cwd(), line.values.get("chdir")):
             return found
-        raise InputError(f"can't tell which file {line.command[0]} is, or read it without using it up")
+        raise InputError(f"can't read {line.command[0]} ahead of sbatch")
     if "wrap" in line.values:
         return Script(line.values["wrap"])
     if stdin is None:

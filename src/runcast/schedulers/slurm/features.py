@@ -23,6 +23,7 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
 _OPTION = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.ASCII | re.DOTALL)
 _SHORT_WITH_NUMBER = re.compile(r"-([A-Za-z])(\d+)", re.ASCII)
 _OUTPUT = re.compile(r"o|(?:.*_)?(?:out|output|outfile|log|logfile)(?:_.*)?", re.IGNORECASE)
+_NO_AMOUNT = re.compile(r"(?:.*_)?(?:seed|id|port|pin|password|token|key)", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$(?:(\d|[A-Za-z_]\w*)|\{(\w+)(?::?-([^}]*))?\})", re.ASCII)
 
 
@@ -68,6 +69,8 @@ def of_arguments(arguments: Sequence[str], folder: Path) -> dict[str, Value]:
     features: dict[str, Value] = {}
     sizes = {}
     for name, text in _named(arguments):
+        if _NO_AMOUNT.fullmatch(name):
+            continue
         if isinstance(value := units.parse_value(text, name), float):
             features[f"arg_{name}" if name in FIELDS else name] = value
         elif not _OUTPUT.fullmatch(name) and (size := _size(folder / text)) is not None:

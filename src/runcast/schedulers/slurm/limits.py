@@ -17,7 +17,7 @@ NO_LIMIT_S = 365 * 86400.0
 """Slurm plans a job without a limit as a year. Recorded as its request, it keeps our limit from passing for one."""
 
 _NEAR_ITS_LIMIT = 0.9  # programs that watch the clock stop with a few percent to spare
-_CAUTION = 3.0  # a few steady runs haven't met a busy file system yet: a quarter more from a dozen, 3% from a hundred
+_CAUTION = 3.0  # a few steady runs haven't met a busy file system yet: a quarter more from a dozen
 _UNSEEN_PEAK = 1.25  # room for a peak between two samples
 _LEAST_MEMORY_BYTES = 64 * units.MIB  # a shell and Slurm's own helper need some too
 _LEAST_SAMPLES = 3
@@ -27,7 +27,8 @@ _LEAST_SAMPLES = 3
 class Outlook:
     """What the model says of one resource, and from how many runs. `killed` of them ran out of it.
 
-    `most` is the configured ceiling. It caps a raise, but is no ground to cut below what the job needs.
+    `backed` says that enough runs back the risk, and `unfamiliar` that the job is unlike them. `most` is the
+    configured ceiling: it caps a raise, but is no ground to cut below what the job needs.
     """
 
     expected: float
@@ -35,7 +36,13 @@ class Outlook:
     runs: int
     killed: int
     basis: str
+    backed: bool = False
+    unfamiliar: bool = False
     most: float = math.inf
+
+    def exceeds(self, limit: float) -> bool:
+        """A limit that is wide out of ignorance is no ground for alarm, or for a raise."""
+        return (self.expected if self.unfamiliar or self.runs < ENOUGH_RUNS else self.limit) > limit
 
 
 @dataclass(frozen=True)
@@ -100,8 +107,8 @@ def decide_time(request: Request, partition: Partition, outlook: Outlook | None)
         return Decision("time", asked, "it usually runs to its limit", warning=stuck or low)
     if not outlook or outlook.runs < ENOUGH_RUNS:
         return Decision("time", asked, _too_few(outlook), warning=stuck or low)
-    wanted = units.whole_minutes(outlook.limit * (1 + _CAUTION / outlook.runs))
-    if "time" not in request and min(wanted, longest, outlook.most) > ceiling:
+    wanted = units.whole_minutes(outlook.limit * (1 if outlook.backed else 1 + _CAUTION / outlook.runs))
+    if "time" not in request and outlook.exceeds(ceiling) and min(wanted, longest, outlook.most) > ceiling:
         wanted = min(wanted, longest, outlook.most)
     elif wanted >= ceiling or wanted > longest:
         return Decision("time", asked, "there is none to spare", warning=stuck or low)
@@ -124,7 +131,7 @@ def decide_memory(
         return Decision("memory", asked, "the job takes whole nodes, or Slurm chooses what each gets")
     wanted = max(outlook.limit * _UNSEEN_PEAK, _LEAST_MEMORY_BYTES)
     most = min(most_memory(request, partition), outlook.most)
-    if outlook.limit > asked and not request.memory_forms and most > asked:
+    if outlook.exceeds(asked) and not request.memory_forms and most > asked:
         each = min(wanted / shares, most / shares // units.MIB * units.MIB)
     elif (each := units.whole_mebibytes(wanted / shares)) * shares >= asked:
         return Decision("memory", asked, "there is none to spare", warning=low)
@@ -141,15 +148,13 @@ def _too_few(outlook: Outlook | None) -> str:
 
 
 def _too_low(resource: Resource, asked: float | None, outlook: Outlook | None) -> str | None:
-    if not asked or not outlook:
+    if not asked or not outlook or not outlook.exceeds(asked):
         return None
-    # From a few runs, a limit is wide out of ignorance, which is no ground for alarm.
-    if (outlook.limit if outlook.runs >= ENOUGH_RUNS else outlook.expected) <= asked:
-        return None
+    better = units.format_time(outlook.limit) if resource == "time" else units.format_memory(outlook.limit) + " a node"
     show = format_duration if resource == "time" else format_size
     return (
         f"the {resource} limit of {show(asked)} looks too low: expected {show(outlook.expected)}, {outlook.basis}. "
-        f"Ask for {show(outlook.limit)}."
+        f"Ask for at least {better}."
     )
 
 

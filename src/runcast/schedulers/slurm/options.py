@@ -33,7 +33,7 @@ _WITH_VALUE = frozenset(
 KNOWN = _FLAGS | _VALUE_IF_JOINED | _WITH_VALUE
 _ALIASES = {"cluster": "clusters", "tasks-per-node": "ntasks-per-node"}
 
-OUR_FLAGS = frozenset({"dry-run", "lower-memory"})
+OUR_FLAGS = frozenset({"dry-run", "lower-memory", "thrifty"})
 OUR_VALUES = frozenset({"risk", "store"})
 """runcast's own options. They can't be abbreviated, and none is an abbreviation of one of sbatch's."""
 
@@ -65,7 +65,7 @@ class Line:
 
     def words(self, without: Collection[str] = ()) -> list[str]:
         """The arguments as they were given, but for some options."""
-        words, cluster = [], list[Option]()
+        words, cluster = list[str](), list[Option]()
         for option in self.options:
             cluster.append(option)
             if option.words:
@@ -118,7 +118,7 @@ def _full_name(typed: str) -> str:
 
 
 def _short(word: str, following: str | None) -> list[Option]:
-    flags = []
+    flags: list[Option] = []
     for at, letter in enumerate(word[1:], start=2):
         name, rest = _SHORT.get(letter, letter), word[at:]
         if name in _WITH_VALUE and not rest and following is not None:
