@@ -1,0 +1,45 @@
+import json
+import re
+
+from runcast.api.exporting import export
+from runcast.readers.dag import read_dag
+
+MB = 1024**2
+
+
+def test_submit_lines_cover_every_input_seen(remember, cli):
+    remember("align", lambda mb: 60 * mb, lambda mb: 20 * mb, count=200)
+    lines = dict(re.findall(r"^(\w+) = (\d+)$", cli("export", "htcondor", "align").out, re.MULTILINE))
+    assert 5900 < int(lines["allowed_execute_duration"]) < 6600
+    assert 1950 < int(lines["request_memory"]) < 2200
+
+
+def test_names_stay_inside_their_comments(remember):
+    names = ["a\nexecutable = /bin/evil", "ends in \\", "$(x) \"q\": 'r'"]
+    for name in names:
+        remember(name, lambda mb: 60, count=3)
+    lines = export("htcondor").text.splitlines()
+    assert {json.loads(line.removeprefix("# Task ")) for line in lines if line.startswith("# Task")} == set(names)
+    assert [line.split()[0] for line in lines if line and line[0] != "#"] == ["allowed_execute_duration"] * 3
+    assert not any(line.endswith("\\") for line in lines)
+
+
+def test_each_node_gets_vars_for_its_own_input_and_they_beat_the_submit_file(remember, tmp_path):
+    remember("a$'l:\"n_1", lambda mb: 60 * mb, lambda mb: 20 * mb, count=200, spread=0.05)
+    for name, size in (("small", 10), ("large", 80)):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(size * MB)
+    (tmp_path / "job.sub").write_text("request_memory = 64GB\ninput = $(reads)\nqueue")
+    (tmp_path / "inner.dag").write_text("JOB deep job.sub")
+    text = "JOB a$'l:\"n_2 job.sub\nJOB a$'l:\"n_3 job.sub\nJOB new job.sub\nSPLICE s inner.dag\n"
+    (tmp_path / "main.dag").write_text(text + 'VARS a$\'l:"n_2 reads="small"\nVARS a$\'l:"n_3 reads="large"\n')
+    result = export("htcondor", dag=tmp_path / "main.dag")
+    with (tmp_path / "main.dag").open("a") as file:
+        file.write(result.text)
+
+    small, large, new, _ = (node.macros() for node in read_dag(tmp_path / "main.dag").nodes)
+    assert 200 * 1.08 < int(small["request_memory"]) < 200 * 1.2
+    assert 4800 * 1.08 < int(large["allowed_execute_duration"]) < 4800 * 1.2
+    assert new["request_memory"] == "64GB"
+    assert "no runs of new" in result.warnings[0]
+    assert "can't reach s+deep" in result.warnings[1]

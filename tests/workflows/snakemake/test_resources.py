@@ -1,0 +1,41 @@
+import re
+from pathlib import Path
+
+from runcast.api.training import train
+
+SNAKEFILE = """
+from runcast.api.rule_resources import snakemake_mem_mb, snakemake_runtime
+
+rule all:
+    input: "present.out", "later.out", "new"
+
+rule align:
+    input: "{name}.in"
+    output: "{name}.out"
+    resources: mem_mb=snakemake_mem_mb(default=7), runtime=snakemake_runtime(default=7)
+    shell: "true"
+
+rule make:
+    output: "later.in"
+    shell: "true"
+
+rule new:
+    output: "new"
+    resources: mem_mb=snakemake_mem_mb(default=4321)
+    shell: "true"
+"""
+
+
+def test_a_rule_gets_the_models_limit_or_its_default_and_the_store_is_only_read(remember, snakemake, store):
+    remember("align", lambda mb: 600 * mb, lambda mb: 100 * mb, count=120)
+    train()
+    Path("Snakefile").write_text(SNAKEFILE)
+    with open("present.in", "wb") as file:
+        file.truncate(50 * 1024**2)
+    before = {path: path.stat().st_mtime_ns for path in store.rglob("*")}
+    shown = snakemake("--dry-run").stdout
+    memory = re.findall(r"\bmem_mb=([^,\s]+)", shown)
+    assert {"<TBD>", "4321"} < set(memory)
+    assert 5243 + 256 < max(int(value) for value in memory if value.isdecimal()) < 6300
+    assert 501 < int(re.search(r"runtime=(\d+)", shown)[1]) < 580
+    assert before == {path: path.stat().st_mtime_ns for path in store.rglob("*")}
