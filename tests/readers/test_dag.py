@@ -77,6 +77,11 @@ def test_a_broken_dag_is_refused_with_its_place(dag, text, message):
         dag(text)
 
 
+def test_a_quoted_name_may_hold_spaces_and_quotes(dag):
+    (node,) = dag('JOB "a \\"b\\"" x\nVARS "a \\"b\\"" n="1"').values()
+    assert (node.name, node.spelling, node.prepended) == ('a "b"', '"a \\"b\\""', [("n", "1")])
+
+
 def test_both_syntaxes_of_arguments_are_split():
     assert split_arguments("a  b") == ["a", "b"]
     assert split_arguments('"one \'two words\' ""q"""') == ["one", "two words", '"q"']

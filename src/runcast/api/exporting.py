@@ -132,14 +132,14 @@ def _for_dag(path: Path, history: History, in_force: Settings) -> Export:
         node = nodes[job.name or step.id]
         if node.idle:
             continue
-        if not node.declared_here:
+        if not (name := node.spelling):
             nested.append(node.id)
         elif task is None:
             unknown.append(node.id)
         elif isinstance(size := job.features.get(SIZE), float):  # a node's jobs share its VARS
-            sizes[task][node.id] = max(size * math.exp(score_of(in_force.risk) * doubt), sizes[task].get(node.id) or 0)
+            sizes[task][name] = max(size * math.exp(score_of(in_force.risk) * doubt), sizes[task].get(name) or 0)
         else:
-            sizes[task].setdefault(node.id, None)
+            sizes[task].setdefault(name, None)
     found = {task.name: requests_of(history.runs(task), in_force, by_size=True) for task in sizes}
     usable = {t.name: htcondor.Nodes(found[t.name], list(sizes[t].items())) for t in sizes if found[t.name]}
     if not usable:

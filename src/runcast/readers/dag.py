@@ -9,9 +9,9 @@ from pathlib import Path
 from runcast.errors import InputError, suggestion
 from runcast.readers.submit import Description, defined, logical_lines, parse_description
 
-_WORD = re.compile(r'"([^"]*)"(?=\s|$)|(\S+)')
-_VARIABLE = re.compile(r'\s*([^\s=]+)\s*=\s*"((?:[^"\\]|\\.)*)"')
-_VARS = re.compile(r'\S+\s+(?:"[^"]*"|\S+)\s+(?:(APPEND|PREPEND)\s+(?!=))?(.*)', re.IGNORECASE)
+_WORD = re.compile(r'"(?:[^"\\]|\\.)*"(?=\s|$)|\S+')
+_VARIABLE = re.compile(r'\s*([^\s=]+)\s*=\s*("(?:[^"\\]|\\.)*")')
+_VARS = re.compile(r'\S+\s+(?:"(?:[^"\\]|\\.)*"|\S+)\s+(?:(APPEND|PREPEND)\s+(?!=))?(.*)', re.IGNORECASE)
 _DECLARATION = re.compile(r"^\s*(?:JOB|NODE|FINAL|SPLICE|INCLUDE|SUBDAG\s+EXTERNAL)\s+[^\s=]", re.I | re.M)
 
 
@@ -27,7 +27,7 @@ class Node:
     appended: list[tuple[str, str]] = field(default_factory=list)
     parents: list[str] = field(default_factory=list)
     idle: bool = False  # NOOP, or DONE already
-    declared_here: bool = True  # by the top file, so that a VARS line there can name it and reach a job
+    spelling: str | None = None  # of its name in the top file; None where a VARS line there can't reach its job
 
     def macros(self) -> dict[str, str]:
         own = [("job", self.name), ("node_name", self.name), ("retry", "0")]
@@ -119,7 +119,7 @@ class _Reading:
         self.files.open.append(path.resolve())
         lines = _lines(path)
         for number, line in lines:
-            words, inline = [quoted or bare for quoted, bare in _WORD.findall(line)], None
+            words, inline = [_unquoted(word) for word in _WORD.findall(line)], None
             if len(words) == 3 and (words[2] == "{" or words[2].startswith("@=")):
                 inline, after = _inline(lines, "}" if words[2] == "{" else f"@{words[2][2:]}")
                 words += after
@@ -141,7 +141,7 @@ class _Reading:
         # Service and provisioner nodes run beside the others, and hold none of them up.
         idle = bool({"NOOP", "DONE"} & set(flags)) or command.keyword in ("SERVICE", "PROVISIONER")
         nested = command.keyword in ("SPLICE", "SUBDAG")
-        members = [Node(name, name, folder, idle=idle, declared_here=not nested)]
+        members = [Node(name, name, folder, idle=idle, spelling=None if nested else _WORD.findall(command.line)[1])]
         if command.keyword == "SPLICE" or (nested and not idle and (folder / file).is_file()):
             members = _within(name, _Reading(self.files, folder).nodes(folder / file), command.keyword == "SPLICE")
         elif not idle:
@@ -175,9 +175,9 @@ class _Reading:
         parts = _VARS.fullmatch(command.line)
         if not parts or _VARIABLE.sub("", parts[2]).strip():
             raise command.refused('VARS takes values in double quotes, as in `VARS align reads="a.fq"`.')
-        pairs = [(key.lower(), re.sub(r'\\(["\\])', r"\1", value)) for key, value in _VARIABLE.findall(parts[2])]
+        pairs = [(key.lower(), _unquoted(value)) for key, value in _VARIABLE.findall(parts[2])]
         names = self.members if name.upper() == "ALL_NODES" else [self._known(command, name, "node")]
-        for node in (node for each in names for node in self.members[each] if node.declared_here):
+        for node in (node for each in names for node in self.members[each] if node.spelling):
             (node.appended if (parts[1] or "").upper() == "APPEND" else node.prepended).extend(pairs)
 
     def _known(self, command: _Command, name: str, role: str) -> str:
@@ -185,6 +185,10 @@ class _Reading:
             hint = suggestion(name, self.members)
             raise command.refused(f'the {role} "{name}" is missing: no JOB line declares it.{hint}')
         return name
+
+
+def _unquoted(word: str) -> str:
+    return re.sub(r'\\(["\\])', r"\1", word[1:-1]) if len(word) > 1 and word[0] == word[-1] == '"' else word
 
 
 def _inline(lines: Iterator[tuple[int, str]], closing: str) -> tuple[Description, list[str]]:
@@ -201,7 +205,7 @@ def _within(name: str, nodes: list[Node], spliced: bool) -> list[Node]:
     for node in nodes:
         node.id, node.parents = f"{name}+{node.id}", [f"{name}+{parent}" for parent in node.parents]
         node.name = f"{name}+{node.name}" if spliced else node.name
-        node.declared_here = False
+        node.spelling = None
     return nodes
 
 

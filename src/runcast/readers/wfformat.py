@@ -2,10 +2,13 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
+from runcast import units
 from runcast.readers.figures import amount, known, positive
 from runcast.readers.json_values import dig, document, listed, word
 from runcast.readers.reading import NO_FIGURES
@@ -14,6 +17,9 @@ from runcast.run import WORKFLOW_RUN, Job, Run, Value
 
 _PART = re.compile(r'"(specification|execution|schemaVersion)"\s*:')
 _NUMBERED = re.compile(r"_ID\d+$")
+_FLAG = re.compile(r"--?([a-zA-Z][\w-]{0,30})", re.ASCII)
+_BETWEEN_WORDS = re.compile(r"[\s=]+")
+_MOST_WORDS = 40  # of a command; the rest is most often a list of files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,17 +54,19 @@ def read_graph(source: Source) -> Graph:
     return _graph(dig(document(source), "workflow"), source)
 
 
-def job_of(node: Node, graph: Graph) -> Job:
-    return Job(
-        task=node.task, id=node.id, name=node.name, source="wfformat", cpus=node.cpus, features=_features(node, graph)
-    )
+def jobs_of(graph: Graph) -> list[Job]:
+    """In the order of the nodes, with the features that their runs will have."""
+    return [
+        Job(task=node.task, id=node.id, name=node.name, source="wfformat", cpus=node.cpus, features=features)
+        for node, features in zip(graph.nodes.values(), _features(graph), strict=True)
+    ]
 
 
 def read(source: Source) -> Iterator[Run]:
     workflow = dig(document(source), "workflow")
     graph, executed = _graph(workflow, source), _by_id(dig(workflow, "execution", "tasks"))
     execution = _execution_name(workflow, executed)
-    for node in graph.nodes.values():
+    for node, features in zip(graph.nodes.values(), _features(graph), strict=True):
         record = executed.get(node.id, {})
         runtime_s, peak = amount(record.get("runtimeInSeconds")), positive(record.get("memoryInBytes"))
         if runtime_s is None and peak is None:
@@ -79,7 +87,7 @@ def read(source: Source) -> Iterator[Run]:
             peak_memory_bytes=peak,
             cpus=node.cpus,
             machine=next(iter(_words(record.get("machines"))), None),
-            features=_features(node, graph),
+            features=features,
             observed={**observed, WORKFLOW_RUN: execution},
         )
 
@@ -112,11 +120,36 @@ def _graph(workflow: Any, source: Source) -> Graph:
     return Graph(nodes, {name: size for name, file in files if (size := amount(file.get("sizeInBytes"))) is not None})
 
 
-def _features(node: Node, graph: Graph) -> dict[str, Value]:
-    features: dict[str, Value] = {**known(input_bytes=_total(node.inputs, graph), input_files=float(len(node.inputs)))}
-    if before := sorted({graph.nodes[parent].task for parent in node.parents if parent in graph.nodes}):
-        features["predecessor"] = "+".join(before)
-    return features
+def _features(graph: Graph) -> Iterator[dict[str, Value]]:
+    """`input_own_bytes` leaves out the files that all tasks of a kind read, such as a large reference."""
+    nodes = graph.nodes.values()
+    kinds = Counter(node.task for node in nodes)
+    readers = Counter((node.task, name) for node in nodes for name in set(node.inputs))
+    written = {name for node in nodes for name in node.outputs}
+    for node in nodes:
+        features: dict[str, Value] = {"input_files": float(len(node.inputs))}
+        if not any(name in written and name not in graph.sizes for name in node.inputs):
+            own = tuple(name for name in node.inputs if readers[node.task, name] < kinds[node.task])
+            own_bytes = _total(own, graph) if 0 < len(own) < len(node.inputs) else None
+            features = {**known(input_bytes=_total(node.inputs, graph), input_own_bytes=own_bytes), **features}
+        if before := sorted({graph.nodes[parent].task for parent in node.parents if parent in graph.nodes}):
+            features["predecessor"] = "+".join(before)
+        yield features | _options(node)
+
+
+def _options(node: Node) -> dict[str, Value]:
+    """`-k 21` and `--k=21` are `arg_k`. Files' names are left out, and so are bare words: most are ids."""
+    words = [part for argument in node.arguments[:_MOST_WORDS] for part in _BETWEEN_WORDS.split(argument)]
+    files = {*node.inputs, *node.outputs} if words else set()
+    return {
+        f"arg_{flag[1]}": units.parse_value(value)
+        for before, value in pairwise(words[:_MOST_WORDS])
+        if (flag := _FLAG.fullmatch(before))
+        and not _FLAG.fullmatch(value)
+        and value
+        and "/" not in value
+        and value not in files
+    }
 
 
 def _total(files: tuple[str, ...], graph: Graph) -> float | None:

@@ -41,6 +41,6 @@ def _of_instance(name: str, graph: wfformat.Graph) -> Workflow:
     nodes = graph.nodes.values()
     steps = [
         Step(node.id, job, node.parents, [f for f in node.inputs if f in graph.sizes or f in written], node.outputs)
-        for node, job in zip(nodes, (wfformat.job_of(node, graph) for node in nodes), strict=True)
+        for node, job in zip(nodes, wfformat.jobs_of(graph), strict=True)
     ]
     return Workflow(name, steps, graph.sizes)

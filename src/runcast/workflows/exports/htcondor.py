@@ -17,7 +17,7 @@ _UNITS = "request_memory is in MB, and allowed_execute_duration in seconds."
 
 
 class Nodes(NamedTuple):
-    """The nodes of one task, with the bytes of each one's input where its formulas need them."""
+    """The nodes of one task, as the DAG spells them, each with the bytes of its input if those are known."""
 
     requests: Requests
     sizes: Sequence[tuple[str, float | None]]
@@ -40,7 +40,7 @@ def dag_vars(tasks: Mapping[str, Nodes], risk: float) -> str:
     for task, (requests, sizes) in tasks.items():
         lines += ["", _title(task)]
         lines += [f"# {_COMMANDS[resource][0]}: {request.comment}" for resource, request in requests.items()]
-        lines += [f"VARS {_node(node)} APPEND {' '.join(_variables(requests, size))}" for node, size in sizes]
+        lines += [f"VARS {node} APPEND {' '.join(_variables(requests, size))}" for node, size in sizes]
     return "\n".join(lines) + "\n"
 
 
@@ -54,8 +54,3 @@ def _variables(requests: Requests, size: float | None) -> Iterator[str]:
 def _title(task: str) -> str:
     """In quotes, so that no line break or closing backslash in the name reaches the next line."""
     return f"# Task {json.dumps(task, ensure_ascii=not task.isprintable())}"
-
-
-def _node(name: str) -> str:
-    """As the DAG declared it."""
-    return name if name.split() == [name] else f'"{name}"'
