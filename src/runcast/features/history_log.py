@@ -1,6 +1,7 @@
 """Jobs as columns, for histories too long to hold as objects."""
 
 import hashlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -38,7 +39,7 @@ class Log:
     task: Ints  # with its owner, as is the stem
     stem: Ints
     machine: Ints
-    features: Ints  # 0 for none
+    features: Ints  # of their JSON, as stored; 0 for none
     scheduled: Bools  # a scheduler gave the account of it
     cpus: Floats
     nodes: Floats
@@ -67,7 +68,7 @@ class Log:
     def outcomes(self) -> Floats:
         """`need`, but with killed runs spread down to what they got: a gap above a limit would make it jump."""
         chance = mixed(self.task, self.ended.view(np.int64), self.user, self.user) % 1021 / 1021
-        return np.where(self.killed, self.need / KILLED_NEEDS**chance, self.need)
+        return np.where(self.killed, self.need / KILLED_NEEDS ** (1 - chance**2), self.need)
 
 
 def logs_of(columns: Columns) -> dict[Resource, Log]:
@@ -106,9 +107,10 @@ def logs_of(columns: Columns) -> dict[Resource, Log]:
 
 
 def logs_of_jobs(jobs: Sequence[Job]) -> dict[Resource, Log]:
-    """For jobs that haven't run. Their features play no part."""
+    """For jobs that haven't run."""
     columns = {name: [getattr(job, name, None) for job in jobs] for name in LOG_FIELDS}
-    return logs_of(columns | {"features": [None] * len(jobs)})
+    features = [json.dumps(dict(job.features), separators=(",", ":")) if job.features else None for job in jobs]
+    return logs_of(columns | {"features": features})
 
 
 def hashed(name: str | None) -> int:

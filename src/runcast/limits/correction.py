@@ -1,4 +1,4 @@
-"""Limits that widen by themselves when recent jobs have gone over them more often than promised."""
+"""Limits that widen by themselves when recent jobs went over them too often, and narrow a little when too rarely."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ WINDOWS = (400, 4000)
 """Kills are counted over the last so many jobs: the short window reacts soon, the long one sees a slight excess."""
 
 _CHANCE = (2.0, 0.5)  # the standard errors of excess that are put down to chance, in each window
+_NARROWEST = 0.5  # a quiet spell may be one user's array, so a limit is trusted to kill no less than half its due
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,23 @@ def record_of(job: Ints, distribution: Distribution, outcome: Floats, request: F
 
 
 def honest_scores(record: Record) -> Floats:
-    """For each of `SCORES`, the score whose quantiles recent jobs really went over that rarely; never a lower one.
+    """For each of `SCORES`, the score whose quantiles recent jobs really went over that often.
 
     A limit at or above the request kills no job that the request wouldn't, so such jobs say nothing of it.
     """
-    rates = 1 - LEVELS
-    for window, chance in zip(WINDOWS, _CHANCE, strict=True):
-        killed, exposed = _above(record.passed[-window:]), np.maximum(_above(record.cut[-window:]), 1)
-        rates = np.maximum(rates, (killed - chance * np.sqrt(killed)) / exposed)
+    (least_lately, _), (least, most) = (_kill_rates(record, *each) for each in zip(WINDOWS, _CHANCE, strict=True))
+    rates = np.maximum((1 - LEVELS).clip(least, np.maximum(most, _NARROWEST * (1 - LEVELS))), least_lately)
     rates = np.maximum.accumulate(rates[::-1])[::-1]
     earned = np.interp(1 - rates, LEVELS, SCORES) + 1e-9 * SCORES
     beyond = np.maximum(SCORES - earned[-1], 0)
-    scores: Floats = np.where(np.arange(len(SCORES)) > MEDIAN, np.interp(SCORES, earned, SCORES) + beyond, SCORES)
-    return scores
+    upper = np.maximum(np.interp(SCORES, earned, SCORES) + beyond, 0)
+    return np.where(np.arange(len(SCORES)) > MEDIAN, upper, SCORES)
+
+
+def _kill_rates(record: Record, window: int, chance: float) -> tuple[Floats, Floats]:
+    """The least and the most that the kill rate at each level may really be, going by the last jobs."""
+    killed, exposed = _above(record.passed[-window:]), np.maximum(_above(record.cut[-window:]), 1)
+    return (killed - chance * np.sqrt(killed)) / exposed, (killed + chance * np.sqrt(killed) + 3) / exposed
 
 
 def _above(counts: Ints) -> Ints:

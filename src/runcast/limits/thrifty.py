@@ -9,13 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.limits.correction import WINDOWS, Record
+from runcast.limits.correction import Record
 from runcast.limits.distribution import LEVELS, SCORES, Distribution, score_of
 
 _CAP_OVER_RISK = 10
 _HIGHEST_CAP = 0.5
-_PRICES = np.array([0, *np.geomspace(1e-4, 1e4, 63)])  # in units of the recent jobs' mean reservation
-_KILLS_TO_JUDGE = 10  # a window must be long enough to expect so many
+_PRICES = np.array([0, *np.geomspace(1e-6, 1e4, 126)])  # in units of the recent jobs' mean reservation
+_KILLS_TO_JUDGE = 10  # the record must be long enough to expect so many
+
+# (last jobs, the share of them that may be killed, over the risk). The price lags behind events, which on four
+# public logs let through a tenth more kills than it aimed at.
+_ALLOWED = ((1000, 1.5), (4000, 0.9))
 
 
 def cap(risk: float) -> float:
@@ -47,8 +51,7 @@ def price_of_a_kill(record: Record, risk: float) -> float | None:
     """None if the record is too short to tell; infinite if only the requests themselves would have done."""
     asked = ~np.isnan(record.request)
     record = record.take(np.flatnonzero(asked))
-    windows = [window for window in WINDOWS if min(window, len(record)) * risk >= _KILLS_TO_JUDGE]
-    if not windows:
+    if len(record) * risk < _KILLS_TO_JUDGE:
         return None
     choices = _choices(Distribution(record.logs), record.request, record.width, cap(risk))
     outcome, prices = np.minimum(record.outcome, record.request), _PRICES * np.mean(record.width * record.request)
@@ -56,7 +59,7 @@ def price_of_a_kill(record: Record, risk: float) -> float | None:
     while low < high:  # kills only fall as the price rises
         middle = (low + high) // 2
         killed = outcome > choices.at(prices[middle])
-        holds = all(killed[-window:].mean() <= risk for window in windows)
+        holds = all(killed[-window:].mean() <= share * risk for window, share in _ALLOWED)
         low, high = (low, middle) if holds else (middle + 1, high)
     return float(prices[low]) if low < len(prices) else np.inf
 

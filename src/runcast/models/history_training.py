@@ -15,16 +15,18 @@ from runcast.models.history import Layers, Network, edges, forward
 _HIDDEN = (96, 64)
 _BATCH = 256
 _RATE = 3e-3
-_DECAY = 0.4
+_DECAY = 0.3
+_PRIOR = 8000  # over the number of jobs, this adds to the decay: a few hundred would else be learned by heart
 _AVERAGING = 0.03  # the network that answers is a running mean of the one that learns
-_NOISE = 0.15  # added to the scaled features
 _FIRST_STEPS = (300, 700)  # the least and the most; between them, ten passes over the jobs
 _DRAWS_PER_JOB = 3
+_SEED = 0
 
 MEMORY = 80_000
 """It learns from no more than the latest so many jobs."""
 
 _LEAST_SCALE = 0.1
+_UNSEEN = 3  # jobs' worth of chance, spread over all bins, so that none is ruled out
 
 
 class Trainer:
@@ -37,14 +39,18 @@ class Trainer:
         self.low, self.high = seen.min(axis=0), seen.max(axis=0)
         self.centre = seen.mean(axis=0, dtype=float).astype(np.float32)
         self.scale = np.maximum(seen.std(axis=0), _LEAST_SCALE)
-        self.random = np.random.default_rng(0)
-        self.noise = _NOISE * self.random.standard_normal((16 * _BATCH, x.shape[1]), np.float32)
+        self.random = np.random.default_rng(_SEED)
         self.sizes = (x.shape[1], *_HIDDEN, sum(len(frame) - 1 for frame in edges(anchors.shape[1])))
         count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
-        self.weights, self.gradient, self.momentum, self.square = np.zeros((4, count), np.float32)
+        self.weights, self.gradient, self.momentum, self.square, self.rest = np.zeros((5, count), np.float32)
         self.layers, self.slopes = self._layers(self.weights), self._layers(self.gradient)
         for weights, _ in self.layers[:-1]:
             weights[:] = self.random.normal(0, len(weights) ** -0.5, weights.shape)
+        # The weights start from, and decay toward, the answer that ignores every feature.
+        credit = self.densities[:known] / self.densities[:known].sum(axis=1, keepdims=True)
+        usual = np.bincount(self.bins[:known].ravel(), credit.ravel(), self.sizes[-1]) + _UNSEEN / self.sizes[-1]
+        self._layers(self.rest)[-1][1][:] = np.log(usual)
+        self.weights += self.rest
         self.average, self.steps = self.weights.copy(), 0
         self._learn(int(np.clip(10 * known // _BATCH, *_FIRST_STEPS)))
 
@@ -63,20 +69,19 @@ class Trainer:
         return [(block[:-1], block[-1]) for block in blocks]
 
     def _learn(self, steps: int) -> None:
+        decay = _DECAY + _PRIOR / self.known
         back = self.random.random((steps, _BATCH)) ** 2 * min(self.known, MEMORY)  # recent jobs are drawn more often
         for rows in self.known - 1 - back.astype(int):
             self._differentiate(rows)
             self.steps += 1
             self.momentum += 0.1 * (self.gradient - self.momentum)
             self.square += max(0.01, 1 / self.steps) * (self.gradient**2 - self.square)
-            self.weights -= _RATE * (self.momentum / (np.sqrt(self.square) + 1e-4) + _DECAY * self.weights)
+            self.weights -= _RATE * (self.momentum / (np.sqrt(self.square) + 1e-4) + decay * (self.weights - self.rest))
             self.average += _AVERAGING * (self.weights - self.average)
 
     def _differentiate(self, rows: Ints) -> None:
         """The gradient of these jobs' negative log-likelihood."""
-        start = self.random.integers(len(self.noise) - _BATCH)
-        x = (self.x[rows] - self.centre) / self.scale + self.noise[start : start + _BATCH]
-        inputs, error = forward(self.layers, x)
+        inputs, error = forward(self.layers, (self.x[rows] - self.centre) / self.scale)
         cells = self.bins[rows] + np.arange(_BATCH)[:, None] * error.shape[1]
         credit = error.ravel()[cells] * self.densities[rows]
         error.ravel()[cells] -= credit / credit.sum(axis=1, keepdims=True)

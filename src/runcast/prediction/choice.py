@@ -14,7 +14,7 @@ from runcast.prediction.task_model import Basis
 from runcast.run import Task
 
 ENOUGH_RUNS = 5
-"""With fewer, a task borrows from its stem, and its features aren't trusted to tell more than its history."""
+"""With fewer, a task borrows from its stem."""
 
 ENOUGH_TO_POOL = 500
 """The ended jobs from which the history model answers."""
@@ -25,13 +25,19 @@ class Choice:
     """When each model takes over, for one resource. A moment depends on nothing that ended after it."""
 
     pooled_since: float
-    stems: Ints  # sorted hashes
-    own_since: Floats  # for each stem: when enough of its runs had features, and not all the same
     chosen: Ints  # the tasks whose user picked a model
+    stems: Ints  # sorted: those with runs that had features
+    features: Ints  # of each stem's first such run
+    featured_since: Floats
+    varied_since: Floats
 
     def by_history(self, jobs: Log) -> Bools:
-        stem, known = look_up(self.stems, jobs.stem)
-        own = (known & (jobs.submitted >= self.own_since[stem])) | (jobs.task[:, None] == self.chosen).any(axis=1)
+        """The history model can't see features, so a job is its task's own once they vary, or differ in this job."""
+        own = (jobs.task[:, None] == self.chosen).any(axis=1)
+        if len(self.stems):
+            stem, known = look_up(self.stems, jobs.stem)
+            differs = (jobs.features != 0) & (jobs.features != self.features[stem])
+            own |= known & (jobs.submitted >= np.where(differs, self.featured_since[stem], self.varied_since[stem]))
         pooled: Bools = jobs.scheduled & (jobs.submitted >= self.pooled_since) & ~own
         return pooled
 
@@ -48,14 +54,14 @@ def choice_of(log: Log, chosen: Iterable[Task]) -> Choice:
     if not len(pool) and log.scheduled.sum() >= ENOUGH_TO_POOL:
         pooled_since = -np.inf  # this site doesn't measure it: no use in training every task's model to find that out
     runs = log.take(pool[log.telling()[pool] & (log.features[pool] != 0)])
-    runs = runs.take(np.argsort(runs.stem, kind="stable"))
     stems, first, stem = np.unique(runs.stem, return_index=True, return_inverse=True)
-    varied = np.cumsum(runs.features != runs.features[first][stem])
-    ready = (varied > varied[first][stem]) & (np.arange(len(runs)) - first[stem] >= ENOUGH_RUNS - 1)
-    own_since = np.full(len(stems) + 1, np.inf)  # with a last entry that keeps the table from being empty
-    np.minimum.at(own_since, stem[ready], runs.ended[ready])
+    other = runs.features != runs.features[first][stem]
+    varied_since = np.full(len(stems), np.inf)
+    np.minimum.at(varied_since, stem[other], runs.ended[other])
     owners, names = np.array([(hashed(task.owner), hashed(task.name)) for task in chosen], np.int64).reshape(-1, 2).T
-    return Choice(float(pooled_since), np.append(stems, np.iinfo(np.int64).max), own_since, mixed(owners, names))
+    return Choice(
+        float(pooled_since), mixed(owners, names), stems, runs.features[first], runs.ended[first], varied_since
+    )
 
 
 def basis_of(runs: Callable[[Basis], int], *, owned: bool, chosen: bool = False) -> Basis | None:

@@ -80,7 +80,8 @@ class Library:
 
     def train(self, tasks: Sequence[Task], progress: Progress = silent) -> list[dict[Resource, Evidence]]:
         """Bring whichever models answer for these tasks right up to date. Gives each task's evidence."""
-        pooled = {resource: self.history_for(_jobs_of(tasks), resource) for resource in RESOURCES}
+        usual = [of_task(Job(task=task.name), task) for task in tasks]
+        pooled = {resource: self.history_for(usual, resource) for resource in RESOURCES}
         results = []
         for row, task in enumerate(tasks):
             progress(row, len(tasks))
@@ -97,7 +98,8 @@ class Library:
     def train_stale(self, progress: Progress = silent) -> None:
         """Publish what a reader without the database may ask for."""
         tasks = [info.task for info in self.store.tasks()] if self.store else []
-        time, memory = (self.history_for(_jobs_of(tasks), resource)[2] for resource in RESOURCES)
+        unusual = [of_task(Job(task=task.name, features={"": "unlike any"}), task) for task in tasks]
+        time, memory = (self.history_for(unusual, resource)[2] for resource in RESOURCES)
         tasks = [task for task, pooled in zip(tasks, time & memory, strict=True) if not pooled]
         for done, task in enumerate(tasks):
             progress(done, len(tasks))
@@ -145,10 +147,6 @@ class Library:
         if store.can_write:
             published.publish(self.folder, key, shelf)
         return shelf
-
-
-def _jobs_of(tasks: Sequence[Task]) -> list[Job]:
-    return [of_task(Job(task=task.name), task) for task in tasks]
 
 
 def _trained(
