@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from runcast.schedulers.slurm import programs, queue
+from runcast.schedulers.slurm import accounting, programs, queue
 from tests.programs import require
 
 _HERE = Path(__file__).parent
@@ -39,14 +39,15 @@ class Cluster:
         return {row.split("|")[0]: row.split("|")[1].split()[0] for row in rows}
 
     def wait(self, *ids):
-        """Until these jobs have left the queue and the accounts say so too. Gives their `states`."""
+        """Until these jobs have left the queue and the accounts have them whole. Gives their `states`."""
 
         def ended():
             if queue.queued(ids=ids):
                 return None
             states = self.states(*ids)
             known = {queue.job_id_of(member) for member in states} >= set(map(queue.job_id_of, ids))
-            return known and not {"PENDING", "RUNNING"} & set(states.values()) and states
+            over = known and not {"PENDING", "RUNNING"} & set(states.values())
+            return over and not any(map(accounting.unsettled, ids)) and states
 
         return self.until(ended, f"the end of {', '.join(ids)}")
 

@@ -19,7 +19,7 @@ MB = 2**20
 
 def steady_runs(task, count=12, runtime_s=500.0, peak_bytes=400 * MB, **fields):
     """Synthetic runs within 3% of these figures, each of a day and 4000M on the test cluster."""
-    noise = random.Random(task)
+    noise = random.Random(f"{task} {count}")
     common = {"source": "sacct", "cluster": "runcast", "machine": "main", "user": programs.current_user(), "cpus": 1}
     common |= {"nodes": 1, "requested_s": 86400, "requested_memory_bytes": 4000 * MB}
     starts = [time.time() - 3600 * (count - number) for number in range(count)]

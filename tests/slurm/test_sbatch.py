@@ -26,7 +26,11 @@ def trained(tmp_path_factory):
         for size in (1, 2, 4, 8)
         for run in steady_runs(f"pack{size}", 5, 600.0 * size, features={"input_bytes": size * 1e4, "input_files": 1.0})
     ]
-    train(folder, [*steady_runs("job.sh"), *steady_runs("long", 12, 20_000), *steady_runs("rare.sh", 3), *sized])
+    checkpointing = steady_runs("md", 7, 3600, state="timeout", requested_s=3600) + steady_runs("md", 5, 900)
+    train(
+        folder,
+        [*checkpointing, *steady_runs("job.sh"), *steady_runs("long", 12, 20_000), *steady_runs("rare.sh", 3), *sized],
+    )
     return folder
 
 
@@ -105,6 +109,9 @@ def test_runcast_lines_name_the_task_and_features(held, store):
         ([], "#SBATCH --signal=B:USR1@120", "--signal"),
         (["--job-name=rare.sh"], "", "3 runs"),
         (["--job-name=new"], "", "no runs"),
+        (["--job-name=md"], "", "usually runs to its limit"),
+        ([], "#RUNCAST cpus=4", "another name"),
+        ([], "#PBS -l nodes=1", "#PBS"),
         ([], "#RUNCAST --lower-memroy", 'Did you mean "--lower-memory"'),
         ([], "#RUNCAST --risk 2", "out of range"),
         ([], "#RUNCAST reads=@absent", "has no value"),
@@ -173,6 +180,17 @@ def test_a_script_may_come_on_stdin_through_a_pipe_or_wrapped(store):
     on_stdin, piped, wrapped = subprocess.check_output(["bash", "-c", lines], text=True).split()
     assert (minutes(on_stdin) < 60, minutes(piped), minutes(wrapped) < 240) == (True, DAY, True)
     assert [(run.task, run.features) for run in remembered(store)] == [("job.sh", {}), ("job.sh", {"arg1": 7})]
+
+
+def test_the_job_gets_the_same_environment_and_arguments_as_from_sbatch(slurm):
+    script = write_script("job.sh", *LIMITS, 'printf %s "$1"; env | grep -v "^SLURM\\|^_=" | sort')
+    words = ["--parsable", script, b"caf\xe9"]
+    environment = os.environ | {"LC_ALL": "C.UTF-8"}
+    ids = [subprocess.check_output([*via, "sbatch", *words], env=environment).decode().strip() for via in ([], RUNCAST)]
+    slurm.wait(*ids)
+    theirs, ours = (Path(f"slurm-{job}.out").read_bytes() for job in ids)
+    assert ours == theirs
+    assert ours.startswith(b"caf\xe9")
 
 
 def test_waiting_gives_the_jobs_status_and_ends_with_its_caller(store):

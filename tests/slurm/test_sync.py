@@ -27,7 +27,7 @@ def test_jobs_that_were_in_the_queue_at_the_last_sync_come_in_at_the_next(slurm,
     done = queue.submit([f"--job-name={name}", "--time=7", "--mem=300M", "--wrap=sleep 1"])
     running = queue.submit(["--wrap=until [ -e go ]; do sleep 0.2; done"])
     held = queue.submit(["--hold", "--wrap=true"])
-    slurm.until(lambda: accounting.of_jobs([done]), "a whole record")
+    slurm.wait(done)
     slurm.until(lambda: slurm.states(running) == {running: "RUNNING"}, "a start")
     cli("sync")
     (run,) = stored()
@@ -41,7 +41,6 @@ def test_jobs_that_were_in_the_queue_at_the_last_sync_come_in_at_the_next(slurm,
     slurm.run("scontrol", "update", f"JobId={running}", "StartTime=now")
     slurm.run("scontrol", "release", held)
     slurm.wait(running, held)
-    slurm.until(lambda: len(accounting.of_jobs([running, held])) == 3, "whole records")
     cli("sync")
     expected = [(done, "completed"), (running, "cancelled"), (running, "completed"), (held, "completed")]
     assert sorted((run["id"], run["state"]) for run in stored()) == sorted(expected)

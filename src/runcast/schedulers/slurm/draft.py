@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runcast.errors import InputError, suggestion
 from runcast.prediction.questions import parse_assignments
-from runcast.run import Job, Value
+from runcast.run import FIELDS, Job, Value
 from runcast.schedulers.slurm import features, limits, options, programs, recipe, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.recipe import Recipe
@@ -109,10 +109,13 @@ def _declared(assignments: Mapping[str, str | None], folder: Path) -> tuple[dict
     """The values, and the names that have none: an unset variable, or a file that an earlier job has yet to write."""
     known, unknown = [], []
     for name, text in assignments.items():
-        if text is None or (text.startswith("@") and not os.path.exists(folder / text[1:])):
+        if name in FIELDS:
+            raise InputError(f'"{name}" on a #RUNCAST line is a field of every run. Give the feature another name')
+        path = folder / os.path.expanduser(text[1:]) if text and text.startswith("@") else None
+        if text is None or (path and not os.path.exists(path)):
             unknown.append(name)
         else:
-            known.append(f"{name}=@{folder / text[1:]}" if text.startswith("@") else f"{name}={_text(text)}")
+            known.append(f"{name}=@{path}" if path else f"{name}={_text(text)}")
     return dict(parse_assignments(known)), unknown
 
 
