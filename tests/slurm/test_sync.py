@@ -38,6 +38,7 @@ def test_jobs_that_were_in_the_queue_at_the_last_sync_come_in_at_the_next(slurm,
     slurm.run("scontrol", "requeue", running)
     slurm.until(lambda: [job.state for job in queue.queued(ids=[running])] == ["PENDING"], "the requeue")
     Path("go").touch()
+    time.sleep(2)  # a job that restarts in the second of its requeue fails with "Job credential revoked"
     slurm.run("scontrol", "update", f"JobId={running}", "StartTime=now")
     slurm.run("scontrol", "release", held)
     slurm.wait(running, held)
