@@ -1,0 +1,74 @@
+"""How long `runcast backtest` takes on a cluster's log, against a plain-Python replay of the last-two rule.
+
+    python benchmarks/backtest_speed.py LOG.swf.gz [--repeats 3]
+
+Both are whole processes. The rival reads the uncompressed log, and runcast its store. The log's first quarter
+shows how the time grows. Last, `predict` answers from the history model of the whole log.
+"""
+
+import argparse
+import gzip
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from timing import IMPORT_NUMPY, RUNCAST, in_turns, process, show
+
+LAST_TWO = """
+import collections, heapq, sys
+jobs = []
+for line in open(sys.argv[1]):
+    if line.strip() and line[0] != ";":
+        cells = line.split()
+        jobs.append((float(cells[1]), float(cells[2]), float(cells[3]), float(cells[8]), cells[11]))
+jobs.sort()
+recent, running, killed = collections.defaultdict(lambda: collections.deque(maxlen=2)), [], 0
+for submitted, wait, runtime, request, user in jobs:
+    while running and running[0][0] <= submitted:
+        _, owner, took = heapq.heappop(running)
+        recent[owner].append(took)
+    past = recent[user]
+    killed += runtime > (min(sum(past) / len(past), request) if past else request)
+    heapq.heappush(running, (submitted + wait + runtime, user, runtime))
+print(killed)
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    lines = gzip.decompress(options.log.read_bytes()).decode(errors="replace").splitlines(keepends=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        whole, quarter = Path(scratch, "whole"), Path(scratch, "quarter")
+        for store, part in ((whole, lines), (quarter, lines[: len(lines) // 4])):
+            store.with_suffix(".swf").write_text("".join(part))
+            process(*RUNCAST, "import", store.with_suffix(".swf"), "--store", store)
+        del lines, part  # a child's peak memory starts from its parent's
+        peaks = []
+        ours, smaller, theirs = in_turns(
+            lambda: peaks.append(process(*RUNCAST, "backtest", "--store", whole)),
+            partial(process, *RUNCAST, "backtest", "--store", quarter),
+            partial(process, sys.executable, "-c", LAST_TWO, whole.with_suffix(".swf")),
+            repeats=options.repeats,
+            warm_up=False,
+        )
+        show("backtest / last two in plain Python", ours, theirs, "at most 15")
+        show("backtest of all / of a quarter", ours, smaller, "at most 4")
+        print(f"peak memory: {max(peaks) / 1024**3:.2f} GB (target: under 2)")
+        predict = partial(process, *RUNCAST, "predict", *_busiest_task(whole), "--store", whole)
+        show("predict / import numpy", *in_turns(predict, partial(process, *IMPORT_NUMPY), repeats=9), "at most 3")
+
+
+def _busiest_task(store: Path) -> list[str]:
+    from runcast.store.database import open_store
+
+    with open_store(store) as opened:
+        task = max(opened.tasks(), key=lambda info: info.runs)
+    return [task.name, "--user", task.owner]
+
+
+if __name__ == "__main__":
+    main()
