@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from runcast import settings
 from runcast.errors import InputError
+from runcast.features.encoding import FIELDS_AS_FEATURES
 from runcast.prediction import checks, questions
 from runcast.prediction.answers import COLUMNS, Prediction, answer
 from runcast.prediction.library import Library
@@ -35,18 +36,30 @@ def predict(
     limit: 0.01, unless configured otherwise.
     """
     chosen = settings.load(risk)
-    values = {name: value for name, given in (features or {}).items() if (value := _value(name, given)) is not None}
     with open_store(store) as opened:
         library = Library(opened.folder, opened)
-        job = questions.job_of(questions.find_task(opened, task, user, or_stem=True), values)
+        job = question(library, opened, task, features, user)
         (prediction,) = answer(library, [job], chosen)
         if not prediction.evidence:
             raise InputError(
                 f'no run of "{task}" completed or was killed at a limit, so nothing tells how much it needs. '
                 "Import one that did."
             )
-        unused = checks.check_job(library, job)
+        unused = checks.check_job(library, job, features or ())
     return replace(prediction, warnings=(*prediction.warnings, *unused))
+
+
+def question(library: Library, store: Store, task: str, features: Mapping[str, Any] | None, user: str | None) -> Job:
+    """The job that is asked about. A scheduler's job of which nothing is said is like the last one of its name."""
+    values = {name: value for name, given in (features or {}).items() if (value := _value(name, given)) is not None}
+    found = questions.find_task(store, task, user, or_stem=True)
+    job = questions.job_of(found, values)
+    if not found.owner or library.history_for([job], "time")[2][0]:  # the history model fills these in itself
+        return job
+    last = next(store.runs([found], latest=1), job)
+    like_it = {name: getattr(last, name) for name in FIELDS_AS_FEATURES}
+    like_it |= {"requested_s": last.request("time"), "requested_memory_bytes": last.request("memory")}
+    return replace(job, **{name: value for name, value in like_it.items() if name not in values})
 
 
 def _value(name: str, given: Any) -> Value | None:

@@ -11,6 +11,7 @@ from runcast.models.auto.axes import Axes, fit_axes
 from runcast.models.auto.fit import fit_and_validate
 from runcast.models.auto.grid import Grid, fit_grid
 from runcast.models.auto.model import Auto
+from runcast.models.auto.twins import Twins, fit_twins
 from runcast.models.learner import Learner, Regressor, Sample
 from runcast.models.validation import folds, held_out
 
@@ -37,6 +38,7 @@ class Named:
 @dataclass(frozen=True)
 class Calibrated:
     model: Auto | Named
+    twins: Twins
     grid: Grid
     spread: Spread
     full_scale_spread: Spread | None  # where a few full-scale runs stand among many small ones
@@ -61,7 +63,9 @@ def fit_calibrated(sample: Sample, learner: Learner | None, seed: int) -> tuple[
     if full.sum() in _FEW_FULL_SCALE and full.mean() < 0.5:
         prior = max(float(errors.std()), ASSUMED_SPREAD)
         full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], seed, prior)
-    return Calibrated(model, grid, fit_spread(cells, guesses, outcomes, seed), full_scale_spread), guesses[:, 0]
+    return Calibrated(
+        model, fit_twins(sample), grid, fit_spread(cells, guesses, outcomes, seed), full_scale_spread
+    ), guesses[:, 0]
 
 
 def _fit_named(sample: Sample, learner: Learner, seed: int) -> tuple[Named, Floats]:

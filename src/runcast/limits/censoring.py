@@ -6,10 +6,9 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats
 from runcast.limits.spread import ASSUMED_SPREAD, fit_trend
-from runcast.models.auto.axes import fit_axes
 from runcast.models.auto.ensembles import fit_forest
 from runcast.models.auto.grid import fit_grid
-from runcast.models.auto.law import fit_law, size_column
+from runcast.models.auto.law import choose_form, fit_law
 from runcast.models.learner import Sample
 from runcast.models.validation import held_out
 
@@ -27,15 +26,17 @@ def imputed(sample: Sample, killed: Bools, seed: int) -> Sample:
         return sample
     if killed.all():
         return replace(sample, y=sample.y * _WHERE_NONE_FINISHED)
-    random, axes, weights = np.random.default_rng(seed), fit_axes(sample), np.ones(len(sample))
-    size, bounds, logs = size_column(sample, axes, weights), np.log(sample.y[killed]), np.log(sample.y)
+    random, weights = np.random.default_rng(seed), np.ones(len(sample))
+    form, bounds, logs = choose_form(sample, weights), np.log(sample.y[killed]), np.log(sample.y)
     logs[killed] += ASSUMED_SPREAD
     correction = np.zeros(len(sample))
     for round_ in range(_ROUNDS):
         filled = replace(sample, y=np.exp(logs - correction))
-        centre = fit_law(filled, axes, size, weights).log(sample.x)
-        if round_ % _ROUNDS_PER_FOREST == 2 and len(sample) >= _RUNS_FOR_FOREST and axes.varies.any():
-            correction = _forest_on(replace(sample, x=fit_grid(sample, axes, logs).of(sample.x), y=logs - centre), seed)
+        centre = fit_law(filled, form, weights).log(sample.x)
+        if round_ % _ROUNDS_PER_FOREST == 2 and len(sample) >= _RUNS_FOR_FOREST and form.axes.varies.any():
+            correction = _forest_on(
+                replace(sample, x=fit_grid(sample, form.axes, logs).of(sample.x), y=logs - centre), seed
+            )
         centre += correction
         guesses = np.column_stack([centre, np.zeros(len(sample))])
         spread = np.hypot(fit_trend(guesses, logs - centre).of(guesses), ASSUMED_SPREAD / len(sample) ** 0.5)[killed]
@@ -49,7 +50,7 @@ def _forest_on(residuals: Sample, seed: int) -> Floats:
     """What the law leaves and a forest finds, shrunk to the part that holds on held-out runs."""
 
     def predict(past: Sample, cells: Floats) -> Floats:
-        return fit_forest(past.x, past.y, np.ones(len(past)), 10, seed, extra=True).predict(cells)
+        return fit_forest(past.x, past.y, np.ones(len(past)), 10, seed).predict(cells)
 
     found = held_out(residuals, np.arange(len(residuals)) % 3, predict)
     shrunk: Floats = found * np.clip(found @ residuals.y / max(found @ found, 1e-12), 0, 1)

@@ -1,13 +1,13 @@
 """How far around its prediction a run falls, learned from the errors on held-out runs. All in logarithms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from runcast.arrays import Floats, Ints
+from runcast.arrays import Floats
 from runcast.limits.calibration import calibrated
-from runcast.limits.distribution import LEVELS, SCORES, Distribution
-from runcast.limits.neighbours import Neighbours, fit_neighbours
+from runcast.limits.distribution import SCORES, Distribution
+from runcast.limits.local import Local, fit_local
 
 ASSUMED_SPREAD = 0.15
 """The standard deviation of the logarithm that is assumed until runs say otherwise."""
@@ -16,7 +16,6 @@ _LEAST_SPREAD = 0.005
 _RUNS_FOR_NEIGHBOURS = 150
 _RUNS_TO_CALIBRATE = 5000
 _ROWS_AT_ONCE = 4000
-_RESOLVED = np.abs(SCORES) <= 2.0  # the neighbours' own quantiles serve here; farther out they are too noisy
 
 
 @dataclass(frozen=True)
@@ -51,30 +50,6 @@ def fit_trend(guesses: Floats, errors: Floats) -> Trend:
 
 
 @dataclass(frozen=True)
-class Local:
-    """Quantiles from a job's neighbours.
-
-    Each neighbour's outcome is moved by `follow` times the difference between the two predictions. At 1 that
-    transfers its error; at 0 its outcome, which suits a quantity with a cap or with a few modes.
-    """
-
-    neighbours: Neighbours
-    outcomes: Floats
-    centres: Floats
-    follow: float
-
-    def quantiles(self, near: Ints, centre: Floats, scale: Floats) -> Floats:
-        values = np.sort((self.outcomes - self.follow * self.centres)[near], axis=1)
-        inner = values[:, (LEVELS[_RESOLVED] * near.shape[1]).astype(int)] + (self.follow - 1) * centre[:, None]
-        scores = SCORES[_RESOLVED]
-        # The prediction stays the median. The trend's share smooths what a few neighbours make lumpy.
-        inner = np.where(scores > 0, np.maximum(inner, 0), np.minimum(inner, 0)) * (scores != 0)
-        inner = 0.85 * inner + 0.15 * scale[:, None] * scores
-        low, high = (inner[:, [end]] / scores[end] for end in (0, -1))
-        return np.hstack([low * SCORES[scores[0] > SCORES], inner, high * SCORES[scores[-1] < SCORES]])
-
-
-@dataclass(frozen=True)
 class Spread:
     """`guesses` have a row for each job: the predicted logarithm, and the members' disagreement about it."""
 
@@ -93,8 +68,7 @@ class Spread:
         scale = self.trend.of(guesses)
         if self.local is None:
             return scale[:, None] * self.scores
-        near = self.local.neighbours.of(np.hstack([cells, guesses]))
-        raw = Distribution(self.local.quantiles(near, guesses[:, 0], scale))
+        raw = Distribution(self.local.offsets(np.hstack([cells, guesses]), guesses[:, 0], scale))
         return raw.log_at_score(self.scores[:, None]).T
 
 
@@ -108,21 +82,10 @@ def fit_spread(cells: Floats, guesses: Floats, outcomes: Floats, seed: int, prio
         # Steady runs soon outweigh the assumption: it fades toward their own spread, and not only in weight.
         scores, assumed = errors / scale, (prior / typical) ** (1 / (1 + len(errors) / 12) if prior > typical else 1)
     else:
-        neighbours, near = fit_neighbours(np.hstack([cells, guesses]), errors, seed)
         some = np.random.default_rng(seed).permutation(len(errors))[:_RUNS_TO_CALIBRATE]
-        options = [Local(neighbours, outcomes, guesses[:, 0], follow) for follow in (1.0, 0.9, 0.7, 0.5, 0.2)]
-        quantiles = [option.quantiles(near[some], guesses[some, 0], scale[some]) for option in options]
-        best = int(np.argmin([_cost(each + guesses[some, :1], outcomes[some]) for each in quantiles]))
-        local, scores, assumed = options[best], Distribution(quantiles[best]).score_of_log(errors[some]), 1.0
-    spread = Spread(trend, local, calibrated(scores, assumed), np.zeros(0))
-    return replace(spread, held_out=_cross_checked(scores, assumed))
-
-
-def _cost(logs: Floats, outcomes: Floats) -> float:
-    """The pinball loss of the upper quantiles, in raw units, as the user pays it."""
-    upper = (SCORES >= 1.25) & _RESOLVED
-    excess = np.exp(outcomes)[:, None] - np.exp(logs[:, upper])
-    return float(np.maximum(LEVELS[upper] * excess, (LEVELS[upper] - 1) * excess).mean())
+        local, offsets = fit_local(np.hstack([cells, guesses]), guesses[:, 0], outcomes, scale, some, seed)
+        scores, assumed = Distribution(offsets).score_of_log(errors[some]), 1.0
+    return Spread(trend, local, calibrated(scores, assumed), _cross_checked(scores, assumed))
 
 
 def _cross_checked(scores: Floats, prior: float) -> Floats:

@@ -16,7 +16,7 @@ class Sample:
     x: Floats
     y: Floats
     categorical: Bools  # for each column
-    speed: Bools  # for each column: it is a machine's score, so twice the value is twice as fast
+    speed: Floats  # for each column that is a machine's score: the share of the work assumed to go at that speed
     size: Bools  # for each column: its name says that it is an amount of input
     full: Bools  # for each run: it wasn't deliberately scaled down
     group: Ints  # for each run: those with one number err together
@@ -34,7 +34,7 @@ def plain_sample(x: Floats, y: Floats, categorical: Bools | None = None) -> Samp
     """Independent, full-scale runs."""
     none = np.zeros(x.shape[1], bool)
     categorical = none if categorical is None else categorical
-    return Sample(x, y, categorical, none, none, np.ones(len(y), bool), np.arange(len(y)))
+    return Sample(x, y, categorical, np.zeros(len(none)), none, np.ones(len(y), bool), np.arange(len(y)))
 
 
 class Regressor(Protocol):

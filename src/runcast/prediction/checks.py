@@ -1,7 +1,7 @@
 """A mistyped feature would pass for a missing one, and give a plausible, wrong answer. So it is an error."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from runcast.errors import InputError, suggestion
 from runcast.features.encoding import FIELDS_AS_FEATURES, Column
@@ -16,9 +16,9 @@ def _columns(library: Library, jobs: Iterable[Job]) -> dict[str, Column]:
     return {column.name: column for model in models if model for column in model.encoding.columns}
 
 
-def check_job(library: Library, job: Job) -> list[Caution]:
+def check_job(library: Library, job: Job, given: Container[str]) -> list[Caution]:
     """Refuses features that the task doesn't have, and warns of fields that none of its runs recorded."""
-    stated = [name for name in FIELDS_AS_FEATURES if getattr(job, name) is not None]
+    stated = [name for name in FIELDS_AS_FEATURES if name in given]
     columns = _columns(library, [job] if job.features or stated else [])
     for name, value in job.features.items():
         if name not in columns:

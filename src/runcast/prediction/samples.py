@@ -11,7 +11,11 @@ from runcast.features.profile import io_profile
 from runcast.models.learner import Sample
 from runcast.run import KILLED_FOR, WORKFLOW_RUN, Resource, Run
 
-_AMOUNT_OF_INPUT = re.compile(r"(?!requested_)(.*[_. ])?(input|bytes|size|reads|rows)", re.IGNORECASE)
+_AMOUNT_OF_INPUT = re.compile(
+    r"(?!.*(requested|mem|swap|batch|block|chunk|window|buffer))(.*[_. ])?(input|bytes|size|reads|rows)( ?\(\w+\))?",
+    re.I,
+)
+_STORAGE = re.compile(r"(.*_)?(io|iops|disk|storage|read|write)_score", re.IGNORECASE)
 _INSTANT_S = 0.001
 
 
@@ -24,13 +28,17 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
     # A zero is a time below the log's resolution: in a log of whole seconds, about half of one.
     y[y <= 0] = 0.5 if (y == y.round()).all() else _INSTANT_S
     properties = {name for known in machines.values() for name in known}
+    speed = (
+        np.array([_share(name) * (name in properties) for name in encoding.names])
+        * ~encoding.categorical
+        * (resource == "time")
+    )
     groups: dict[object, int] = {}
     sample = Sample(
         x=encoding.matrix(rows),
         y=y,
         categorical=encoding.categorical,
-        speed=np.array([resource == "time" and name.endswith("_score") for name in encoding.names], bool)
-        & ~encoding.categorical,
+        speed=speed / max(speed.sum(), 1e-9),
         size=np.array([bool(_AMOUNT_OF_INPUT.fullmatch(n)) and n not in properties for n in encoding.names], bool)
         & ~encoding.categorical,
         full=np.array([run.scale == "full" for run in kept], bool),
@@ -40,3 +48,8 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
         profile=io_profile(kept),
     )
     return encoding, sample, np.array([run.state == KILLED_FOR[resource] for run in kept], bool), kept
+
+
+def _share(name: str) -> float:
+    """Until a task has run on two machines, its work is assumed to lean on computing twice as much as on storage."""
+    return 0.5 if _STORAGE.fullmatch(name) else float(name.endswith("_score"))

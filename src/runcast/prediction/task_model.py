@@ -74,7 +74,7 @@ class TaskModel:
     def matrix(self, jobs: Sequence[Job]) -> tuple[Floats, Bools]:
         """The jobs' features, and which of them hold a level that was never seen."""
         rows = [known_of(job, self.machines) for job in jobs]
-        x = self.encoding.matrix(rows)
+        x = self.calibrated.twins.completed(self.encoding.matrix(rows))
         stated = np.array([[name in row for name in self.encoding.names] for row in rows], bool).reshape(x.shape)
         x = np.where(self.seen.hints, self.calibrated.grid.axes.clamped(x), x)
         return x, stated & np.isnan(x) & self.encoding.categorical

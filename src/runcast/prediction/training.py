@@ -48,7 +48,7 @@ def fit_task_model(
         importance=_importance(calibrated, examples),
         optional=np.isnan(sample.x).mean(axis=0) >= _OFTEN,
         hints=np.array([name in properties or name.startswith("requested_") for name in encoding.names], bool)
-        & ~sample.speed,
+        & (sample.speed == 0),
         giveaways=_giveaways(sample.take(~killed), encoding.names, resource),
         drift=_drift(errors) if all(run.ended or run.started for run in kept) else 0.0,
         actual=sample.y[shown],

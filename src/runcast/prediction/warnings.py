@@ -52,7 +52,7 @@ def about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: float
 
 def about_jobs(model: TaskModel, jobs: Sequence[Job], resource: Resource) -> list[list[Caution]]:
     x, new = model.matrix(jobs)
-    far = model.calibrated.grid.axes.beyond(x) > _FAR
+    far = model.calibrated.grid.axes.beyond(x) * ~model.calibrated.twins.follows > _FAR
     missing = np.isnan(x) & ~new & ~model.seen.optional & (model.seen.importance >= MATTERS)
     common = list(_about_runs(model, resource))
     return [

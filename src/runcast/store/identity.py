@@ -101,6 +101,8 @@ def witnessed(job: Run, witness: Run) -> Run:
         _overlaid(witness, job),
         **known,
         source=job.source if tool == "sbatch" else f"{tool}+{scheduler}",
+        # A run that was stopped at a limit of its own looks like any failure to the scheduler.
+        state="timeout" if (witness.state, job.state) == ("timeout", "failed") else job.state,
         # Schedulers only sample memory, and miss spikes.
         peak_memory_bytes=max(job.peak_memory_bytes or 0, witness.peak_memory_bytes or 0) or None,
         features={**job.features, **witness.features},

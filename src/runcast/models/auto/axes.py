@@ -48,6 +48,12 @@ class Axes:
         return np.nan_to_num(np.abs(self.positions(x) - self.positions(self.clamped(x))))
 
 
+def distinct(positions: Floats) -> Floats:
+    """The places that runs hold on one axis; those that all but coincide are one."""
+    places = np.unique(positions[~np.isnan(positions)])
+    return places[np.diff(places, prepend=-np.inf) > (places[-1:] - places[:1]) / 1000] if len(places) else places
+
+
 def fit_axes(sample: Sample) -> Axes:
     x = sample.x
     low, high = (np.nan_to_num(extreme.reduce(x, axis=0)) for extreme in (np.fmin, np.fmax))

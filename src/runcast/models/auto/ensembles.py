@@ -6,21 +6,35 @@ from typing import Any
 import numpy as np
 
 from runcast.arrays import Floats
+from runcast.models.neighbours import Neighbours, seated
 from runcast.models.trees import Trees, from_sklearn, joined
 
+_ROWS_AT_ONCE = 4000
 _RUNS_PER_TREE = 8000  # beyond, a tree takes a sample, which bounds the time and the model's size
 
 
 @dataclass(frozen=True)
 class Forest:
     trees: Trees
-    trim: float  # the share of the trees that is dropped at each end; 0.5 gives their median
 
     def predict(self, x: Floats) -> Floats:
+        """The mean of the middle half of the trees, so that a stray run moves nothing."""
         each = np.sort(self.trees.each(x), axis=1)
-        cut = int(self.trim * (each.shape[1] - 1))
+        cut = each.shape[1] // 4
         mean: Floats = each[:, cut : each.shape[1] - cut].mean(axis=1, dtype=float)
         return mean
+
+
+@dataclass(frozen=True)
+class MedianForest:
+    """The median of like runs. Where outcomes have two modes, a mean would fall between them."""
+
+    neighbours: Neighbours
+    y: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        parts = np.array_split(x, len(x) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([np.median(self.y[self.neighbours.of(part)], axis=1) for part in parts])
 
 
 @dataclass(frozen=True)
@@ -32,17 +46,26 @@ class Boosted:
         return total
 
 
-def fit_forest(x: Floats, y: Floats, weights: Floats, count: int, seed: int, *, extra: bool) -> Forest:
-    from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
+def grown(x: Floats, y: Floats, weights: Floats, count: int, seed: int, **settings: float) -> list[Any]:
+    """Extremely randomised trees."""
+    from sklearn.tree import ExtraTreeRegressor
 
     random, cells, trees = np.random.default_rng(seed), np.asfortranarray(x, np.float32), []
     for _ in range(count):
-        kind = ExtraTreeRegressor if extra else DecisionTreeRegressor
-        tree = kind(max_features=0.7 if extra else 0.4, random_state=random.integers(2**31))
-        share = min(_RUNS_PER_TREE / len(y), 1)
-        drawn = random.random(len(y)) < share if extra else random.poisson(share, len(y))
-        trees.append(tree.fit(cells, y, weights * drawn if drawn.any() else weights, check_input=False))
-    return Forest(from_sklearn(trees), 0.25 if extra else 0.4)
+        drawn = random.random(len(y)) < _RUNS_PER_TREE / np.count_nonzero(weights)
+        tree = ExtraTreeRegressor(random_state=random.integers(2**31), **settings)
+        trees.append(tree.fit(cells, y, weights * drawn, check_input=False))
+    return trees
+
+
+def fit_forest(x: Floats, y: Floats, weights: Floats, count: int, seed: int) -> Forest:
+    return Forest(from_sklearn(grown(x, y, weights, count, seed, max_features=0.7)))
+
+
+def fit_median_forest(x: Floats, logs: Floats, weights: Floats, count: int, seed: int) -> MedianForest:
+    """Split on the square root, between the logarithm, which serves short runs, and the value, which users pay."""
+    trees = grown(x, np.exp((logs - logs.mean()) / 2), weights, count, seed, min_samples_leaf=3)
+    return MedianForest(seated(trees, x, logs.argsort(), 4, seed), logs)
 
 
 def fit_boosted(x: Floats, y: Floats, weights: Floats, seed: int) -> Boosted | None:

@@ -1,13 +1,15 @@
 """Fitting `auto`: the members, their weights from held-out runs, and the way beyond the range seen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.models.auto.axes import fit_axes
 from runcast.models.auto.beyond import fit_beyond
-from runcast.models.auto.law import size_column
+from runcast.models.auto.law import choose_form
 from runcast.models.auto.members import fit_members, run_weights
 from runcast.models.auto.model import Auto, blended
+from runcast.models.auto.twins import fit_twins
 from runcast.models.learner import Sample
 from runcast.models.validation import folds, held_out
 
@@ -20,20 +22,22 @@ def fit_auto(sample: Sample, seed: int) -> Auto:
 
 def fit_and_validate(sample: Sample, seed: int) -> tuple[Auto, Floats]:
     """The model, and what `Auto.inside` gives for each run when that run is held out; nothing for a single run."""
-    axes = fit_axes(sample)
-    size = size_column(sample, axes, run_weights(sample))
-    members = fit_members(sample, axes, size, len(sample), _TREES, seed)
+    twins = fit_twins(sample)
+    sample = replace(sample, x=twins.leaders_only(sample.x))
+    form = choose_form(sample, run_weights(sample))
+    members = fit_members(sample, form, len(sample), _TREES, seed)
     if len(sample) > 1:
         logs = held_out(
             sample,
             folds(sample, seed),
-            lambda past, x: fit_members(past, axes, size, len(sample), _TREES_IN_A_FOLD, seed).logs(x),
+            lambda past, x: fit_members(past, form, len(sample), _TREES_IN_A_FOLD, seed).logs(x),
         )
         weights = _blend_weights(logs, sample)
     else:
         logs, weights = np.zeros((0, 2)), np.array([1.0, 0.0])
-    beyond = fit_beyond(sample, axes, size, lambda x: members.logs(x) @ weights)
-    return Auto(members, weights, beyond), blended(logs, weights)
+    errors = np.log(sample.y)[: len(logs)] - logs @ weights
+    beyond = fit_beyond(sample, members.law, lambda x: members.logs(x) @ weights, errors)
+    return Auto(twins, members, weights, beyond), blended(logs, weights)
 
 
 def _blend_weights(logs: Floats, sample: Sample) -> Floats:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.models.auto.axes import Axes
-from runcast.models.auto.ensembles import fit_boosted, fit_forest
+from runcast.models.auto.ensembles import fit_boosted, fit_forest, fit_median_forest
 from runcast.models.auto.grid import Grid, fit_grid
-from runcast.models.auto.law import Law, fit_law
+from runcast.models.auto.law import Form, Law, fit_law
 from runcast.models.auto.line import Line, fit_line
 from runcast.models.auto.smooth import fit_smooth
 from runcast.models.learner import Regressor, Sample
@@ -49,10 +48,11 @@ def run_weights(sample: Sample) -> Floats:
     return weights / weights.mean()
 
 
-def fit_members(sample: Sample, axes: Axes, size: int, runs: int, trees: int, seed: int) -> Members:
+def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) -> Members:
     """`runs` is the task's count, and not a fold's, so that every fold has the same members."""
+    axes, size = form.axes, form.size
     weights, logs = run_weights(sample), np.log(sample.y)
-    law = fit_law(sample, axes, size, weights)
+    law = fit_law(sample, form, weights)
     residual = logs - (fitted := law.log(sample.x))
     grid = fit_grid(sample, axes, residual)
     cells = np.column_stack([grid.of(sample.x), fitted])
@@ -60,11 +60,11 @@ def fit_members(sample: Sample, axes: Axes, size: int, runs: int, trees: int, se
     of_target: list[Regressor] = []
     if axes.varies.any():
         if runs in _RUNS_FOR_SMOOTH:
-            of_residual.append(fit_smooth(cells, residual, seed))
+            of_residual.append(fit_smooth(cells, residual, grid.columns == size, seed))
         if runs >= _RUNS_FOR_FORESTS:
-            of_residual.append(fit_forest(cells, residual, weights, trees, seed, extra=True))
-            of_target.append(fit_forest(cells, logs, weights, trees, seed, extra=False))
+            of_residual.append(fit_forest(cells, residual, weights, trees, seed))
+            of_target.append(fit_median_forest(cells, logs, weights, trees, seed))
         if runs >= _RUNS_FOR_BOOSTING:
             of_residual.append(fit_boosted(cells, residual, weights, seed))
-    line = fit_line(sample, law, size, weights) if size >= 0 else None
+    line = fit_line(sample, law, weights) if size >= 0 else None
     return Members(law, line, grid, tuple(filter(None, of_residual)), tuple(of_target))

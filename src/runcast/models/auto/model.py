@@ -7,10 +7,12 @@ import numpy as np
 from runcast.arrays import Floats
 from runcast.models.auto.beyond import Beyond
 from runcast.models.auto.members import Members
+from runcast.models.auto.twins import Twins
 
 
 @dataclass(frozen=True)
 class Auto:
+    twins: Twins
     members: Members
     weights: Floats
     beyond: Beyond
@@ -20,11 +22,12 @@ class Auto:
 
     def inside(self, x: Floats) -> Floats:
         """At the nearest point of the range seen: the logarithm, and the members' disagreement about it."""
-        return blended(self.members.logs(self.members.law.axes.clamped(x)), self.weights)
+        return blended(self.members.logs(self.members.law.form.axes.clamped(self.twins.leaders_only(x))), self.weights)
 
     def outside(self, x: Floats) -> tuple[Floats, Floats]:
         """What to add to that logarithm for the way from there, and the standard deviation of that."""
-        return self.beyond.continued(self.members, x)
+        step, doubt = self.beyond.continued(self.members, self.twins.leaders_only(x))
+        return step, np.hypot(doubt, self.twins.discord(x) / 2)
 
 
 def blended(logs: Floats, weights: Floats) -> Floats:

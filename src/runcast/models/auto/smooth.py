@@ -1,10 +1,14 @@
-"""A Gaussian process: on a few hundred runs with smooth effects, it needs far fewer than trees do."""
+"""A Gaussian process: on a few hundred runs with smooth effects, it needs far fewer than trees do.
+
+Its kernel is a sum of three: on all the columns, on the size alone, and on the settings alone. So what small runs
+tell of a setting, and what any run tells of a size, carry over to combinations that were never tried.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from runcast.arrays import Floats
+from runcast.arrays import Bools, Floats
 
 _RUNS_FOR_TUNING = 250
 _ROWS_AT_ONCE = 2000
@@ -12,13 +16,15 @@ _ROWS_AT_ONCE = 2000
 
 @dataclass(frozen=True)
 class Smooth:
+    parts: Bools  # kernels × columns
+    signals: Floats  # each kernel's variance, as a multiple of the noise's
     stretch: Floats
     points: Floats
     pull: Floats
 
     def predict(self, x: Floats) -> Floats:
-        parts = np.array_split(x * self.stretch, len(x) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([_matern(part, self.points)[0] @ self.pull for part in parts])
+        chunks = np.array_split(x * self.stretch, len(x) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([_kernel(chunk, self.points, self.parts, self.signals) @ self.pull for chunk in chunks])
 
 
 def _matern(one: Floats, other: Floats) -> tuple[Floats, Floats]:
@@ -29,46 +35,57 @@ def _matern(one: Floats, other: Floats) -> tuple[Floats, Floats]:
     return (1 + distance) * decay, -1.5 * decay
 
 
-def fit_smooth(x: Floats, y: Floats, seed: int) -> Smooth:
+def _kernel(one: Floats, other: Floats, parts: Bools, signals: Floats) -> Floats:
+    total = np.zeros((len(one), len(other)))
+    for part, signal in zip(parts, signals, strict=True):
+        total += signal * _matern(one[:, part], other[:, part])[0]
+    return total
+
+
+def fit_smooth(x: Floats, y: Floats, is_size: Bools, seed: int) -> Smooth:
+    """`is_size` covers the first columns; any further ones are derived from those."""
     from scipy.linalg import cho_factor, cho_solve
 
+    parts = np.ones((1, x.shape[1]), bool)
+    if 0 < is_size.sum() < len(is_size):
+        parts = np.vstack([parts, np.pad([is_size, ~is_size], ((0, 0), (0, x.shape[1] - len(is_size))))])
     unit, scale = np.maximum(x.std(axis=0), 1e-9), max(float(y.std()), 1e-6)
     some = np.random.default_rng(seed).permutation(len(y))[:_RUNS_FOR_TUNING]
-    *stretches, signal, noise = np.exp(_tuned((x[some] - x.mean(axis=0)) / unit, y[some] / scale))
-    stretch = np.array(stretches) / unit * (x.std(axis=0) > 1e-9)
+    found = np.exp(_tuned((x[some] - x.mean(axis=0)) / unit, y[some] / scale, parts))
+    stretch, signals = found[: x.shape[1]] / unit * (unit > 1e-9), found[x.shape[1] : -1] / found[-1]
     points = x * stretch
-    kernel, noises = _matern(points, points)[0], np.full(len(y), noise / signal)
-    factor = cho_factor(kernel + np.diag(noises), check_finite=False)
+    kernel = _kernel(points, points, parts, signals)
+    misses = np.abs(cho_solve(cho_factor(kernel + np.eye(len(y)), check_finite=False), y, check_finite=False))
     # Once more, with less trust in the runs that it misses widely.
-    misses = np.abs(noises * cho_solve(factor, y, check_finite=False))
-    noises *= np.maximum(misses / max(3 * np.median(misses), 1e-12), 1) ** 2
-    factor = cho_factor(kernel + np.diag(noises), check_finite=False)
-    return Smooth(stretch, points, cho_solve(factor, y, check_finite=False))
+    noises = np.maximum(misses / max(3 * np.median(misses), 1e-12), 1) ** 2
+    pull = cho_solve(cho_factor(kernel + np.diag(noises), check_finite=False), y, check_finite=False)
+    return Smooth(parts, signals, stretch, points, pull)
 
 
-def _tuned(x: Floats, y: Floats) -> Floats:
-    """The most probable logarithms of each column's stretch, and of the variances of signal and noise."""
+def _tuned(x: Floats, y: Floats, parts: Bools) -> Floats:
+    """The most probable logarithms of each column's stretch, each kernel's variance, and the noise's."""
     from scipy.linalg import cho_factor, cho_solve
     from scipy.optimize import minimize
 
-    prior = np.r_[np.full(x.shape[1], -0.5 - np.log(x.shape[1]) / 2), -0.5, -1.0]
-    precision, identity = 1 / 1.5**2, np.eye(len(y))
+    width, identity, precision = x.shape[1], np.eye(len(y)), 1 / 1.5**2
+    prior = np.r_[np.full(width, -0.5 - np.log(width) / 2), np.full(len(parts), -0.5 - np.log(len(parts))), -1.0]
 
     def cost(logs: Floats) -> tuple[float, Floats]:
-        points, (signal, noise) = x * np.exp(logs[:-2]), np.exp(logs[-2:])
-        kernel, slope = _matern(points, points)
-        factor = cho_factor(signal * kernel + noise * identity, check_finite=False)
+        points, signals, noise = x * np.exp(logs[:width]), np.exp(logs[width:-1]), np.exp(logs[-1])
+        kernels = [_matern(points[:, part], points[:, part]) for part in parts]
+        total = sum(signal * kernel for signal, (kernel, _) in zip(signals, kernels, strict=True))
+        factor = cho_factor(total + noise * identity, check_finite=False)
         inverse = cho_solve(factor, identity, check_finite=False)
         pull = inverse @ y
-        by_kernel = (inverse - np.outer(pull, pull)) / 2
-        by_square = by_kernel * slope * signal
-        by_stretch = 4 * (by_square.sum(axis=1) @ points**2 - (points * (by_square @ points)).sum(axis=0))
-        gradient = np.r_[by_stretch, signal * (by_kernel * kernel).sum(), noise * by_kernel.trace()]
-        value = y @ pull / 2 + np.log(factor[0].diagonal()).sum() + precision * ((logs - prior) ** 2).sum() / 2
-        return value, gradient + precision * (logs - prior)
+        by_kernel, gradient = (inverse - np.outer(pull, pull)) / 2, precision * (logs - prior)
+        for index, (kernel, slope) in enumerate(kernels):
+            by_square = by_kernel * slope
+            by_stretch = by_square.sum(axis=1) @ points**2 - (points * (by_square @ points)).sum(axis=0)
+            gradient[:width] += 4 * signals[index] * by_stretch * parts[index]
+            gradient[width + index] += signals[index] * np.vdot(by_kernel, kernel)
+        gradient[-1] += noise * by_kernel.trace()
+        return y @ pull / 2 + np.log(factor[0].diagonal()).sum() + precision * ((logs - prior) ** 2).sum() / 2, gradient
 
-    bounds = [(-7, 3)] * len(prior)
-    found: Floats = minimize(
-        cost, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": 25, "ftol": 1e-4}
-    ).x
+    stop = {"maxfun": 20, "ftol": 1e-4}
+    found: Floats = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=[(-7, 3)] * len(prior), options=stop).x
     return found

@@ -1,0 +1,96 @@
+"""A quantile forest over held-out runs: the spread around a prediction, from the runs most like the job."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.limits.distribution import LEVELS, SCORES
+from runcast.models.auto.ensembles import grown
+from runcast.models.neighbours import Neighbours, seated
+
+_TREES, _SEATS = 60, 12
+_RESOLVED = np.abs(SCORES) <= 2.0  # the neighbours' own quantiles serve here; farther out they are too noisy
+# What is tried on each task. On public tables, each of these settings was the best for some.
+_FORESTS = ((0.0, 1.0), (1.5, 0.5))  # the outcome's part in the splits, beside the error's; the leaves' size
+_FOLLOW = (1.0, 0.85, 0.6, 0.3, 0.0)
+_SMOOTHING = (0.03, 0.3, 0.7)
+
+
+@dataclass(frozen=True)
+class Local:
+    """Each neighbour's outcome is moved by `follow` times the difference between the two predictions.
+
+    At 1 that transfers its error; at 0 its outcome, which suits a quantity with a cap or a few modes.
+    `smoothing` is the share of a plain normal spread that is mixed in.
+    """
+
+    neighbours: Neighbours
+    outcomes: Floats
+    centres: Floats
+    follow: float
+    smoothing: float
+
+    def offsets(self, cells: Floats, centre: Floats, scale: Floats) -> Floats:
+        """Jobs × levels: each quantile's distance from the prediction, before calibration."""
+        return self.smoothed(self.among(self.neighbours.of(cells), centre), scale)
+
+    def among(self, near: Ints, centre: Floats) -> Floats:
+        values = np.sort((self.outcomes - self.follow * self.centres)[near], axis=1)
+        inner = values[:, (LEVELS[_RESOLVED] * near.shape[1]).astype(int)] + (self.follow - 1) * centre[:, None]
+        scores = SCORES[_RESOLVED]
+        inner = np.sign(scores) * np.maximum(np.sign(scores) * inner, 0)  # the prediction stays the median
+        low, high = (inner[:, [end]] / scores[end] for end in (0, -1))
+        return np.hstack([low * SCORES[scores[0] > SCORES], inner, high * SCORES[scores[-1] < SCORES]])
+
+    def smoothed(self, offsets: Floats, scale: Floats) -> Floats:
+        return (1 - self.smoothing) * offsets + self.smoothing * scale[:, None] * SCORES
+
+
+def fit_local(
+    cells: Floats, centres: Floats, outcomes: Floats, scale: Floats, checked: Ints, seed: int
+) -> tuple[Local, Floats]:
+    """The settings whose limits cost least on the `checked` runs, and the offsets that they give those runs."""
+    tried = []
+    for outcome_part, leaf_size in _FORESTS:
+        neighbours, near = _forest(cells, centres, outcomes, outcome_part, leaf_size, checked, seed)
+        plain = [Local(neighbours, outcomes, centres, follow, 0.0) for follow in _FOLLOW]
+        rough = [option.among(near, centres[checked]) for option in plain]
+        for (option, offsets), smoothing in product(zip(plain, rough, strict=True), _SMOOTHING):
+            local = replace(option, smoothing=smoothing)
+            logs = local.smoothed(offsets, scale[checked]) + centres[checked, None]
+            tried.append((_cost(logs, outcomes[checked]), local, offsets))
+    _, best, offsets = min(tried, key=lambda each: each[0])
+    return best, best.smoothed(offsets, scale[checked])
+
+
+def _forest(
+    cells: Floats, centres: Floats, outcomes: Floats, outcome_part: float, leaf_size: float, checked: Ints, seed: int
+) -> tuple[Neighbours, Ints]:
+    """The forest, and each checked run's neighbours in the trees that were grown without it."""
+    random, order = np.random.default_rng(seed), (outcomes - centres).argsort()
+    ranks, roots = order.argsort() / len(order), np.exp((outcomes - outcomes.mean()) / 2)
+    # The error's size and tails matter more than its mean, which the model has already removed.
+    targets = np.column_stack(
+        [np.abs(ranks - 0.5) * 3, ranks, ranks > 0.8, (ranks > 0.95) * 1.5, outcome_part * roots / (roots.std() + 1e-9)]
+    )
+    leaf = int(np.clip(len(order) ** 0.5 / 4, 8, 25) * leaf_size)
+    firsts = np.array([random.permutation(len(order)) % 2 for _ in range(_TREES // 2)], float)
+    halves = np.vstack([firsts, 1 - firsts])
+    trees = [
+        grown(cells, targets, half, 1, int(random.integers(2**31)), min_samples_leaf=leaf, max_features=0.8)[0]
+        for half in halves
+    ]
+    forest = seated(trees, cells, order, _SEATS, seed)
+    near = forest.of(cells[checked]).reshape(-1, _TREES, _SEATS)[halves.T[checked] == 0].reshape(len(checked), -1)
+    # A run isn't its own neighbour: those seats go to a neighbour from another tree.
+    return forest, np.where(near == checked[:, None], np.roll(near, _SEATS + 5, axis=1), near)
+
+
+def _cost(logs: Floats, outcomes: Floats) -> float:
+    """The pinball loss of the upper quantiles: as the user pays it, times as a ratio, which a few giants can't sway."""
+    upper = (SCORES >= 1.25) & _RESOLVED
+    limits, actual, levels = logs[:, upper], outcomes[:, None], LEVELS[upper]
+    excesses = np.exp(actual) - np.exp(limits), actual - limits
+    return float(np.prod([np.maximum(levels * excess, (levels - 1) * excess).mean() for excess in excesses]))
