@@ -125,6 +125,8 @@ def test_in_doubt_the_limit_stays_and_the_reason_is_given(held, arguments, line,
 
 
 def test_a_busy_sites_pooled_history_answers_from_published_files(held, store):
+    shutil.rmtree(store)
+    hold_off_sync(store)
     train(store, [run for number in range(60) for run in steady_runs(f"step {chr(256 + number)}", 20)])
     job, said = held("--job-name=step Ā", "job.sh")
     assert 9 <= minutes(job) <= 30
