@@ -102,6 +102,7 @@ def campaign_outlook(
     target = advice.wanted_run(campaign, plan, wanted or {})
     summary = _summary(campaign, plan, store)
     made = [run for run, entry in zip(plan, summary.runs, strict=True) if entry.state == "completed"]
+    made = made or [run for run in plan if run.scale == "down"]  # the store may have them from another folder
     with open_store(store) as opened:
         if not (model := Library(opened.folder, opened).model_for(Task(campaign.task), "time")):
             return None

@@ -48,7 +48,7 @@ def measure(
     """
     if isinstance(command, str) or not command:
         raise InputError('give the command as a list of words, such as ["gzip", "reads.fastq"].')
-    words = list(map(os.fspath, command))
+    words = [os.fspath(word) for word in command]
     stated = {"scale": scale, **({"machine": machine} if machine else {}), **(features or {})}
     job = job_of(Task(task or os.path.basename(words[0])), stated)
     status, measured = measure_job(job, words, inputs=inputs, outputs=outputs, warn=warn)

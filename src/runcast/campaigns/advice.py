@@ -24,9 +24,9 @@ MOST_RUNS = 1000
 """The latest runs that the trials learn from, since each trains a model."""
 
 _TAIL = 0.05  # on each side of the interval
-_MOST_SHARE = 0.5  # of the wanted run's cost; beyond that, one may as well make the run itself
+_MOST_SHARE = 0.25  # of the wanted run's cost; beyond that, one may as well make the run itself
 _STEPS = 20
-_MOST_CANDIDATES = 6
+_MOST_CANDIDATES = 4  # each trains two models
 _WORTHWHILE = 0.95  # of the interval's present width
 
 

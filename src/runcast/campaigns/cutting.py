@@ -8,13 +8,14 @@ import os
 import shutil
 import subprocess
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from runcast.campaigns.campaign import Campaign, Input, filled
 from runcast.errors import InputError
 from runcast.measurement.inputs import GZIP, kind_of
+from runcast.units import counted
 
 _GOLDEN = (5**0.5 - 1) / 2
 _OWN_COMMAND = 'Give a command that cuts it (cut = ["..."]), or cut = false.'
@@ -29,7 +30,7 @@ def path_at(campaign: Campaign, file: Input, fraction: float) -> Path:
     return campaign.folder / "inputs" / f"{fraction}-{recipe}" / source.name
 
 
-def prepare(campaign: Campaign, fractions: Iterable[float]) -> None:
+def prepare(campaign: Campaign, fractions: Iterable[float], note: Callable[[str], None]) -> None:
     """Make the cuts that are missing. One that is there is whole, whenever we were killed."""
     wanted = sorted(set(fractions))
     for name, file in campaign.inputs.items():
@@ -37,6 +38,8 @@ def prepare(campaign: Campaign, fractions: Iterable[float]) -> None:
             raise InputError(f"the input {name} is missing: {source}. Paths start from the campaign file's folder.")
         targets = {share: path for share in wanted if not (path := path_at(campaign, file, share)).exists()}
         drafts = {share: path.parent / ".draft" / path.name for share, path in targets.items()}
+        if drafts:
+            note(f"Cutting {file.path} down to {counted(len(drafts), 'size')}.")
         for draft in drafts.values():
             shutil.rmtree(draft.parent, ignore_errors=True)
             draft.parent.mkdir(parents=True)
@@ -78,7 +81,10 @@ def cut(source: Path, targets: Mapping[float, Path], header: int | None = None) 
             top, records = _split(reader, source, header)
             writers: list[tuple[float, io.BufferedIOBase]] = []
             for share in sorted(targets, reverse=True):
-                writer = gzip.GzipFile(targets[share], "wb", 6, mtime=0) if packed else targets[share].open("wb")
+                path = targets[share]
+                writer = (
+                    io.BufferedWriter(gzip.GzipFile(path, "wb", 6, mtime=0), 1 << 18) if packed else path.open("wb")
+                )
                 writers.append((share, files.enter_context(writer)))
                 writer.write(top)
             for place, record in enumerate(records):

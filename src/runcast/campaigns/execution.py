@@ -84,7 +84,8 @@ class Execution:
     def _run_scale(self, runs: list[Planned]) -> None:
         scale, self.forecast_at, waited_s = runs[0].scale, -1, 0.0
         if self.campaign.inputs:
-            cutting.prepare(self.campaign, (float(r.values[FRACTION]) for r in runs if r.key not in self.settled))
+            fractions = (float(run.values[FRACTION]) for run in runs if run.key not in self.settled)
+            cutting.prepare(self.campaign, fractions, self.hooks.note)
         has_news = True
         while True:
             has_news |= self._collect(scale)

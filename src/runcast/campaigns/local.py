@@ -50,8 +50,8 @@ class Local:
         return attempt.finish(Result(attempt.lost(claim) if attempt.order.command else None))
 
     def describe(self, attempt: Attempt) -> str | None:
-        worker = attempt.claim() or self.children.get(attempt.folder)
-        return worker and f"{attempt.key} goes on in the background (to stop it: kill -- -{worker.pid})"
+        process = attempt.claim() or self.children.get(attempt.folder)
+        return f"{attempt.key} goes on in the background (to stop it: kill -- -{process.pid})" if process else None
 
 
 def _is_alive(attempt: Attempt, claim: Claim) -> bool:

@@ -55,7 +55,7 @@ def summarise(campaign: Campaign, plan: Sequence[Planned], history: History, cos
     latest = {attempt.key: (attempt, run) for attempt, run in history}
     spent_s = sum((run.runtime_s or 0) * attempt.order.nodes for attempt, run in history if run)
     entries = [
-        _entry(planned, *latest.get(planned.key, (None, None)), cost, campaign.budget_s - spent_s)
+        _entry(planned, latest.get(planned.key), cost, campaign.budget_s - spent_s)
         for planned, cost in zip(plan, costs, strict=True)
     ]
     full = [entry for entry in entries if entry.scale == "full"]
@@ -76,7 +76,8 @@ def summarise(campaign: Campaign, plan: Sequence[Planned], history: History, cos
     )
 
 
-def _entry(planned: Planned, attempt: Attempt | None, run: Run | None, cost: Cost | None, left_s: float) -> Entry:
+def _entry(planned: Planned, last: tuple[Attempt, Run | None] | None, cost: Cost | None, left_s: float) -> Entry:
+    attempt, run = last or (None, None)
     state: Stage = "waiting" if budget.is_affordable(Bid(cost, planned.nodes, None), left_s) else "over_budget"
     if attempt:
         state = run.state if run else "started"

@@ -23,10 +23,11 @@ from runcast.run import Run, Value
 COMMAND = (sys.executable, "-P", "-m", "runcast.campaigns.worker")
 
 
-def work(folder: Path) -> None:
+def work(folder: Path) -> int:
+    """Gives the command's status, so that Slurm's record of the job doesn't call a failure completed."""
     slurm = slurm_job()
     if not (claim := attempts.take_claim(folder, slurm.get("id"), slurm.get("cluster"))):
-        return
+        return 1
     threading.Thread(target=_beat, args=[folder / attempts.CLAIM], daemon=True).start()
     attempt = attempts.load(folder)
     os.chdir(folder)
@@ -34,7 +35,8 @@ def work(folder: Path) -> None:
     for stream, name in ((1, attempts.STDOUT), (2, attempts.STDERR)):
         with open(name, "wb") as file:
             os.dup2(file.fileno(), stream)
-    attempt.finish(Result(_run(attempt, claim)) if attempt.order.command else _benchmark(attempt))
+    run = attempt.finish(Result(_run(attempt, claim)) if attempt.order.command else _benchmark(attempt)).run
+    return int(run.observed["exit_status"]) or int(run.state != "completed") if run else 0
 
 
 def _beat(claim: Path) -> None:
@@ -79,4 +81,4 @@ def _complain(text: str) -> None:
 
 
 if __name__ == "__main__":
-    work(Path(sys.argv[1]))
+    sys.exit(work(Path(sys.argv[1])))

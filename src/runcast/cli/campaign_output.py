@@ -64,7 +64,7 @@ def _standing(summary: Summary) -> None:
     if summary.saving and summary.full_scale_s:
         is_measured = any(run.scale == "full" and run.state == "completed" for run in summary.runs)
         each = f"{format_duration(summary.full_scale_s)} each{'' if is_measured else ', predicted'}"
-        output.say(f"At full scale ({each}), the small runs would have cost {summary.saving:.3g} times that.")
+        output.say(f"At full scale ({each}), the small runs would have cost {summary.saving:.3g} times what was spent.")
     if any(run.state == "over_budget" for run in summary.runs):
         output.say("To make the runs that are over budget, raise `budget` and run the campaign again.")
     problems = defaultdict(list)
@@ -89,11 +89,11 @@ def _outlook(outlook: Outlook) -> None:
     output.say(f"\n{_settings(outlook.parameters)} on {outlook.machine}")
     output.say(f"  expected {expected}; nine times in ten from {low} to {high}, a factor of {spread:.3g}")
     if not (run := outlook.next_run):
-        output.say("No run that is within the budget, and at most half as costly, would narrow that noticeably.")
+        output.say("No run that is within the budget, and at most a quarter as costly, would narrow that noticeably.")
         return
     values = ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in run.parameters.items())
     output.say(
         f"This run, of about {format_duration(run.expected_s)}, would narrow that most, to a factor of about "
-        f"{run.spread_after:.3g}. Add it to the file:\n"
+        f"{run.spread_after:.3g}.\nAdd it to the file, and write any [down] there as [[down]]:\n"
         f"  [[down]]\n  machines = [{json.dumps(run.machine, ensure_ascii=False)}]\n  parameters = {{ {values} }}"
     )

@@ -45,5 +45,8 @@ def bench(name: str | None, disk: str, output_format: str, store: Path | None) -
         record: dict[str, object] = {"machine": machine.name, **machine.properties}
         output.records([record], list(record), output_format)
         return
-    rows = [(key, units.format_value(value, key), _UNITS.get(key, "")) for key, value in machine.properties.items()]
+    rows = [
+        (key, f"{value:,g}" if key in _UNITS else units.format_value(value, key), _UNITS.get(key, ""))
+        for key, value in machine.properties.items()
+    ]
     output.table((machine.name, "", ""), rows)

@@ -71,7 +71,7 @@ class Tree:
 def _children(process: psutil.Process) -> list[int]:
     if not _LISTS_CHILDREN:
         return [child.pid for child in process.children()]  # reads every process on the machine
-    children = []
+    children: list[int] = []
     for thread in os.listdir(f"/proc/{process.pid}/task"):
         with suppress(OSError), open(f"/proc/{process.pid}/task/{thread}/children", "rb") as file:
             children += map(int, file.read().split())

@@ -84,7 +84,7 @@ def run(
 def status(
     file: Path, assignments: tuple[str, ...], folder: Path | None, output_format: str, store: Path | None
 ) -> None:
-    """Show progress, how sure the prediction is, and the best run to add.
+    """Show progress, the prediction, and the best run to add.
 
     The prediction is for the campaign's largest run, with NAME=VALUE changed. NAME is a parameter, or machine.
 
@@ -96,8 +96,10 @@ def status(
     from runcast.cli import campaign_output
 
     wanted = dict(map(_assignment, assignments))
-    with output.progress("Trying runs on paper") as progress:
-        outlook = campaign_outlook(file, wanted, folder=folder, store=store, progress=progress)
+    outlook = None
+    if output_format != "csv":  # which lists only the runs
+        with output.progress("Trying runs on paper") as progress:
+            outlook = campaign_outlook(file, wanted, folder=folder, store=store, progress=progress)
     campaign_output.show(plan_campaign(file, folder=folder, store=store), output_format, outlook=outlook)
 
 

@@ -1,0 +1,65 @@
+import json
+import random
+
+import pytest
+
+from runcast.api.campaigns import campaign_outlook
+from runcast.measurement.machine import machine_name
+from runcast.run import Run
+from runcast.store.database import open_store
+
+SWEEP = "[[down]]\nparameters.n = { from = 10, to = 100, count = 8, log = true }\n[full]\nparameters.n = 10000\n"
+noise = random.Random(0)
+
+
+def true_time(n):
+    return 1 + 0.1 * n
+
+
+def add_runs(*sizes):
+    with open_store(write=True) as store:
+        store.add(
+            Run(
+                task="sweep",
+                scale="down",
+                machine=machine_name(),
+                features={"n": n},
+                runtime_s=true_time(n) * noise.uniform(0.97, 1.03),
+            )
+            for n in sizes
+        )
+
+
+@pytest.fixture(autouse=True)
+def small_runs():
+    noise.seed(0)
+    add_runs(*[10, 14, 19, 27, 37, 52, 72, 100] * 2)
+
+
+def test_the_advised_run_is_affordable_and_really_narrows_the_prediction(campaign_file):
+    file = campaign_file(["x", "{n}"], SWEEP, budget="5m")
+    before = campaign_outlook(file)
+    assert before.time.low_s < true_time(10_000) < before.time.high_s
+    n = before.next_run.parameters["n"]
+    assert n > 100
+    assert true_time(n) <= 300
+    add_runs(n)
+    assert campaign_outlook(file).time.width < 0.9 * before.time.width
+
+
+def test_without_budget_nothing_is_advised(campaign_file):
+    assert campaign_outlook(campaign_file(["x", "{n}"], SWEEP, budget="1s")).next_run is None
+
+
+def test_the_advice_can_be_pasted_into_the_file(cli, campaign_file):
+    out = cli("campaign", "status", campaign_file(["x", "{n}"], SWEEP), "n=5k").out
+    assert "n=5000 on local" in out
+    file = campaign_file(["x", "{n}"], SWEEP + out[out.rindex("[[down]]") :])
+    assert len(json.loads(cli("campaign", "plan", file, "--format", "json").out)["runs"]) == 10
+
+
+@pytest.mark.parametrize(
+    ("word", "message"), [("m=3", 'no parameter "m"'), ("n=big", "a number"), ("machine=x", "no machine")]
+)
+def test_a_wanted_run_that_makes_no_sense_is_refused(cli, campaign_file, word, message):
+    assert message in cli("campaign", "status", campaign_file(["x", "{n}"], SWEEP), word, status=2).err

@@ -1,0 +1,78 @@
+import json
+import sys
+from pathlib import Path
+
+from runcast.campaigns import attempts
+from runcast.campaigns.attempts import Attempt, Order
+from runcast.campaigns.campaign import Machine
+from runcast.campaigns.slurm import arguments
+from runcast.run import Job
+from runcast.schedulers.slurm import queue
+from runcast.store.database import open_store
+
+AWKWARD = ["two words", 'it\'s "quoted"', "$(touch pwned)", "`touch pwned`; exit", "a", "b"]
+CLUSTER = '[machines.main]\ntime = "5m"\nmemory = "300MB"\n'
+
+
+def stored():
+    with open_store() as store:
+        return list(store.runs())
+
+
+def test_a_multi_node_array_asks_for_its_share_on_each_node():
+    job = Job(task="t", cpus=96, gpus=8, nodes=4)
+    orders = (Order(job=job, command=["x"], parameters={}, limit_s=s, nodes=4, batch="runcast-1") for s in (100, 540))
+    machine = Machine("big", 9, time_s=3600, partition="mpi", memory_bytes=2**31, options=("--account=a b",))
+    assert arguments([Attempt(Path("."), order) for order in orders], machine) == [
+        "--partition=mpi", "--time=0:10:00", "--nodes=4", "--ntasks-per-node=1", "--cpus-per-task=24", "--gres=gpu:2",
+        "--mem=2G", "--output=/dev/null", "--account=a b", "--no-requeue", "--job-name=runcast-1", "--array=0-1",
+    ]  # fmt: skip
+
+
+def test_a_campaign_killed_halfway_resumes_with_its_queued_jobs(slurm, campaign_file, start, tmp_path):
+    # The fourth run waits to be let go, and takes the whole node, so that the last two stay in the queue.
+    script = (
+        'printf "%s\\n" "$1" >> "$0/log"; while [ $(wc -l < "$0/log") -gt 4 ] && [ ! -e "$0/go" ]; do sleep 0.2; done'
+    )
+    file = campaign_file(
+        ["sh", "-c", script, "{here}", "{word}"],
+        f'{CLUSTER}[down]\nparameters.word = "local"\n'
+        f'[full]\nmachines = ["main"]\nparameters = {{ cpus = 8, word = {json.dumps(AWKWARD)} }}',
+    )
+    log = tmp_path / "log"
+    first = start(file)
+    slurm.until(lambda: log.exists() and len(log.read_text().splitlines()) == 5, "the fourth job")
+    first.kill()
+    first.wait()
+    left = queue.queued()
+    assert sorted(job.state for job in left) == ["PENDING", "PENDING", "RUNNING"]
+
+    second = start(file)
+    (tmp_path / "go").touch()
+    said = second.communicate(timeout=240)[1]
+    assert second.returncode == 0, said
+    assert "Submitted" not in said
+    assert sorted(log.read_text().splitlines()) == sorted(["local", *AWKWARD])
+    assert not list(tmp_path.rglob("pwned"))
+    full = [run for run in stored() if run.scale == "full"]
+    assert [(run.state, run.machine, run.cpus) for run in full] == [("completed", "main", 8)] * 6
+    assert {job.id for job in left} <= {run.id for run in full}
+
+
+def test_slurm_tells_of_memory_kills_and_of_the_memory_of_steps(slurm, campaign_file, cli):
+    hog = "import time; block = b'x' * {mb} * 2**20; time.sleep(6)"
+    file = campaign_file(
+        ["srun", sys.executable, "-c", hog], f'{CLUSTER}[down]\nmachines = ["main"]\nparameters.mb = [150, 600]'
+    )
+    assert "killed for its memory" in cli("campaign", "run", file).out
+    fitted, killed = sorted(stored(), key=lambda run: run.features["mb"])
+    assert 150 <= fitted.peak_memory_bytes / 2**20 < 200
+    assert (killed.state, killed.requested_memory_bytes) == ("out_of_memory", 300 * 2**20)
+
+
+def test_a_refusal_by_slurm_is_passed_on_and_loses_nothing(slurm, campaign_file, cli):
+    sweep = '[down]\nmachines = ["main"]'
+    file = campaign_file(["true"], f'{CLUSTER}partition = "nowhere"\n{sweep}')
+    assert "partition" in cli("campaign", "run", file, status=1).err
+    assert "1 completed" in cli("campaign", "run", campaign_file(["true"], CLUSTER + sweep)).out
+    assert len(attempts.all_in(file.with_suffix(".campaign"))) == 1
