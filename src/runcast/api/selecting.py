@@ -10,13 +10,12 @@ from runcast.evaluation.select.commons import Commons
 from runcast.evaluation.select.pipeline import Settled, select_model
 from runcast.evaluation.select.result import Member, Policy, Selection
 from runcast.models.catalog import check_seed
+from runcast.prediction.library import MOST_RUNS
 from runcast.prediction.questions import find_task
 from runcast.progress import Progress, silent
 from runcast.store import published
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
-
-_MOST_RUNS = 50_000  # the latest, as for training, so that the winner is made again from the same split
 
 
 def select(
@@ -42,7 +41,8 @@ def select(
     how = Settled(_policy(weight, max_mape_rise, configured), configured.risk, io_profile, seed)
     with open_store(store) as opened:
         found = find_task(opened, task, user)
-        runs, machines = list(opened.runs([found], latest=_MOST_RUNS)), opened.machines()
+        # As training reads them, so that it makes the winner again from the same split.
+        runs, machines = list(opened.runs([found], latest=MOST_RUNS)), opened.machines()
     stored = published.load(opened.folder, ("commons", *found), Commons)
     selection, built = select_model(task, runs, machines, how, stored, progress)
     if not opened.can_write:

@@ -38,8 +38,10 @@ def generated(seed):
     return np.column_stack(columns), y, np.array(levels), runs
 
 
-def agrees(weka, folder, seed, options, flags):
+def agrees(weka, folder, seed, options, flags, tied):
     x, y, levels, runs = generated(seed)
+    if tied:  # whole numbers, on which Weka's sums are exact
+        y = np.round(y / (step := round(y.std() / 5))) * step
     train = oracle.write_arff(folder / "train.arff", x[:runs], y[:runs], levels)
     everything = oracle.write_arff(folder / "all.arff", x, y, levels)
     printed = weka(oracle.M5P, "-t", train, "-no-cv", *flags)
@@ -50,15 +52,16 @@ def agrees(weka, folder, seed, options, flags):
 
 
 @pytest.mark.parametrize(
-    ("tables", "options", "flags"),
+    ("tables", "options", "flags", "tied"),
     [
-        (100, Options(), ()),
-        (20, Options(smooth=False), ("-U",)),
-        (20, Options(prune=False), ("-N",)),
-        (20, Options(least_split=20), ("-M", 20)),
+        (100, Options(), (), False),
+        (20, Options(), (), True),
+        (20, Options(smooth=False), ("-U",), False),
+        (20, Options(prune=False), ("-N",), False),
+        (20, Options(least_split=20), ("-M", 20), False),
     ],
 )
-def test_has_wekas_leaves_and_predictions(weka, tmp_path, tables, options, flags):
-    differing = [seed for seed in range(tables) if not agrees(weka, tmp_path, seed, options, flags)]
+def test_has_wekas_leaves_and_predictions(weka, tmp_path, tables, options, flags, tied):
+    differing = [seed for seed in range(tables) if not agrees(weka, tmp_path, seed, options, flags, tied)]
     print(f"{tables - len(differing)} of {tables} agree; not {differing}")
     assert len(differing) <= 0.05 * tables

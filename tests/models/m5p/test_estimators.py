@@ -1,4 +1,5 @@
 import doctest
+import re
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,13 @@ def test_prints_rules_with_names_levels_and_linear_models():
     first, second = model.rules("seconds").split("\n\n")[:2]
     assert first == "Rule 1 (40 samples)\n  if  codec in {gzip, lz4}\n  seconds = 11.5"
     assert second == "Rule 2 (20 samples)\n  if  codec is xz\n  seconds = 1000\n          + 30 * size"
+
+
+def test_a_smoothed_rule_gives_the_prediction_without_terms_that_its_conditions_settle():
+    model = M5P().fit(frame := pd.DataFrame({"codec": CODECS, "size": SIZES}), SECONDS)
+    rule = model.rules().split("\n\n")[1]
+    intercept, slope = re.fullmatch(r".*\n  if  codec is xz\n  y = (\S+)\n    \+ (\S+) \* size", rule).groups()
+    assert model.predict(frame[-1:]) == pytest.approx(float(intercept) + 19 * float(slope), rel=1e-5)
 
 
 def test_a_bag_prints_each_tree():

@@ -9,6 +9,7 @@ from runcast.models.m5p.compiled import inlined, kernel
 from runcast.models.m5p.grow import Grown
 from runcast.models.m5p.prepare import Bag
 
+_BLOCK = 256  # runs whose products are summed together, so that they stay in the cache
 _RIDGE = 1e-8
 _COLLINEAR = 1.5  # a standardised coefficient above this is taken as a sign of it
 _ROUNDING = 1e-14  # of a node's sum of squares: smaller errors can't be told apart
@@ -48,9 +49,9 @@ def _regress(
 ) -> tuple[Ints, Floats, Floats, Floats, Ints, Floats]:
     source, cut, tested = _terms(first_term, categorical, feature, threshold, left)
     nodes, terms, runs = len(feature), len(source), len(rows)
-    values, centred, w = np.empty((terms + 1, runs)), np.empty((terms + 1, runs)), np.empty(runs)
+    values, centred, root_weight = np.empty((terms + 1, runs)), np.empty((terms + 1, _BLOCK)), np.empty(runs)
     for i in range(runs):
-        values[terms, i], w[i] = y[rows[i]], weight[rows[i]]
+        values[terms, i], root_weight[i] = y[rows[i]], np.sqrt(weight[rows[i]])
     for term in range(terms):
         j, above = source[term], cut[term]
         for i in range(runs):
@@ -70,7 +71,7 @@ def _regress(
             k += tested[node, term]
         chosen[k] = terms
         low, high = np.uint64(start[node]), np.uint64(stop[node])
-        _products(values, w, low, high, size[node], chosen, k, centred, centre, scale, factor)
+        _products(values, root_weight, low, high, size[node], chosen, k, centred, centre, scale, factor)
         _factorise(factor, k)
         k, share = _eliminate(factor, chosen, k, size[node], trial, best, kept)
         parameters[node], error[node] = k + 1, share * squares[node]
@@ -110,7 +111,7 @@ def _terms(
 @inlined
 def _products(
     values: Floats,
-    w: Floats,
+    root_weight: Floats,
     low: np.uint64,
     high: np.uint64,
     size: float,
@@ -125,18 +126,23 @@ def _products(
     for b in range(k + 1):
         term, total = chosen[b], 0.0
         for at in range(low, high):
-            total += w[at] * values[term, at]
-        middle = centre[term] = total / size
-        for at in range(low, high):
-            centred[b, at] = values[term, at] - middle
-        for a in range(b + 1):
-            total = 0.0
-            for at in range(low, high):
-                total += w[at] * centred[a, at] * centred[b, at]
-            factor[a, b] = total
-        scale[term] = max(np.sqrt(total), 1e-150)
+            total += root_weight[at] * root_weight[at] * values[term, at]
+        centre[term] = total / size
+    for first in range(low, high, np.uint64(_BLOCK)):
+        count = min(np.uint64(_BLOCK), high - first)
+        for b in range(k + 1):
+            term, middle = chosen[b], centre[chosen[b]]
+            for i in range(count):
+                centred[b, i] = root_weight[first + i] * (values[term, first + i] - middle)
+            for a in range(b + 1):
+                total = factor[a, b] if first > low else 0.0
+                for i in range(count):
+                    total += centred[a, i] * centred[b, i]
+                factor[a, b] = total
+    for b in range(k + 1):
+        scale[chosen[b]] = max(np.sqrt(factor[b, b]), 1e-150)
         for a in range(b):
-            factor[a, b] /= scale[chosen[a]] * scale[term]
+            factor[a, b] /= scale[chosen[a]] * scale[chosen[b]]
         factor[b, b] = 1 + (_RIDGE / (size - 1) if b < k else 0.0)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from runcast.arrays import Floats
 from runcast.models.m5p.predict import ModelTree
 
 Levels = Sequence[Sequence[str] | None]
@@ -17,8 +18,9 @@ def rules(tree: ModelTree, names: Sequence[str], levels: Levels, target: str) ->
         conditions = [_condition(tree, j, low, high, names, levels) for j, (low, high) in ranges.items()]
         lines = [f"Rule {number} ({tree.size[leaf]:.0f} samples)"]
         lines += [f"  {'and' if i else 'if '} {condition}" for i, condition in enumerate(conditions)]
-        lines.append(f"  {target} = {tree.intercept[leaf]:.6g}")
-        for j, cut, slope in zip(tree.source, tree.cut, tree.slopes[leaf], strict=True):
+        intercept, slopes = _simplified(tree, leaf, ranges)
+        lines.append(f"  {target} = {intercept:.6g}")
+        for j, cut, slope in zip(tree.source, tree.cut, slopes, strict=True):
             if slope:
                 term = names[j] if np.isnan(cut) else f"[{_condition(tree, j, cut, np.inf, names, levels)}]"
                 lines.append(f"  {' ' * len(target)} {'-' if slope < 0 else '+'} {abs(slope):.6g} * {term}")
@@ -37,6 +39,13 @@ def _leaves(tree: ModelTree, node: int, ranges: _Ranges) -> Iterator[tuple[int, 
     low, high = ranges.get(j, (-np.inf, np.inf))
     yield from _leaves(tree, left, ranges | {j: (low, threshold)})
     yield from _leaves(tree, left + 1, ranges | {j: (threshold, high)})
+
+
+def _simplified(tree: ModelTree, leaf: int, ranges: _Ranges) -> tuple[float, Floats]:
+    """Without the terms that the rule's own conditions settle, which smoothing brings down from above."""
+    low, high = np.array([ranges.get(j, (-np.inf, np.inf)) for j in tree.source]).reshape(-1, 2).T
+    always, never = tree.cut <= low, tree.cut >= high
+    return tree.intercept[leaf] + tree.slopes[leaf, always].sum(), np.where(always | never, 0, tree.slopes[leaf])
 
 
 def _condition(tree: ModelTree, j: int, low: float, high: float, names: Sequence[str], levels: Levels) -> str:
