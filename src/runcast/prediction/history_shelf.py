@@ -11,7 +11,7 @@ from runcast.arrays import Ints
 from runcast.features.history_log import LOG_FIELDS, Columns, Log, logs_of
 from runcast.prediction.choice import Choice, choice_of
 from runcast.prediction.history import HistoryModel
-from runcast.run import RESOURCES, Resource
+from runcast.run import RESOURCES, SCHEDULERS, Resource, Task
 from runcast.store import published
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ class HistoryShelf:
 
 def fresh_shelf(store: "Store", shelf: HistoryShelf | None) -> HistoryShelf:
     """Any change makes it stale, since it answers from the very latest jobs."""
-    chosen = [info.task for info in store.tasks() if info.model != "auto"]
-    stamp = ascii((sum(info.changes for info in store.tasks()), chosen))
+    chosen = with_chosen_models(store)
+    stamp = ascii((*store.connection.execute("SELECT sum(changes) FROM tasks").fetchone(), chosen))
     if shelf and shelf.stamp == stamp:
         return shelf
     logs, _ = in_order(read_columns(store))
@@ -61,6 +61,18 @@ def fresh_shelf(store: "Store", shelf: HistoryShelf | None) -> HistoryShelf:
     if store.can_write:
         published.publish(store.folder, KEY, shelf)
     return shelf
+
+
+def with_chosen_models(store: "Store") -> list[Task]:
+    """Those whose user picked a model."""
+    query = "SELECT name, owner FROM tasks WHERE model != 'auto' ORDER BY name, owner"
+    return list(map(Task._make, store.connection.execute(query)))
+
+
+def is_scheduled(store: "Store", task: Task) -> bool:
+    """Whether a scheduler told of the task's first run."""
+    row = store.connection.execute("SELECT source FROM runs WHERE task = ? AND owner = ? LIMIT 1", task).fetchone()
+    return bool(row) and row[0] in SCHEDULERS
 
 
 def read_columns(store: "Store", more: Sequence[str] = ()) -> Columns:

@@ -10,14 +10,13 @@ import numpy as np
 
 from runcast.arrays import Bools
 from runcast.features.history_log import Log, logs_of_jobs
-from runcast.prediction.choice import ENOUGH_RUNS as ENOUGH_RUNS
 from runcast.prediction.choice import basis_of
 from runcast.prediction.history import SOON_S, HistoryModel
-from runcast.prediction.history_shelf import KEY, HistoryShelf, fresh_shelf
+from runcast.prediction.history_shelf import KEY, HistoryShelf, fresh_shelf, is_scheduled
 from runcast.prediction.questions import of_task
 from runcast.prediction.task_model import Basis, Evidence, TaskModel
 from runcast.progress import Progress, silent
-from runcast.run import RESOURCES, SCHEDULERS, Job, Resource, Task, stem
+from runcast.run import RESOURCES, Job, Resource, Task, stem
 from runcast.store import published
 
 if TYPE_CHECKING:
@@ -115,7 +114,7 @@ class Library:
 
     def _from_scheduler(self, name: str) -> bool:
         """Whether a task without an owner may be pooled. Other tasks must not wait for the history model to train."""
-        return not self.store or next(self.store.columns(["source"], [Task(name)]), [None])[0] in SCHEDULERS
+        return not self.store or is_scheduled(self.store, Task(name))
 
     def _model(self, basis: Basis, task: Task, resource: Resource) -> TaskModel | None:
         shelf = self._shelf(basis, task)

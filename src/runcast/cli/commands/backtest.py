@@ -9,9 +9,11 @@ from runcast.cli import options, output
 
 if TYPE_CHECKING:
     from runcast.evaluation.backtest.result import Backtest, Outcome, Tally
+    from runcast.run import Task
 
 _UNITS = {"time": "CPU-hours", "memory": "GB-hours"}
 _WORST_SHOWN = 5
+_LONGEST_NAME = 32
 
 
 @click.command("backtest")
@@ -90,7 +92,7 @@ def _print_tables(result: "Backtest") -> None:
         if not (outcomes := getattr(result, resource)) or not outcomes[-1].total.runs:
             output.say(f"\n{resource.capitalize()}: no replayed run could be judged on it.")
             continue
-        if not outcomes[0].total.requested and outcomes[0].policy.kind != "request":
+        if outcomes[0].policy.kind != "request":
             outcomes = [outcome for outcome in outcomes if outcome.policy.kind != "thrifty"]  # the same as plain
         _print_totals(resource, unit, outcomes)
         _print_groups("month", outcomes, lambda each: each.by_month, None)
@@ -131,7 +133,7 @@ def _print_groups(
     output.say(f"\n  {title} ({'saved' if asked else 'reserved'} / killed)")
     rows = [
         [
-            key if isinstance(key, str) else key.name + f" ({key.owner})" * (key.owner not in ("", key.name)),
+            key if isinstance(key, str) else _task(key),
             f"{tally.runs:,}",
             _amount(tally.requested) if asked else "",
             _amount(tally.used),
@@ -141,6 +143,11 @@ def _print_groups(
     ]
     header = [name, "runs", "requested", "used", *(outcome.policy.label for outcome in tried)]
     output.table(header, rows, indent="  ", drop_empty=True)
+
+
+def _task(task: "Task") -> str:
+    name = task.name if len(task.name) <= _LONGEST_NAME else f"...{task.name[3 - _LONGEST_NAME :]}"
+    return name + f" ({task.owner})" * (task.owner not in ("", task.name))
 
 
 def _cell(tally: "Tally | None", asked: bool) -> str:

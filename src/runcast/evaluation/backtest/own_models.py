@@ -16,7 +16,8 @@ from runcast.run import Resource, Run, Task
 from runcast.store.database import Store
 
 # (fits so far, growth): until that many fits, a model is refitted once its runs have grown by that factor.
-_SCHEDULE = ((20, 1.1), (60, 1.5), (np.inf, 3.0))
+# In the first stage a kill is reason enough, as it always is outside a replay.
+_SCHEDULE = ((10, 1.2), (40, 1.5), (np.inf, 3.0))
 _BASES: tuple[Basis, ...] = ("task", "stem", "user")
 
 
@@ -62,7 +63,7 @@ def _keys(log: Log, row: int) -> dict[Basis, tuple[Basis, int]]:
 
 def _is_due(fit: Fit, runs: int, kills: int, fits: int) -> bool:
     growth = next(growth for until, growth in _SCHEDULE if fits < until)
-    return runs >= growth * fit.runs or (kills > fit.kills and fits < _SCHEDULE[1][0])
+    return runs >= growth * fit.runs or (kills > fit.kills and fits < _SCHEDULE[0][0])
 
 
 def answers(

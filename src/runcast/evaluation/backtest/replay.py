@@ -17,7 +17,7 @@ from runcast.prediction.answers import limits_of
 from runcast.prediction.choice import choice_of
 from runcast.prediction.history import Learned
 from runcast.prediction.history_replay import Replay
-from runcast.prediction.history_shelf import in_order, read_columns
+from runcast.prediction.history_shelf import in_order, read_columns, with_chosen_models
 from runcast.prediction.questions import no_runs
 from runcast.progress import Progress
 from runcast.run import RESOURCES, Resource, Task
@@ -113,7 +113,7 @@ def _outcomes(
 
 def _answers(history: _History, resource: Resource) -> Iterator[tuple[Ints, Distribution, Learned | None]]:
     """Rows and their distributions, each from the model that `predict` would have chosen."""
-    log, chosen = history.logs[resource], {info.task for info in history.store.tasks() if info.model != "auto"}
+    log, chosen = history.logs[resource], set(with_chosen_models(history.store))
     asked: Bools = np.arange(len(log)) >= history.first
     choice = choice_of(log, chosen)
     pooled = asked & choice.by_history(log)
@@ -131,25 +131,25 @@ def _about_times(history: _History, columns: Columns) -> Iterator[str]:
     if untimed:
         before = ", and ahead of those that have" * (untimed < len(history.places))
         yield (
-            f"{counted(untimed, 'run')} had no times. They were taken in the order of import, each ending before the "
-            f"next{before}."
+            f"{counted(untimed, 'run')} had no times. Such runs are taken in the order of import, each ending "
+            f"before the next{before}."
         )
     if unqueued := list(columns["submitted"]).count(None) - untimed:
-        yield f"{counted(unqueued, 'run')} had no time of submission, and were taken to have started at once."
+        yield f"{counted(unqueued, 'run')} had no time of submission. Such runs are taken to have started at once."
 
 
 def _about_answers(history: _History, resource: Resource, outcome: Outcome) -> Iterator[str]:
     log = history.logs[resource].take(slice(history.first, None))
     measured = ~np.isnan(log.need)
     if count := int((~measured).sum()):
-        yield f"{counted(count, 'replayed run')} had no measure of {resource}, and are left out of its figures."
+        yield f"{counted(count, 'replayed run')} had no measure of {resource}. Its figures leave such runs out."
     if count := int((measured & np.isnan(log.request)).sum()):
         yield (
-            f"{counted(count, 'replayed run')} had no request for {resource}, so they show no saving. Their thrifty "
-            "limits are the plain ones, and a rerun reserves just what it needs."
+            f"{counted(count, 'replayed run')} had no request for {resource}. Such runs show no saving, their "
+            "thrifty limits are the plain ones, and a rerun reserves just what it needs."
         )
     if count := int((measured & np.isnan(outcome.limit)).sum()):
         yield (
-            f"{counted(count, 'replayed run')} had nothing to predict {resource} from. They keep their request, or "
-            "are left out if they have none."
+            f"{counted(count, 'replayed run')} had nothing to predict {resource} from. Such runs keep their request, "
+            "or are left out if they have none."
         )
