@@ -51,6 +51,13 @@ def test_without_budget_nothing_is_advised(campaign_file):
     assert campaign_outlook(campaign_file(["x", "{n}"], SWEEP, budget="1s")).next_run is None
 
 
+def test_nothing_is_predicted_where_an_input_is_missing(cli, campaign_file):
+    file = campaign_file(["x", "{reads}"], '[inputs]\nreads = "elsewhere.fq"\n[full]')
+    shown = json.loads(cli("campaign", "status", file, "--format", "json").out)
+    assert (shown["outlook"], shown["to_come_s"]) == (None, None)
+    assert "the input reads is missing" in cli("campaign", "run", file, status=2).err
+
+
 def test_the_advice_can_be_pasted_into_the_file(cli, campaign_file):
     out = cli("campaign", "status", campaign_file(["x", "{n}"], SWEEP), "n=5k").out
     assert "n=5000 on local" in out

@@ -10,10 +10,11 @@ from runcast.campaigns.advice import Outlook
 from runcast.campaigns.budget import Cost
 from runcast.campaigns.campaign import Campaign, Setting
 from runcast.campaigns.execution import Execution, Hooks
-from runcast.campaigns.plan import Planned, expected_job, job_for, planned_runs
+from runcast.campaigns.plan import Planned, can_predict, expected_job, job_for, planned_runs
 from runcast.campaigns.summary import History, Summary, problem_of, summarise
 from runcast.errors import InputError, RuncastError
 from runcast.prediction.library import Library
+from runcast.prediction.task_model import TaskModel
 from runcast.progress import Progress, silent
 from runcast.readers.campaign import Result
 from runcast.run import Run, Scale, Task
@@ -93,9 +94,10 @@ def campaign_outlook(
     store: StorePath = None,
     progress: Progress = silent,
 ) -> Outlook | None:
-    """How sure the prediction of a run is, and which affordable run would narrow it most. None before any run.
+    """How sure the prediction of a run is, and which affordable run would narrow it most.
 
     That run is the campaign's largest, with the parameters (and `machine`) in `wanted` changed.
+    Gives None before any run has completed, and where an input is missing.
     """
     campaign = _load(file, folder)
     plan = planned_runs(campaign)
@@ -103,9 +105,9 @@ def campaign_outlook(
     summary = _summary(campaign, plan, store)
     made = [run for run, entry in zip(plan, summary.runs, strict=True) if entry.state == "completed"]
     made = made or [run for run in plan if run.scale == "down"]  # the store may have them from another folder
+    if not (model := _model(campaign, store)):
+        return None
     with open_store(store) as opened:
-        if not (model := Library(opened.folder, opened).model_for(Task(campaign.task), "time")):
-            return None
         runs = list(opened.runs([Task(campaign.task)], latest=advice.MOST_RUNS))
     return advice.outlook(campaign, target, made, model, runs, summary.budget_s - summary.spent_s, progress)
 
@@ -146,10 +148,13 @@ def _hand_over_machines(campaign: Campaign, runs: Sequence[Planned], store: Stor
     return {name for name, properties in known.items() if any(key.endswith("_score") for key in properties)}
 
 
-def _costs(campaign: Campaign, store: StorePath, runs: Sequence[Planned]) -> Sequence[Cost | None]:
+def _model(campaign: Campaign, store: StorePath) -> TaskModel | None:
     with open_store(store) as opened:
-        model = Library(opened.folder, opened).model_for(Task(campaign.task), "time")
-    if not model:
+        return Library(opened.folder, opened).model_for(Task(campaign.task), "time") if can_predict(campaign) else None
+
+
+def _costs(campaign: Campaign, store: StorePath, runs: Sequence[Planned]) -> Sequence[Cost | None]:
+    if not (model := _model(campaign, store)):
         return [None] * len(runs)
     times = model.distribution([expected_job(campaign, run) for run in runs])
     return list(map(Cost, times.median().tolist(), times.limit(_COST_RISK).tolist()))

@@ -91,17 +91,22 @@ def job_for(campaign: Campaign, run: Planned) -> Job:
         del values[FRACTION]  # it means nothing for another file; the inputs' sizes do
     given: dict[str, Any] = {name: values.pop(name) or None for name in RESOURCES if name in values}
     if run.machine.partition:
-        given = {"cpus": float(run.nodes), "nodes": 1.0} | given
+        # Slurm's record will have the limit that the budget gave it, which a model mustn't learn from.
+        given = {"cpus": float(run.nodes), "nodes": 1.0, "user_requested_s": run.machine.time_s} | given
     machine = machine_name() if run.machine.name == LOCAL else run.machine.name
     return Job(task=campaign.task, name=run.key, machine=machine, scale=run.scale, features=values, **given)
 
 
+def can_predict(campaign: Campaign) -> bool:
+    """Not on a machine that lacks an input, since nothing else tells the small runs from the large."""
+    return all((campaign.home / file.path).exists() for file in campaign.inputs.values())
+
+
 def expected_job(campaign: Campaign, run: Planned) -> Job:
-    """With the features that its inputs will have once they are cut, if they are all on this machine."""
+    """With the features that its inputs will have once they are cut."""
     job, files = job_for(campaign, run), []
     for file in campaign.inputs.values():
-        if not (path := campaign.home / file.path).exists():
-            return job
+        path = campaign.home / file.path
         share = float(run.values[FRACTION]) if file.cut else 1
         whole = _described(path, path.stat().st_mtime_ns)
         files.append({name: value if name == "columns" else value * share for name, value in whole.items()})

@@ -101,6 +101,8 @@ def status(
         with output.progress("Trying runs on paper") as progress:
             outlook = campaign_outlook(file, wanted, folder=folder, store=store, progress=progress)
     campaign_output.show(plan_campaign(file, folder=folder, store=store), output_format, outlook=outlook)
+    if not outlook and output_format == "table":
+        output.note("There is no prediction until a run has completed, and the inputs are on this machine.")
 
 
 def _assignment(word: str) -> tuple[str, int | float | str]:
