@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
@@ -16,8 +17,8 @@ from runcast.readers.frames import records_of
 from runcast.readers.grid import records_grid
 from runcast.readers.reading import Options, Reading
 from runcast.readers.source import open_source
-from runcast.run import Run, Scale
-from runcast.store.database import open_store
+from runcast.run import Run, Scale, Task
+from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
 
 _READ_AHEAD = 5000  # runs; a small file that is refused neither makes a store nor waits for its lock
@@ -85,7 +86,7 @@ def import_runs(
     amendments = amending.Amendments(machine=machine, scale=scale, task_from=pattern, features=joined)
     importer = _Importer(options, amendments, locate(store), progress, warnings)
     records = records_of(source)
-    results = []
+    results: list[Imported] = []
     for result in importer.paths(_paths(source)) if records is None else [importer.records(records)]:
         if on_file:
             on_file(result)
@@ -99,7 +100,7 @@ def _paths(source: Any) -> list[str]:
     paths = [source] if isinstance(source, str | os.PathLike) or not isinstance(source, Iterable) else list(source)
     if isinstance(source, Mapping) or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("runs come from a path, a list of paths, a pandas or polars frame, or a list of dicts.")
-    return list(map(os.fspath, paths))
+    return [os.fspath(path) for path in paths]
 
 
 def _zone(name: str | None) -> tzinfo | None:
@@ -138,6 +139,10 @@ def _feature_table(features: Any, on: str | None, options: Options) -> tuple[ame
     with open_source(features, options) as sheet:
         folder = sheet.path.parent if sheet.path else Path()
         return amending.feature_table(sheets.read_sheet(sheet, on, "--on"), sheet, folder), sheet.warnings
+
+
+def _feature_names(store: Store, task: Task) -> list[str]:
+    return [name for run in store.runs([task], latest=1) for name in run.features]
 
 
 @dataclass
@@ -192,7 +197,10 @@ class _Importer:
         stream = iter(amending.amended(runs, self.amendments, reading, is_table=found is formats.TABLE))
         first = list(islice(stream, _READ_AHEAD))
         with open_store(self.folder, write=True) as store, store.transaction():
-            added = store.add(chain(first, stream))
+            stream = chain(first, stream)
+            if found is formats.TABLE:
+                stream = amending.respelled(stream, partial(_feature_names, store))
+            added = store.add(stream)
             store.describe_machines(reading.machines)
         if self.options.task and first and not any(run.task == self.options.task for run in first):
             reading.warn("it names its own tasks, so --task was not used. --task-from can rename them")

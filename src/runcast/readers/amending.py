@@ -3,8 +3,9 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from runcast.errors import InputError
 from runcast.readers.headers import key
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.sheets import Entry
-from runcast.run import Run, Scale, Value
+from runcast.run import Run, Scale, Task, Value
 from runcast.units import counted, parse_value
 
 FeatureTable = Mapping[str, Mapping[str, Value]]
@@ -85,13 +86,30 @@ def amended(runs: Iterable[Run], amendments: Amendments, reading: Reading, *, is
     return _amended(runs, amendments, reading, sorts_values)
 
 
+def respelled(runs: Iterable[Run], known: Callable[[Task], Iterable[str]]) -> Iterator[Run]:
+    """`Reads` in this month's table is the `reads` that the task has from last month's."""
+    spellings = cache(lambda task: {key(name): name for name in known(task)})
+
+    @lru_cache(maxsize=1024)
+    def renamed(task: Task, names: tuple[str, ...]) -> tuple[str, ...]:
+        theirs = tuple(spellings(task).get(key(name), name) for name in names)
+        return theirs if len(set(theirs)) == len(names) else names
+
+    for run in runs:
+        names = tuple(run.features)
+        if names and (theirs := renamed(Task(run.task, run.owner), names)) != names:
+            run = replace(run, features=dict(zip(theirs, run.features.values(), strict=True)))
+        yield run
+
+
 def _amended(runs: Iterable[Run], amendments: Amendments, reading: Reading, sorts_values: bool) -> Iterator[Run]:
     fixed: dict[str, Any] = {"machine": amendments.machine, "scale": amendments.scale}
     fixed = {name: value for name, value in fixed.items() if value}
     missed: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for run in runs:
-        changes, lacks = fixed | {"features": dict(run.features)}, []
+        changes: dict[str, Any] = {**fixed, "features": dict(run.features)}
+        lacks = []
         if amendments.task_from and not _take_from_name(run, amendments.task_from, changes):
             lacks.append("--task-from doesn't match the name of")
         if amendments.features is not None and not _join(run, amendments.features, changes):

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from runcast.readers.csv_cells import is_guarded, text_of
-from runcast.readers.headers import COUNTS, DURATIONS, MOMENTS, SIZES, Column, split_unit
+from runcast.readers.headers import COUNTS, DURATIONS, MOMENTS, SIZES, Column, key, split_unit
 from runcast.readers.moments import parse_moment
 from runcast.readers.spelling import Spelling
 from runcast.readers.states import table_state
@@ -106,7 +106,8 @@ def suits(column: Column, cells: list[str]) -> bool:
     texts = [text for text in map(text_of, cells) if text is not None and text.lower() not in _NO_LIMIT]
     numbers = [number for text in texts if (number := parse_number(text.replace(",", "."))) is not None]
     if column.name in DURATIONS:  # a bare limit may be in minutes, as Slurm's are, or in seconds
-        is_clear = column.name == "runtime_s" or column.unit or not any(numbers)
+        is_seconds = column.name == "runtime_s" and key(column.header) != "realtime"
+        is_clear = is_seconds or column.unit or not any(numbers)
         return bool(is_clear) and _most(texts, lambda text: _duration(text.replace(",", "."), None) is not None)
     if column.name in SIZES:
         is_clear = column.unit or all(number >= SMALLEST_BARE_BYTES for number in numbers if number)

@@ -6,8 +6,9 @@ from typing import TextIO
 
 from runcast.units import parse_number
 
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 BLANKS = frozenset(
-    {"", "-", "NA", "na", "Na", "nan", "NaN", "NAN", "Nan", "N/A", "n/a", "#N/A", "null", "NULL", "<NA>"}
+    {"", "-", "NA", "na", "Na", "nan", "NaN", "NAN", "Nan", "N/A", "n/a", *_SPREADSHEET_ERRORS, "null", "NULL", "<NA>"}
 )
 """The cells that say "unknown"."""
 
@@ -45,7 +46,7 @@ def as_typed(cell: str) -> str:
 
 def _is_mistakable(text: str) -> bool:
     bare = text.lstrip("'")
-    return bare in BLANKS or bare != bare.strip() or bare[0] in "=+-@.,0123456789−"
+    return bare in BLANKS or bare != bare.strip() or bare[0] in "=+-@.,−" or bare[0].isdigit()
 
 
 def guarded(text: str, *, among_numbers: bool = False) -> str:

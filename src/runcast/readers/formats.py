@@ -30,7 +30,8 @@ class Format(NamedTuple):
         return importlib.import_module(f"runcast.readers.{self.module_name}")
 
     def read(self, source: Source) -> Iterator[Run]:
-        return iter(self.module.read(source))
+        runs: Iterator[Run] = self.module.read(source)
+        return runs
 
 
 TABLE = Format("plain table", "table")

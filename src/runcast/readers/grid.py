@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import time, timedelta
-from itertools import islice
+from itertools import count, islice
 from numbers import Integral, Real
 from typing import Any
 
 from runcast.readers import bounds, workbook
 from runcast.readers.csv_cells import guarded, number_cell
 from runcast.readers.json_values import JsonStream, flattened, whole_text
-from runcast.readers.reading import Reading, UnrecognisedError
+from runcast.readers.reading import CUT_OFF, Reading, UnrecognisedError
 from runcast.readers.source import Source
 from runcast.units import parse_number
 
@@ -30,7 +30,6 @@ class Grid:
 
     header: list[str]
     rows: Callable[[], Rows]
-    kind: str
     delimiter: str | None = None
 
 
@@ -40,7 +39,7 @@ def read_grid(source: Source, is_header: IsHeader) -> Grid:
         return _from_workbook(source, is_header)
     if source.first_bytes.startswith(b"\xd0\xcf\x11\xe0"):
         raise UnrecognisedError(f"{source.name}: this is an old or locked Office file. Save it as .xlsx or CSV.")
-    if "\0" in source.first_line:
+    if "\0" in source.head[:100]:
         raise UnrecognisedError(f"{source.name}: this isn't text, nor a workbook, nor a gzip, bzip2 or xz file.")
     return _from_json(source) if _JSON.match(source.head) else _from_text(source, is_header)
 
@@ -48,32 +47,37 @@ def read_grid(source: Source, is_header: IsHeader) -> Grid:
 def _from_text(source: Source, is_header: IsHeader) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), bounds.LINE_CHARS))
     top = list(islice(source.lines_as_written(), 10 * _TOP_ROWS))
+    if any(line.count(mark) > 100 * bounds.COLUMNS for line in top for mark in ",\t;"):
+        raise source.error(bounds.TOO_WIDE)
     found = {mark: _find_header(_top_rows(top, mark), is_header) for mark in ",\t;"}
     delimiter = max(found, key=lambda mark: found[mark][0])
 
-    def rows() -> Rows:
-        reader = csv.reader(source.lines_as_written(), delimiter=delimiter, skipinitialspace=True, strict=False)
-        line = 1
+    index = found[delimiter][1]
+    return _below_header(source, lambda: _text_rows(source, delimiter, index), index, delimiter)
+
+
+def _text_rows(source: Source, delimiter: str, header_index: int) -> Rows:
+    """Quoting is strict across lines, where a stray quote would swallow runs, and lenient within one."""
+    latest, line, narrowest = "", 1, bounds.COLUMNS
+    lines = (latest := text for text in source.lines_as_written())
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    for index in count():
         try:
-            for cells in reader:
-                if reader.line_num > line:
-                    _check_quotes(source, cells, line, delimiter)
-                yield line, cells
-                line = reader.line_num + 1
+            cells = next(reader)
+        except StopIteration:
+            return
         except csv.Error:
-            raise source.error(f"{bounds.TOO_LONG}, or a quote is never closed", line) from None
-
-    return _below_header(source, rows, found[delimiter][1], "table", delimiter)
-
-
-def _check_quotes(source: Source, cells: list[str], line: int, delimiter: str) -> None:
-    """A quote that is never closed swallows the rest of the file, and `csv` doesn't mind."""
-    if cells[-1].endswith(("\n", "\r")) or cells[-1].count(delimiter) > cells[-1].count("\n") > 0:
-        lines = islice(source.lines_as_written(), line - 1, None)
-        try:
-            next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
-            raise source.error('a quote (") is never closed. Close or remove it', line) from None
+            if reader.line_num > line or latest.count('"') % 2:
+                raise source.error('a quote (") is never closed. Close or remove it', line) from None
+            cells = next(iter(_top_rows([latest], delimiter)), [])
+        if index > header_index and len(cells) < narrowest and not latest.endswith(("\n", "\r")):
+            if latest.strip() and not source.skipped[CUT_OFF]:  # each pass comes here
+                source.cut_off(line)
+            return
+        if index >= header_index and 0 < len(cells) < narrowest:
+            narrowest = len(cells)
+        yield line, cells
+        line = reader.line_num + 1
 
 
 def _top_rows(lines: list[str], delimiter: str) -> list[list[str]]:
@@ -101,7 +105,7 @@ def _find_header(rows: list[list[str]], is_header: IsHeader) -> tuple[tuple[int,
     return (merit(index)[0], width > 1 and fits, fits, -index, width), index
 
 
-def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, kind: str, mark: str | None) -> Grid:
+def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, mark: str | None) -> Grid:
     _, header = next(islice(every_row(), index, None), (0, []))
     while header and not header[-1].strip():
         header.pop()
@@ -118,7 +122,7 @@ def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, k
             if cells != header and "".join(cells).strip():
                 yield line, cells
 
-    return Grid(header, rows, kind, mark)
+    return Grid(header, rows, mark)
 
 
 def _from_workbook(source: Source, is_header: IsHeader) -> Grid:
@@ -126,11 +130,11 @@ def _from_workbook(source: Source, is_header: IsHeader) -> Grid:
     sheets = {name: [list(map(_cell, row)) for row in rows] for name, rows in workbook.sheets(source)}
     found = {name: _find_header(rows[:_TOP_ROWS], is_header) for name, rows in sheets.items() if any(map(any, rows))}
     if not found:
-        return Grid([], lambda: iter(()), "xlsx")
+        return Grid([], lambda: iter(()))
     name, *others = [name for name in found if found[name][0][:1] == (True,)] or list(found)[:1]
     if others:
         source.warn(f'only the sheet "{name}" was read. Save the others ({", ".join(others)}) as files of their own')
-    return _below_header(source, lambda: enumerate(sheets[name], start=1), found[name][1], "xlsx", None)
+    return _below_header(source, lambda: enumerate(sheets[name], start=1), found[name][1], None)
 
 
 def _from_json(source: Source) -> Grid:
@@ -143,19 +147,19 @@ def _from_json(source: Source) -> Grid:
         try:
             yield from stream.items()
         except EOFError:
-            if not source.skipped:
+            if not source.skipped[CUT_OFF]:
                 source.cut_off(stream.line)
 
-    return _from_numbered(source, records, "JSON" if is_array else "JSON Lines")
+    return _from_numbered(source, records)
 
 
 def records_grid(reading: Reading, records: Sequence[Mapping[Any, Any]]) -> Grid:
     """The rows of a frame, or any list of dicts."""
     reading.row_word = "row"
-    return _from_numbered(reading, lambda: enumerate(records, start=1), "records")
+    return _from_numbered(reading, lambda: enumerate(records, start=1))
 
 
-def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, Any]]], kind: str) -> Grid:
+def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, Any]]]) -> Grid:
     def flat() -> Iterator[tuple[int, dict[str, Any]]]:
         for line, record in records():
             if not isinstance(record, Mapping):
@@ -171,7 +175,7 @@ def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, A
     def rows() -> Rows:
         return ((line, [_cell(record.get(name)) for name in names]) for line, record in flat())
 
-    return Grid([guarded(name) if name.startswith(("features.", "observed.")) else name for name in names], rows, kind)
+    return Grid([guarded(name) if name.startswith(("features.", "observed.")) else name for name in names], rows)
 
 
 def _exact(record: Mapping[Any, Any]) -> Mapping[Any, Any]:

@@ -31,7 +31,7 @@ _LIKELY = {
     "task": "jobname|taskname",
     "id": "jobid|runid",
     "state": "status|jobstate|jobstatus",
-    "requested_s": f"timelimit|{_ASKED}(time|walltime|wallclock)?|(time|walltime|wallclock)({_ASKED}|limit)",
+    "requested_s": f"timelimit|requested|{_ASKED}(time|walltime|wallclock)|(time|walltime|wallclock)({_ASKED}|limit)",
     "requested_memory_bytes": f"{_ASKED}(mem|memory)|(mem|memory)({_ASKED}|limit)",
     "user_requested_s": "userrequested",
     "user_requested_memory_bytes": "userrequestedmemory",
@@ -103,6 +103,12 @@ def exact_field(header: str) -> str | None:
 
 def names_an_outcome(header: str, *, vague: bool) -> bool:
     return exact_field(header.strip()) in OUTCOMES or bool(_alias(header, _SURE) or (vague and _alias(header, _VAGUE)))
+
+
+def hinted_request(column: Column) -> str | None:
+    """The limit that a feature's header speaks of. It was no field because its bare numbers have no unit."""
+    name = _alias(column.header, _LIKELY) if column.role == "features" else None
+    return name if name in DURATIONS + SIZES else None
 
 
 def is_plain_feature(header: str) -> bool:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping
 from datetime import tzinfo
+from typing import NamedTuple
 
 from runcast.readers.figures import amount, epoch, known, positive
 from runcast.readers.moments import parse_moment
@@ -22,40 +23,52 @@ _ENDED = ("COMPLETED", "FAILED", "ABORTED", "CACHED")
 _NOT_ENDED = ("NEW", "SUBMITTED", "RUNNING")
 _KILLED: Mapping[str, State] = {"137": "out_of_memory", "140": "timeout"}
 _OBSERVED = {"rchar": "rchar", "wchar": "wchar", "read_bytes": "read_bytes", "write_bytes": "written_bytes"}
+_TITLE_LINES = 20
 _LONGEST_RECORD = 2**20
 
 
+class _Header(NamedTuple):
+    line: str
+    number: int
+    names: list[str]
+    separator: str
+
+
 def recognises(source: Source) -> bool:
+    return _header(source) is not None
+
+
+def _header(source: Source) -> _Header | None:
     """Times are milliseconds here, so a plain table that happens to have a `name` and a `status` must not pass."""
-    names = set(_header(source)[0])
-    fields = set(filter(_FIELD.fullmatch, names))
-    is_measured = fields & {"realtime", "peak_rss"} and fields & {"task_id", "process", "status", "%cpu"}
-    is_marked = "task_id" in fields and fields & {"hash", "native_id", "realtime"}
-    return bool((is_measured and fields == names) or (is_marked and len(fields) > len(names) * 0.7))
-
-
-def _header(source: Source) -> tuple[list[str], str]:
-    line = source.first_line.lower()
-    separator = max("\t,;", key=line.count)
-    return [name.strip(' "') for name in line.rstrip(separator).split(separator, 200)], separator
+    for number, line in enumerate(source.head.split("\n", _TITLE_LINES)[:_TITLE_LINES], start=1):
+        separator = max("\t,;", key=line.count)
+        names = [name.strip(' "').replace(" ", "_") for name in line.lower().rstrip(separator).split(separator, 200)]
+        fields = set(filter(_FIELD.fullmatch, names))
+        is_measured = fields & {"realtime", "peak_rss"} and fields & {"task_id", "process", "status", "%cpu"}
+        is_marked = "task_id" in fields and fields & {"hash", "native_id", "realtime"}
+        if (is_measured and fields == set(names)) or (is_marked and len(fields) > len(names) * 0.7):
+            return _Header(line, number, names, separator)
+    return None
 
 
 def read(source: Source) -> Iterator[Run]:
-    names = _header(source)[0]
+    header = _header(source)
+    assert header
+    names = header.names
     if "realtime" not in names and not {"start", "complete"} <= set(names):
         source.warn("there is no realtime, and duration includes queueing. Add realtime to trace.fields")
     if extra := [name for name in names if not _FIELD.fullmatch(name)]:
         source.warn(f"left out the columns {', '.join(extra)}. To add features to a trace, give --features")
     seen: dict[tuple[str | None, float | None], set[str | None]] = {}
     execution = None
-    for row in _rows(source):
+    for row in _rows(source, header):
         status = row.get("status", "COMPLETED")
         if status in _NOT_ENDED:
             source.skipped[UNFINISHED] += 1
             continue
         # A cached task ran in an earlier execution. The first that didn't names this one, however the file grows.
         execution = execution or (_execution_name(row) if status != "CACHED" else None)
-        run = _run(row, source, execution if status != "CACHED" else None)
+        run = _run(row, header, source, execution if status != "CACHED" else None)
         ids = seen.setdefault((run.name, run.submitted), set())
         if run.runtime_s is None and run.peak_memory_bytes is None:
             source.skipped[NO_FIGURES] += 1
@@ -71,13 +84,13 @@ def _execution_name(row: Mapping[str, str]) -> str | None:
     return f"nextflow {' '.join(marks)}" if marks else None
 
 
-def _rows(source: Source) -> Iterator[dict[str, str]]:
+def _rows(source: Source, header: _Header) -> Iterator[dict[str, str]]:
     """Each record's cells by name, without the dashes."""
-    names, separator = _header(source)
+    names, separator = header.names, header.separator
     has_many_lines = "script" in names or "env" in names
     pending = ""
     for number, line in enumerate(source.lines(), start=1):
-        if not line.strip(f" {separator}") or line == source.first_line:
+        if number < header.number or line == header.line or not line.strip(f" {separator}"):
             continue
         row = _row(line, names, separator) or (pending and _row(f"{pending}\n{line}", names, separator))
         if row:
@@ -105,17 +118,17 @@ def _row(text: str, names: list[str], separator: str) -> dict[str, str] | None:
         end = free + len(cells) - len(names) + 1
         cells[free:end] = [separator.join(cells[free:end])]
     row = dict(zip(names, map(str.strip, cells), strict=False))
-    is_whole = len(cells) == len(names) and row.get("task_id", "0").isdigit()
+    is_whole = len(cells) == len(names) and amount(row.get("task_id", "0")) is not None
     return row if is_whole and row.get("status", "NEW") in _ENDED + _NOT_ENDED else None
 
 
-def _run(row: Mapping[str, str], source: Source, execution: str | None) -> Run:
+def _run(row: Mapping[str, str], header: _Header, source: Source, execution: str | None) -> Run:
     process = row.get("process") or row.get("name", "").partition(" (")[0]
     submitted, started, ended = (
         _moment(row.get(n, ""), source.options.timezone) for n in ("submit", "start", "complete")
     )
     runtime_s = _seconds(row.get("realtime", ""))
-    if "realtime" not in row and "realtime" not in source.first_line and started and ended:
+    if "realtime" not in header.names and started and ended:
         runtime_s = amount(round(ended - started, 3))
     observed: dict[str, Value] = {
         **known(**{ours: _bytes(row.get(theirs, "")) for theirs, ours in _OBSERVED.items()}),
@@ -144,8 +157,8 @@ def _run(row: Mapping[str, str], source: Source, execution: str | None) -> Run:
 def _state(status: str | None, exit_code: str | None) -> State:
     if status == "ABORTED":
         return "cancelled"
-    if status != "CACHED" and exit_code in _KILLED:
-        return _KILLED[exit_code]
+    if status != "CACHED" and (killed := _KILLED.get(exit_code or "")):
+        return killed
     has_failed = status == "FAILED" or (status != "COMPLETED" and exit_code not in ("0", None))
     return "failed" if has_failed else "completed"
 

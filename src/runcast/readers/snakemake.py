@@ -3,23 +3,36 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from runcast.readers.csv_cells import text_of
 from runcast.readers.figures import MIB, amount, known, positive
+from runcast.readers.grid import read_grid
+from runcast.readers.headers import key
 from runcast.readers.json_values import JsonStream, flattened, whole_text, word
 from runcast.readers.reading import NO_FIGURES
 from runcast.readers.source import Source
 from runcast.run import Run, Value
 from runcast.units import parse_value
 
+_FIGURES = ("s", "max_rss", "max_vms", "max_uss", "max_pss", "io_in", "io_out", "mean_load", "cpu_time", "cpu_usage")
+_OTHERS = ("h:m:s", "jobid", "rule_name", "wildcards", "params", "threads", "resources", "input_size_mb")
+_COLUMNS = {key(name): name for name in _FIGURES + _OTHERS} | {"rule": "rule_name", "task": "rule_name"}
+_TITLE_LINES = 20
 _LONGEST_LITERAL = 2**20
 
 
 def recognises(source: Source) -> bool:
-    line = source.first_line
-    return line.startswith("s\th:m:s") or (line.startswith("{") and '"h:m:s"' in line and '"s"' in line)
+    if source.first_line.startswith("{"):
+        return '"h:m:s"' in source.first_line and '"s"' in source.first_line
+    lines = source.head.split("\n", _TITLE_LINES)[:_TITLE_LINES]
+    return any(_is_header(re.split(r'["\t,;]', line)) for line in lines if "h:m:s" in line.lower())
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return {"s", "h:m:s"} <= set(map(key, cells))
 
 
 def read(source: Source) -> Iterator[Run]:
@@ -57,14 +70,18 @@ def _named_by(path: Path | None) -> tuple[str | None, str | None]:
 
 
 def _tsv_records(source: Source) -> Iterator[Mapping[str, Any]]:
-    names = source.first_line.split("\t")
-    for number, line in enumerate(source.lines(), start=1):
-        if line.startswith("s\th:m:s"):
-            names = line.split("\t")
-        elif len(cells := line.split("\t")) >= len(names):
-            yield dict(zip(names, cells, strict=False))
-        elif line.strip():
-            source.cut_off(number)
+    """People join many benchmarks into one table, and the columns that they add are features."""
+    grid = read_grid(source, _is_header)
+    names = [_COLUMNS.get(key(cell), cell.strip()) for cell in grid.header]
+    for line, cells in grid.rows():
+        record: dict[str, Any] = {
+            name: cell.replace(",", ".") if name in _FIGURES else cell for name, cell in zip(names, cells, strict=True)
+        }
+        record["added"] = {name: text_of(record[name]) for name in names if name and key(name) not in _COLUMNS}
+        if record.get("h:m:s"):
+            yield record
+        else:
+            source.cut_off(line)
 
 
 def _json_records(source: Source) -> Iterator[Mapping[str, Any]]:
@@ -81,7 +98,7 @@ def _json_records(source: Source) -> Iterator[Mapping[str, Any]]:
 
 def _features(record: Mapping[str, Any], source: Source) -> dict[str, Value]:
     features: dict[str, Value] = {}
-    for group in ("params", "wildcards"):
+    for group in ("params", "wildcards", "added"):
         for name, value in flattened(_mapping(record.get(group)), source).items():
             if isinstance(value, str | int | float) and (text := whole_text(str(value))) not in ("", "nan"):
                 features[name] = parse_value(text, name)

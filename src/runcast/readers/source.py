@@ -22,7 +22,7 @@ from runcast.readers import bounds
 from runcast.readers.reading import Options, Reading
 
 _BLOCK = 2**18
-_PACKERS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ\0": "lzma"}
+_PACKERS = {b"\x1f\x8b": "gzip", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}, b"\xfd7zXZ\0": "lzma"}
 _PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",

@@ -1,6 +1,7 @@
 """How one table spells numbers and dates. A cell that can be read two ways is settled by the other cells."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -38,9 +39,11 @@ class Spelling:
 
         Raises ValueError, with the cause and the cure, if it can be read two ways.
         """
+        if not text.isascii() and (text[0].isdigit() or text[0] in "+-−"):
+            text = unicodedata.normalize("NFKC", text)  # full-width digits, and the many kinds of space
         if text.isdigit():
             return text
-        if not (number := _NUMBER.fullmatch(text.replace("\u00a0", " "))):
+        if not (number := _NUMBER.fullmatch(text)):
             return _CLOCK_COMMA.sub(".", text) if is_amount else text
         sign, digits, unit = number.groups()
         marks = _possible_marks(digits)

@@ -1,7 +1,8 @@
 """Plain tables: of runs, and of questions about runs to come."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from itertools import islice
@@ -15,9 +16,10 @@ from runcast.readers.headers import Column
 from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
 from runcast.readers.source import Source
 from runcast.readers.spelling import Spelling
-from runcast.run import Job, Run
+from runcast.run import Job, Run, Value
 
 _SAMPLE_ROWS = 30
+_FEW_STRAYS = 20  # more texts than this in a column of numbers are meant
 _KNOWN_BEFOREHAND = frozenset(field.name for field in fields(Job))
 _SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
 
@@ -69,7 +71,9 @@ def runs_of(grid: Grid, reading: Reading) -> Iterator[Run]:
 
 
 def _runs(grid: Grid, reading: Reading, columns: list[Column], is_timed_by_dates: bool) -> Iterator[Run]:
+    strays = _Strays()
     for line, _, values in _records(grid, reading, columns):
+        strays.see(line, values["features"])
         if is_timed_by_dates and "started" in values and "ended" in values:
             values["runtime_s"] = round(values["ended"] - values["started"], 6)
             if values["runtime_s"] < 0:
@@ -82,6 +86,28 @@ def _runs(grid: Grid, reading: Reading, columns: list[Column], is_timed_by_dates
             yield Run(**values)
         else:
             reading.skipped[NO_FIGURES] += 1
+    strays.warn(reading)
+
+
+class _Strays:
+    """Text in a column of numbers, such as `about 5`, which would silently become a category."""
+
+    def __init__(self) -> None:
+        self._numbers: Counter[str] = Counter()
+        self._texts: dict[str, list[tuple[int, str]]] = defaultdict(list)
+
+    def see(self, line: int, features: Mapping[str, Value]) -> None:
+        for name, value in features.items():
+            if not isinstance(value, str):
+                self._numbers[name] += 1
+            elif len(self._texts[name]) <= _FEW_STRAYS:
+                self._texts[name].append((line, value))
+
+    def warn(self, reading: Reading) -> None:
+        for name, texts in self._texts.items():
+            if len(texts) <= min(self._numbers[name] / 3, _FEW_STRAYS):
+                line, text = texts[0]
+                reading.warn(f"{quoted(text)} is text among the numbers of {name}, and was stored as text", line)
 
 
 def read_questions(source: Source) -> Questions:
@@ -107,19 +133,28 @@ def questions_of(grid: Grid, reading: Reading) -> Questions:
 
 
 def _columns(grid: Grid, reading: Reading, *, vague: bool) -> list[Column]:
-    def sample(index: int) -> list[str]:
-        return [row[index] for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
+    top = [row for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
 
-    columns = headers.read_header(
-        grid.header, reading, lambda index, column: cells.suits(column, sample(index)), vague=vague
-    )
+    def suits(index: int, column: Column) -> bool:
+        return cells.suits(column, [row[index] for row in top])
+
+    columns = headers.read_header(grid.header, reading, suits, vague=vague)
+    taken = {column.name for column in columns if column.role == "field"}
     for index, column in enumerate(columns):
-        is_bare_size = column.role == "field" and column.name in headers.SIZES and not column.unit
-        if is_bare_size and not cells.suits(column, sample(index)):
-            reading.warn(
-                f'bare numbers under "{column.header}" were read as bytes, which makes them tiny. '
-                f'If they are megabytes, forget these runs and give --column "{column.name}={column.header}:MB"'
-            )
+        header = column.header
+        if (limit := headers.hinted_request(column)) and limit not in taken:
+            flag = f'--column "{limit}={header}:{"min" if limit in headers.DURATIONS else "MB"}"'
+            reading.warn(f'"{header}" has no unit, so it is a feature. If it is a limit, give its unit, as in {flag}')
+        elif column.role == "field" and column.name in (*headers.SIZES, "runtime_s") and not suits(index, column):
+            flag = f'--column "{column.name}={header}:{"MB" if column.name in headers.SIZES else "ms"}"'
+            if column.name in headers.SIZES and not column.unit:
+                reading.warn(
+                    f'bare numbers under "{header}" were read as bytes. If wrongly, forget them and give {flag}'
+                )
+            elif vague and headers.key(header) == "realtime" and not column.unit:
+                raise reading.error(
+                    f'"{header}" may be in seconds or, as Nextflow\'s is, in ms. Say which, as in {flag}'
+                )
     return columns
 
 

@@ -1,21 +1,35 @@
 """A run as a row of the database, and back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from runcast.run import FIELDS, Run
+from runcast.run import FIELDS, Run, Value
+
+Row = tuple[Any, ...]
 
 COLUMNS = ", ".join(FIELDS)
 _SCALARS = FIELDS[:-2]
 _scalars_of = attrgetter(*_SCALARS)
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_fields_of = attrgetter(*FIELDS)
+_encode = json.JSONEncoder(separators=("\n", ":"), allow_nan=False, check_circular=False).encode
 
 
-def to_row(run: Run) -> tuple[Any, ...]:
-    features = _encode(dict(run.features)) if run.features else None
-    return (*_scalars_of(run), features, _encode(dict(run.observed)) if run.observed else None)
+def to_row(run: Run) -> Row:
+    return (*_scalars_of(run), *_as_json([run.features, run.observed]))
+
+
+def to_columns(runs: Sequence[Run]) -> dict[str, Sequence[Any]]:
+    """What `to_row` gives for each run, by column, and several times quicker."""
+    columns = dict(zip(FIELDS, zip(*map(_fields_of, runs), strict=True), strict=True))
+    return columns | {name: _as_json(columns[name]) for name in ("features", "observed")}
+
+
+def _as_json(mappings: Sequence[Mapping[str, Value]]) -> list[str | None]:
+    """One call of the encoder for all. It writes no newline of its own, and the mappings are flat."""
+    texts = _encode(list(map(dict, mappings)))[2:-2].split("}\n{")
+    return ["{" + text.replace("\n", ",") + "}" if text else None for text in texts]
 
 
 def from_row(row: Sequence[Any]) -> Run:

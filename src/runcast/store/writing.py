@@ -5,11 +5,12 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, compress, islice
+from typing import Any
 
 from runcast.run import FIELDS, KILLED_FOR, SCHEDULERS, Run, stem
 from runcast.store import identity, spool
-from runcast.store.rows import COLUMNS, from_row, to_row
+from runcast.store.rows import COLUMNS, Row, from_row, to_columns, to_row
 from runcast.store.spool import Submission
 
 _BATCH = 900  # SQLite before 3.32 takes at most 999 values in a statement
@@ -74,25 +75,46 @@ class Writer:
 
     def _add_batch(self, batch: Sequence[Run]) -> None:
         handles = [identity.handle(run, self.repeats) for run in batch]
-        stored, rows = self._stored(handles), []
-        for run, handle in zip(batch, handles, strict=True):
-            if handle not in stored or not self._merge(run, handle, stored[handle]):
-                rows.append((None, handle, run.owner, *to_row(run)))
-                self._count(run, 1)
-        self.connection.executemany(f"INSERT INTO runs VALUES ({_PLACES})", rows)
-        self.added.new += len(rows)
+        if stored := self._stored(handles):
+            rows = zip(*to_columns(batch).values(), strict=True)
+            pairs = zip(batch, handles, rows, strict=True)
+            is_new = [
+                handle not in stored or not self._merge(run, handle, row, stored[handle]) for run, handle, row in pairs
+            ]
+            batch, handles = list(compress(batch, is_new)), list(compress(handles, is_new))
+        if batch:
+            self._insert({"handle": handles, "owner": [run.owner for run in batch], **to_columns(batch)})
 
-    def _stored(self, handles: Sequence[str]) -> dict[str, list[tuple[int, Run]]]:
+    def _insert(self, columns: dict[str, Sequence[Any]]) -> None:
+        """sqlite3 is slow to bind None and to start a statement, so it is spared both as far as can be."""
+        count = len(columns["task"])
+        columns = {name: values for name, values in columns.items() if values.count(None) < count}
+        values = list(chain.from_iterable(zip(*columns.values(), strict=True)))
+        step, row = _BATCH - _BATCH % len(columns), f"({_places(list(columns))})"
+        for start in range(0, len(values), step):
+            some = values[start : start + step]
+            rows = ",".join([row] * (len(some) // len(columns)))
+            self.connection.execute(f"INSERT OR FAIL INTO runs ({', '.join(columns)}) VALUES {rows}", some)
+        for task, owner, state in zip(columns["task"], columns["owner"], columns["state"], strict=True):
+            self._count(task, owner, state, 1)
+        self.added.new += count
+
+    def _stored(self, handles: Sequence[str]) -> dict[str, list[tuple[int, Row]]]:
         found = defaultdict(list)
         if self.last_old is not None:
             query = f"SELECT number, handle, {COLUMNS} FROM runs WHERE handle IN ({_places(handles)}) AND +number <= ?"
-            for number, handle, *values in self.connection.execute(query, (*handles, self.last_old)):
-                if number not in self.claimed:
-                    found[handle].append((number, from_row(values)))
+            for row in self.connection.execute(query, (*handles, self.last_old)):
+                if row[0] not in self.claimed:
+                    found[row[1]].append((row[0], row[2:]))
         return found
 
-    def _merge(self, run: Run, handle: str, candidates: Sequence[tuple[int, Run]]) -> bool:
-        free = [(number, old) for number, old in candidates if number not in self.claimed]
+    def _merge(self, run: Run, handle: str, row: Row, candidates: Sequence[tuple[int, Row]]) -> bool:
+        for number, old_row in candidates:
+            if old_row == row and number not in self.claimed:
+                self.claimed.add(number)
+                self.added.known += 1
+                return True
+        free = [(number, from_row(old_row)) for number, old_row in candidates if number not in self.claimed]
         same = [pair for pair in free if pair[1] == run] or [p for p in free if identity.same_attempt(p[1], run)]
         if not same:
             return False
@@ -106,14 +128,14 @@ class Writer:
 
     def _update(self, number: int, handle: str, old: Run, new: Run) -> None:
         self.connection.execute(f"REPLACE INTO runs VALUES ({_PLACES})", (number, handle, new.owner, *to_row(new)))
-        self._count(old, -1)
-        self._count(new, 1)
+        self._count(old.task, old.owner, old.state, -1)
+        self._count(new.task, new.owner, new.state, 1)
         self.added.updated += 1
 
-    def _count(self, run: Run, step: int) -> None:
-        counts = self.counts[run.task, run.owner]
+    def _count(self, task: str, owner: str, state: str, step: int) -> None:
+        counts = self.counts[task, owner]
         counts[0] += step
-        counts[1] += step * (run.state in _KILLS)
+        counts[1] += step * (state in _KILLS)
         counts[2] += 1
 
     def _save_counts(self) -> None:

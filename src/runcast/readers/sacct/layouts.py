@@ -9,6 +9,7 @@ from runcast.readers import bounds
 from runcast.readers.sacct.splitting import ID, Splitter
 from runcast.readers.sacct.values import STATES
 from runcast.readers.source import Source
+from runcast.units import parse_number
 
 XDMOD = (
     "jobid jobidraw cluster partition qos account group gid user uid submit eligible start end elapsed exitcode "
@@ -21,12 +22,12 @@ _FIELD = re.compile(
     r"|partition|priority|reason|reserv\w+|restarts|segmentsize|sluid|start|state|submit|submitline|suspended|totalcpu"
     r"|uid|user|usercpu|workdir"
 )
-_ONLY_IN_SACCT = re.compile(r"\b(JobID|JobIDRaw)\b|\bJobName\b.*\b(Elapsed|MaxRSS)\b|\b(Elapsed|MaxRSS)\b.*\bJobName\b")
 _WHOLE_NAMES = (
     "jobid jobname jobidraw state start submit end elapsed elapsedraw timelimit timelimitraw partition user cluster "
     "alloccpus allocnodes alloctres ncpus nnodes ntasks nodelist reqmem maxrss exitcode totalcpu comment tresusageintot"
 )
 _RULE = re.compile(r"-+( -+)* ?")
+_LONGEST_HEADER = 10_000
 _PREAMBLE_LINES = 20  # a prompt, a banner or a warning that was saved with the output
 
 
@@ -47,7 +48,7 @@ def find_layout(head: str) -> Layout | None:
             names = [_uncut(line[span].strip().lower()) for span in spans]
             if {"jobid", "jobidraw", "jobname"} & set(names) and _are_mostly_fields(names):
                 return Layout(names, index + 2, spans=spans)
-        if layout := _headed(line, index) or _xdmod(line, index):
+        if layout := _headed(line, below, index) or _xdmod(line, index):
             return layout
     return None
 
@@ -60,16 +61,21 @@ def _are_mostly_fields(names: list[str]) -> bool:
     return sum(bool(_FIELD.fullmatch(name)) for name in names) > len(names) / 2
 
 
-def _headed(line: str, index: int) -> Layout | None:
-    """A table with columns of its own is a plain table, even if it began as sacct's."""
-    if len(line) > 10_000 or not _ONLY_IN_SACCT.search(line) or not (first := re.match(r"[A-Za-z]+([\W_]+)", line)):
+def _headed(line: str, below: str, index: int) -> Layout | None:
+    if len(line) > _LONGEST_HEADER or not (first := re.match(r"[A-Za-z]+([\W_]+)", line)):
         return None
     delimiter = first[1]
     names = line.lower().split(delimiter)
-    if all(map(_FIELD.fullmatch, filter(None, names))) or (delimiter not in ",;\t " and _are_mostly_fields(names)):
-        is_table = delimiter in ",;\t" and not {"jobid", "jobidraw"} & set(names)
-        return None if is_table else Layout(names, index + 1, delimiter)
-    return None
+    has_ids = bool({"jobid", "jobidraw"} & set(names))
+    if delimiter in ",;\t ":
+        # With columns of its own, or with bare seconds, it is a plain table, even if it began as sacct's.
+        cells = below.split(delimiter)
+        elapsed = cells[names.index("elapsed")] if "elapsed" in names and len(cells) == len(names) else ""
+        is_header = has_ids and line != line.lower() and all(map(_FIELD.fullmatch, filter(None, names)))
+        is_sacct = is_header and parse_number(elapsed) is None
+    else:
+        is_sacct = (has_ids or "jobname" in names) and _are_mostly_fields(names)
+    return Layout(names, index + 1, delimiter) if is_sacct else None
 
 
 def _xdmod(line: str, index: int) -> Layout | None:

@@ -1,5 +1,6 @@
 """Delimited sacct records. Nothing is quoted, so a split is right if its ids, numbers, times and states parse."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +13,7 @@ ID = re.compile(r"\d+(?:_\d*|_\[[^\]]*\]?|\+\d*)?(?:\.[\w+-]*)?\+?", re.ASCII)
 _FREE = {"submitline": 0, "constraints": 1, "jobname": 2, "comment": 3, "workdir": 5}
 _FREE |= dict.fromkeys(("admincomment", "systemcomment", "extra", "stdout", "stderr", "stdin", "container"), 4)
 _LISTS = re.compile(r".*tres.*|.*gres|nodelist|flags|partition|licenses|jobid")  # hold commas
-_WORDS = r"[A-Za-z_]+\+?"
+_WORDS = r"(?i:unlimited|partition_limit|invalid|unknown|none|n/a|[a-z_]+\+)"
 _SHAPES = (
     ("jobid|jobidraw", ID.pattern),
     ("state", r"[A-Z_]+( by \d*)?( b?y?)?\+?"),
@@ -51,6 +52,7 @@ class Splitter:
         """Each record's cells. One is held back until the next begins, since its last cell may go on."""
         delimiter, width, at_id, is_id = self._delimiter, len(self._names), self._id, ID.fullmatch
         at_state = self._names.index("state") if "state" in self._names else None
+        at_check = self._checked_column()
         held: list[str] = []
         loose: list[str] = []
         number = 0
@@ -60,16 +62,23 @@ class Splitter:
             is_plain = len(cells) == width and (
                 STATES[cells[at_state]] and cells[at_id][:1].isdigit() if at_state is not None else is_id(cells[at_id])
             )
+            if is_plain and at_check and not self._shapes[at_check].fullmatch(cells[at_check]):
+                is_plain = False
             if not is_plain and (cells := self._unusual(line, number, held, loose)) is None:
                 continue
             if loose:
-                self._settle(loose, held, number - 1)
+                self._settle(loose, held, number - 1, cells)
             if held:
                 yield held
             held = cells
         self._settle(loose, held, number)
         if held:
             yield held
+
+    def _checked_column(self) -> int | None:
+        """The first line of a script with pipes in it may have a whole record's number of cells. This one tells."""
+        start = self._names.index("submitline") if "submitline" in self._names else len(self._names)
+        return next((i for i in range(start, len(self._names)) if self._shapes[i].pattern != ".*"), None)
 
     def _unusual(self, line: str, number: int, held: list[str], loose: list[str]) -> list[str] | None:
         """The record that this line is or completes, if any. Other lines gather in `loose`."""
@@ -98,10 +107,14 @@ class Splitter:
         fixed = next((i for i in range(self._id + 1, len(self._names)) if self._costs[i] is not None), len(cells))
         return len(cells) > self._id + 1 and all(map(re.Pattern.fullmatch, self._shapes[:fixed], cells[:-1]))
 
-    def _settle(self, loose: list[str], held: list[str], last_line: int) -> None:
-        """Lines that make no record are the rest of the one before, if that ends in free text; else damage."""
+    def _settle(self, loose: list[str], held: list[str], last_line: int, following: list[str] | None = None) -> None:
+        """Lines that make no record are free text at the edge of the record before or after; else they are damage."""
         if any(map(str.strip, loose)):
-            if held and self._names[-1] in _FREE and not self._begins_a_record(loose[0]) and not ID.fullmatch(loose[0]):
+            is_text = not self._begins_a_record(loose[0]) and not ID.fullmatch(loose[0])
+            first, last = (_FREE.get(self._names[index], math.inf) for index in (0, -1))
+            if is_text and following and first < last:
+                following[0] = "\n".join([*loose, following[0]])
+            elif is_text and held and last < math.inf:
                 held[-1] = "\n".join([held[-1], *loose]).rstrip("\n")
             else:
                 self._reading.cut_off(last_line - len(loose) + 1)

@@ -11,7 +11,8 @@ from runcast.readers.source import Source
 from runcast.readers.states import SLURM_ENDED
 from runcast.run import Run, State
 
-_WINDOW = 2000  # jobs; a step is expected within this many of its job's row
+_WINDOW = 500  # jobs; a step is expected within this many of its job's row
+_ORPHAN = "a step without its job"
 
 
 class _Attempt:
@@ -65,7 +66,7 @@ def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -
             if job := (attempt if is_cut else latest.get(job_id)):
                 _fold(job, *step_figures(cells))
             else:
-                source.skipped["a step without its job"] += 1
+                _orphan(job_id, source)
             continue
         key = "|".join(identity(cells)) + (str(len(seen)) if is_cut else "")
         attempt = _Attempt(cells)
@@ -83,6 +84,12 @@ def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -
             seen.add(key)
         latest[job_id] = attempt
     yield from window.values()
+
+
+def _orphan(job_id: str, source: Source) -> None:
+    if not source.skipped[_ORPHAN]:
+        source.warn(f"a step of job {job_id} doesn't follow its job's row. Keep sacct's rows whole and in their order")
+    source.skipped[_ORPHAN] += 1
 
 
 def _oldest(window: dict[str, _Attempt]) -> list[_Attempt]:

@@ -15,10 +15,13 @@ T = TypeVar("T")
 _TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d\d?))?(?::(\d\d?))?(\.\d+)?", re.ASCII)
 _MEMORY = re.compile(r"([\d.]+[KMGTP]?)([nc]?)\??", re.ASCII)
 _SNAKEMAKE_RULE = re.compile(r"rule_(.+?)(?:_wildcards_(.*))?", re.DOTALL)
+_USED_KIB = re.compile(r",mem=(\d{1,15})K,")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PER_CPU_FLAG = 2**31 * MIB
 _SIZE_OF = {letter: 1024.0**power for power, letter in enumerate("KMGTP", start=1)}
 _PAST_THE_HOUR = {f":{m:02}:{s:02}": 60.0 * m + s for m in range(60) for s in range(60)}
+_SHORT_TIMES = {text[1:]: seconds for text, seconds in _PAST_THE_HOUR.items()}
+_THOUSANDTHS = {f".{count:03}": count / 1000 for count in range(1000)}
 _MOST_KEPT = 100_000
 
 
@@ -37,14 +40,16 @@ class Memo(dict[str, T]):
 
 def parse_time(text: str) -> float | None:
     """Seconds in `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, as for `sbatch -t`."""
+    if (seconds := _SHORT_TIMES.get(text[:5])) is not None and (fraction := _THOUSANDTHS.get(text[5:])) is not None:
+        return seconds + fraction
     if not (match := _TIME.fullmatch(text)):
         return None
-    days, first, second, third, fraction = match.groups()
+    days, first, second, third, part = match.groups()
     if days or third:
         whole = ((int(days or 0) * 24 + int(first)) * 60 + int(second or 0)) * 60 + int(third or 0)
     else:
         whole = int(first) * 60 + int(second or 0)
-    return whole + float(fraction or 0)
+    return whole + float(part or 0)
 
 
 def size(text: str) -> float | None:
@@ -84,6 +89,8 @@ def _tres(text: str) -> Tres:
 
 def used_memory(tres: str) -> float | None:
     """The `mem` of a TRESUsage cell, unless the cell is cut."""
+    if tres[-1] != "+" and (usual := _USED_KIB.search(tres)):
+        return int(usual[1]) * 1024.0
     return None if tres.endswith("+") else size(f",{tres}".partition(",mem=")[2].partition(",")[0])
 
 

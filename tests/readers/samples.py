@@ -1,0 +1,192 @@
+"""A small, synthetic log of each format."""
+
+import json
+
+TABLE = """\
+task,id,started,reads,aligner,runtime_s,peak_memory_bytes,state
+map,1,2025-03-01 14:00:00,1000,bwa,4.5,2 GB,completed
+map,2,2025-03-02 14:00:00,48M,"bowtie, v2",1:30:00,,timeout
+"""
+
+JSON_LINES = """\
+{"task": "map", "runtime_s": 4.5, "reads": 1000, "options": {"k": 31}, "observed": {"load": 0.5}}
+{"task": "map", "runtime_s": "2 min", "reads": null, "started": "2025-03-01T14:00:00Z"}
+"""
+
+SACCT = """\
+JobID|JobName|User|Partition|State|Submit|Start|End|Elapsed|Timelimit|NNodes|NCPUS|NTasks|ReqMem|MaxRSS|SubmitLine
+11|fold|ana|main|COMPLETED|2025-03-01T08:00:00|2025-03-01T08:01:00|2025-03-01T08:11:00|00:10:00|01:00:00|1|2||4G||s
+11.batch|batch|||COMPLETED|2025-03-01T08:01:00|2025-03-01T08:01:00|2025-03-01T08:11:00|00:10:00||1|2|1||900M|
+12_3|a|b|ana|main|TIMEOUT|2025-03-01T09:00:00|2025-03-01T09:00:00|2025-03-01T09:20:07|00:20:07|20:00|2|8||1Gc||a | b
+"""
+
+SACCT_FIXED = """\
+JobID           JobName     MaxRSS    Elapsed      State ExitCo
+------------ ---------- ---------- ---------- ---------- ------
+46630292     assemble_+              01:00:09 OUT_OF_ME+  0:125
+46630292.ba+      batch     12472K   01:00:09  CANCELLED   0:15
+46630293           tidy              00:00:41 CANCELLED+    0:0
+"""
+
+
+def tres(**counts):
+    return [{"type": kind, "name": "", "count": count} for kind, count in counts.items()]
+
+
+def sacct_job(**changes):
+    number = {"set": True, "infinite": False}
+    return {
+        "job_id": 71,
+        "name": "blend",
+        "cluster": "alpha",
+        "user": "ana",
+        "partition": "short",
+        "state": {"current": ["COMPLETED"]},
+        "allocation_nodes": 2,
+        "nodes": "n[1-2]",
+        "array": {"job_id": 0, "task_id": {"set": False, "infinite": False, "number": 0}},
+        "time": {"submission": 1740999970, "start": 1741000000, "elapsed": 95, "limit": {**number, "number": 10}},
+        "tres": {"allocated": tres(cpu=8, mem=4096), "requested": tres(cpu=8, mem=4096)},
+        "steps": [{"state": ["COMPLETED"], "nodes": {"count": 2}, "tres": {"requested": {"total": tres(mem=6e8)}}}],
+        **changes,
+    }
+
+
+SACCT_JSON = json.dumps({"meta": {}, "jobs": [sacct_job(), sacct_job(job_id=72)]}, indent=1)
+
+SWF = """\
+; Installation: Example Centre
+; UnixStartTime: 1000000000
+; MaxNodes: 4
+; MaxProcs: 16
+1 0 10 100 8 -1 1024 8 300 2048 1 7 1 -1 2 -1 -1 -1
+2 60 -1 300 1 -1 -1 1 300 -1 0 9 1 -1 -1 -1 -1 -1
+3 70 5 0 1 -1 -1 1 300 -1 5 9 1 -1 -1 -1 -1 -1
+"""
+
+NEXTFLOW = """\
+task_id\thash\tname\tstatus\texit\tsubmit\tduration\trealtime\t%cpu\tpeak_rss\trchar
+1\t0a/1b2c3d\tQC:MAP (s1)\tCOMPLETED\t0\t2025-03-05 09:00:00.100\t2h\t1h 2m 3s\t98.7%\t1.5 GB\t2 KB
+2\t4e/5f6a7b\tQC:MAP (s2 (b))\tFAILED\t137\t2025-03-05 09:00:00.200\t3m 9s\t241ms\t-\t-\t-
+"""
+
+SNAKEMAKE = """\
+s\th:m:s\tmax_rss\tio_in\tcpu_time\tjobid\trule_name\twildcards\tparams\tthreads\tinput_size_mb
+41.5\t0:00:41\t250.00\t12.00\t38.1\t3\talign\t{'sample': 'a', 'k': '31'}\t{'fast': True}\t4\t{'a.fq': 1.5, 'b.fq': 0.5}
+"""
+
+SNAKEMAKE_JSON = '{"h:m:s": "0:00:10", "s": "10.5", "max_rss": 4, "rule_name": "sort", "params": {"level": 9}}\n'
+
+CONDOR_EVENTS = """\
+000 (012.003.000) 2025-03-05 18:00:05 Job submitted from host: <10.0.0.1:9618>
+    DAG Node: fit_a
+...
+001 (012.003.000) 2025-03-05 18:01:00 Job executing on host: <10.0.0.2:9618?alias=e2.example.org&noUDP>
+...
+006 (012.003.000) 2025-03-05 18:01:08 Image size of job updated: 99999
+\t42  -  MemoryUsage of job (MB)
+...
+004 (012.003.000) 2025-03-05 18:02:00 Job was evicted.
+\tPartitionable Resources :    Usage  Request Allocated
+\t   Cpus                 :                 2         4
+\t   Memory (MB)          :               100       128
+...
+001 (012.003.000) 2025-03-05 18:10:00 Job executing on host: <10.0.0.3:9618>
+...
+005 (012.003.000) 2025-03-05 18:15:00 Job terminated.
+\t(1) Normal termination (return value 0)
+\t\tUsr 0 00:02:41, Sys 0 00:00:25  -  Run Remote Usage
+\tPartitionable Resources :    Usage  Request Allocated
+\t   Cpus                 :     0.53        2         4
+\t   Memory (MB)          :       52      100       128
+...
+"""
+
+CONDOR_HISTORY = """\
+ClusterId = 310
+ProcId = 2
+Owner = "ana"
+Cmd = "/home/ana/simulate"
+JobStatus = 4
+ExitCode = 0
+RemoteWallClockTime = 7400.0
+CommittedTime = 1500
+RequestMemory = ifthenelse(MemoryUsage =!= undefined, MemoryUsage, 1)
+ResidentSetSize = 1500000
+ResidentSetSize_RAW = 1400000
+ImageSize = 9000000
+LastRemoteHost = "slot1_2@e7.example.org"
+"""
+
+PBS = """\
+03/31/2025 10:59:20;Q;41.pbs;queue=main
+03/31/2025 11:03:12;E;41.pbs;user=ana jobname=mesh queue=main ctime=1743440363 start=1743440374 \
+exec_host=a/0*2+b/0-3,6 Resource_List.mem=8gb Resource_List.ncpus=1 Resource_List.walltime=06:00:00 end=1743440592 \
+Exit_status=0 resources_used.mem=2048kb resources_used.walltime=00:03:36
+"""
+
+TAU = """\
+2 templated_functions_MULTI_TIME
+# Name Calls Subrs Excl Incl ProfileCalls # <metadata><attribute><name>Executable</name><value>/opt/a&amp;b</value>\
+</attribute><attribute><name>Hostname</name><value>n1</value></attribute></metadata>
+".TAU application" 1 1 364 2500000 0 GROUP="TAU_DEFAULT"
+".TAU application => main" 1 0 9 99000000 0 GROUP="TAU_CALLPATH"
+0 aggregates
+3 userevents
+# eventname numevents max min mean sumsqr
+"Bytes Read" 4 400 100 250 1
+"Bytes Read <file=a>" 4 400 100 250 1
+"Read Bandwidth (MB/s)" 4 3 1 2 1
+"""
+
+GNU_TIME = """\
+Command terminated by signal 9
+\tCommand being timed: "/usr/bin/xz -9 big"
+\tUser time (seconds): 3700.00
+\tSystem time (seconds): 2.50
+\tElapsed (wall clock) time (h:mm:ss or m:ss): 1:02:03
+\tMaximum resident set size (kbytes): 2016
+\tExit status: 0
+no newline here0.50user 0.25system 1:01.50elapsed 100%CPU (0avgtext+0avgdata 2064maxresident)k
+0inputs+0outputs (0major+71minor)pagefaults 0swaps
+"""
+
+WFFORMAT = json.dumps(
+    {
+        "schemaVersion": "1.5",
+        "workflow": {
+            "specification": {
+                "tasks": [
+                    {"id": "a", "name": "split_ID01", "children": ["b"], "inputFiles": ["x"], "outputFiles": ["y"]},
+                    {"id": "b", "name": "join_ID02", "parents": ["a"], "inputFiles": ["y"], "outputFiles": []},
+                ],
+                "files": [{"id": "x", "sizeInBytes": 100}, {"id": "y", "sizeInBytes": 70}],
+            },
+            "execution": {
+                "tasks": [
+                    {"id": "a", "runtimeInSeconds": 2.5, "command": {"program": "split"}, "machines": ["n1"]},
+                    {"id": "b", "runtimeInSeconds": 4, "memoryInBytes": 5e6},
+                ]
+            },
+        },
+    },
+    indent=1,
+)
+
+BY_FORMAT = [
+    ("plain table", TABLE),
+    ("plain table", JSON_LINES),
+    ("sacct", SACCT),
+    ("sacct", SACCT_FIXED),
+    ("sacct --json", SACCT_JSON),
+    ("SWF", SWF),
+    ("Nextflow trace", NEXTFLOW),
+    ("Snakemake benchmark", SNAKEMAKE),
+    ("Snakemake benchmark", SNAKEMAKE_JSON),
+    ("HTCondor event log", CONDOR_EVENTS),
+    ("HTCondor history", CONDOR_HISTORY),
+    ("PBS accounting log", PBS),
+    ("TAU", TAU),
+    ("GNU time", GNU_TIME),
+    ("WfFormat", WFFORMAT),
+]

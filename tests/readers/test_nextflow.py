@@ -1,0 +1,62 @@
+import pytest
+
+from runcast.run import WORKFLOW_RUN
+from tests.readers.samples import NEXTFLOW
+
+
+def trace(*rows):
+    return "\n".join(["task_id\tname\tstatus\texit\tsubmit\trealtime", *("\t".join(row.split()) for row in rows), ""])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NEXTFLOW,
+        "Trace of 5 March\n" + NEXTFLOW.replace("\t", ","),
+        NEXTFLOW.replace("\t", ";").replace("1.5", "1,5").replace("98.7", "98,7"),
+    ],
+)
+def test_run_time_is_realtime_and_the_task_is_the_process(read, text):
+    result = read(text)
+    assert result.each("task", "runtime_s", "peak_memory_bytes") == [
+        ("QC:MAP", 3723, 1.5 * 2**30),
+        ("QC:MAP", 0.241, None),
+    ]
+    assert result.runs[0].observed.items() >= {"rchar": 2048, "cpu_percent": 98.7}.items()
+
+
+def test_bare_numbers_are_milliseconds_and_bytes(read):
+    header = "task_id,process,tag,status,submit,realtime,time,memory,rss,queue"
+    text = f"{header}\n1,A,x,y,COMPLETED,1759849601467,500,60000,8,9,q\n"
+    (run,) = read(text).runs
+    assert (run.name, run.submitted, run.runtime_s, run.requested_s) == ("A (x,y)", 1759849601.467, 0.5, 60)
+    assert (run.requested_memory_bytes, run.peak_memory_bytes, run.machine) == (8, 9, "q")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "states"),
+    [("FAILED 137", ["out_of_memory"]), ("FAILED 140", ["timeout"]), ("FAILED -", ["failed"]), ("RUNNING -", []),
+     ("ABORTED 137", ["cancelled"]), ("CACHED 0", ["completed"]), ("CACHED 1", ["failed"])],
+)  # fmt: skip
+def test_the_state_follows_status_and_exit(read, outcome, states):
+    assert read(trace(f"1 A {outcome} 1759849601467 5s")).each("state") == states
+
+
+def test_a_cached_row_repeats_an_earlier_run(read):
+    result = read(trace("1 A COMPLETED 0 1759849601467 5s", "7 A CACHED 0 1759849601467 5s", "8 B CACHED - 1 -"))
+    assert result.each("id") == ["1"]
+    assert result.skipped == {"listed again": 1, "neither run time nor peak memory": 1}
+
+
+def test_the_runs_of_a_growing_trace_belong_to_one_execution(read):
+    early = read("".join(NEXTFLOW.splitlines(keepends=True)[:2])).runs
+    assert len({run.observed[WORKFLOW_RUN] for run in early + read(NEXTFLOW).runs}) == 1
+
+
+def test_a_script_may_span_lines(read):
+    text = "task_id\tscript\tstatus\trealtime\n1\t\n\techo a\n\tb\n\tCOMPLETED\t2s\n2\tc\tCOMPLETED\t3s\n"
+    assert read(text).each("runtime_s") == [2, 3]
+
+
+def test_a_table_with_names_and_durations_is_no_trace(read):
+    assert read("name,status,duration\na,COMPLETED,90\n").each("runtime_s") == [90]

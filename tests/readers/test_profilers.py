@@ -1,0 +1,42 @@
+"""TAU, Cheetah and GNU time."""
+
+import json
+
+import pytest
+
+from tests.readers.samples import GNU_TIME, TAU
+
+
+def test_a_folder_of_profiles_is_one_run_as_long_as_its_slowest_rank(read):
+    read(TAU.replace("2500000", "3000000"), "run/profile.1.0.0")
+    (run,) = read(TAU, "run/profile.0.0.0").runs
+    assert (run.task, run.machine, run.runtime_s) == ("a&b", "n1", 3)
+    assert run.observed == {"read_bytes": 2000, "read_bytes_per_s": 2 * 2**20}
+
+
+@pytest.mark.parametrize(
+    ("status", "state"),
+    [({"state": "done", "reason": "succeeded"}, "completed"), ({"state": "done", "reason": "timeout"}, "timeout"),
+     ({"state": "done", "reason": "exception"}, "failed"), ({"state": "killed"}, "cancelled"), (None, "failed")],
+)  # fmt: skip
+def test_a_cheetah_run_takes_its_longest_program_and_its_groups_verdict(read, tmp_path, status, state):
+    folder = tmp_path / "run-0"
+    folder.mkdir()
+    (tmp_path / "codar.workflow.status.json").write_text(json.dumps({"run-0": status}))
+    (folder / "codar.cheetah.run-params.json").write_text('{"sim": {"L": 64}, "plot": {"kind": "pdf"}}')
+    (folder / "codar.workflow.walltime.sim").write_text("12.5\n")
+    (folder / "codar.workflow.return.sim").write_text("1\n")
+    assert read("3\n", "run-0/codar.workflow.walltime.plot").each("id", "task", "runtime_s", "state", "features") == [
+        ("run-0", "plot+sim", 12.5, state, {"sim.L": 64, "plot.kind": "pdf"})
+    ]
+
+
+def test_gnu_time_may_be_appended_to_in_either_form(read):
+    assert read(GNU_TIME).each("task", "state", "runtime_s", "peak_memory_bytes") == [
+        ("xz", "failed", 3723, 2016 * 1024),
+        ("log", "completed", 61.5, 2064 * 1024),
+    ]
+
+
+def test_gnu_time_is_found_after_a_programs_long_output(read):
+    assert len(read("working\n" * 50_000 + GNU_TIME).runs) == 2
