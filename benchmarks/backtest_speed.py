@@ -17,21 +17,23 @@ from timing import IMPORT_NUMPY, RUNCAST, in_turns, process, show
 
 LAST_TWO = """
 import collections, heapq, sys
-jobs = []
-for line in open(sys.argv[1]):
-    if line.strip() and line[0] != ";":
-        cells = line.split()
-        jobs.append((float(cells[1]), float(cells[2]), float(cells[3]), float(cells[8]), cells[11]))
-jobs.sort()
-recent, running, killed = collections.defaultdict(lambda: collections.deque(maxlen=2)), [], 0
-for submitted, wait, runtime, request, user in jobs:
-    while running and running[0][0] <= submitted:
-        _, owner, took = heapq.heappop(running)
-        recent[owner].append(took)
-    past = recent[user]
-    killed += runtime > (min(sum(past) / len(past), request) if past else request)
-    heapq.heappush(running, (submitted + wait + runtime, user, runtime))
-print(killed)
+def replay():
+    jobs = []
+    for line in open(sys.argv[1]):
+        if line.strip() and line[0] != ";":
+            cells = line.split()
+            jobs.append((float(cells[1]), float(cells[2]), float(cells[3]), float(cells[8]), cells[11]))
+    jobs.sort()
+    recent, running, killed = collections.defaultdict(lambda: collections.deque(maxlen=2)), [], 0
+    for submitted, wait, runtime, request, user in jobs:
+        while running and running[0][0] <= submitted:
+            _, owner, took = heapq.heappop(running)
+            recent[owner].append(took)
+        past = recent[user]
+        killed += runtime > (min(sum(past) / len(past), request) if past else request)
+        heapq.heappush(running, (submitted + wait + runtime, user, runtime))
+    print(killed)
+replay()
 """
 
 

@@ -13,6 +13,7 @@ DEPTH = 15
 _JOBS_AT_ONCE = 4096  # keeps the working arrays in the cache
 _HAIR = 1e-12  # so that no rounding puts a limit below the request that it stands for
 _GRACE = 0.05  # schedulers let a job run a little past its limit
+_STEM = 2  # its place among the groups
 _DAY_S = 86400.0
 _NAME_BITS = {"user": 16, "machine": 4}  # of each hash, by which the model can tell them apart
 
@@ -20,7 +21,7 @@ _NAME_BITS = {"user": 16, "machine": 4}  # of each hash, by which the model can 
 def _groups(jobs: Log) -> list[Ints]:
     """The groups that each job is in, the narrowest first."""
     request, cpus = (np.nan_to_num(values).astype(float).view(np.int64) for values in (jobs.request, jobs.cpus))
-    return [mixed(jobs.task, request, cpus), mixed(jobs.stem, request), jobs.stem, jobs.user]
+    return [mixed(jobs.task, request, cpus), mixed(jobs.stem, request), jobs.stem, mixed(jobs.user, cpus), jobs.user]
 
 
 @dataclass(frozen=True)
@@ -126,12 +127,11 @@ def _describe(past: Past, jobs: Log) -> tuple[Floats, Floats, Floats, Floats]:
         nearest = np.where(window.count > 0, window.marks[_LAST], nearest)
         filled.append(np.where(np.isnan(window.marks), nearest, window.marks))
         rows += _summary(window, filled[-1], base)
-    user, _, same_request, same = filled
+    user, _, _, same_request, same = filled
     anchors = np.array([base, *same, same_request[_LAST], user[_LAST], user[_MIDDLE]])
     request = np.log(jobs.request) + _HAIR
-    ceiling = np.where(
-        unasked, np.inf, np.where(windows[2].marks[_MOST] > base + _GRACE, windows[2].marks[_MOST], request)
-    )
+    most = windows[_STEM].marks[_MOST]
+    ceiling = np.where(unasked, np.inf, np.where(most > base + _GRACE, most, request))
     return np.array([*rows, nearest], np.float32).T.copy(), anchors.T, request, ceiling
 
 

@@ -64,12 +64,15 @@ def _kill_rates(record: Record, window: int, chance: float) -> tuple[Floats, Flo
 
 def _above(counts: Ints) -> Ints:
     """How many of the counts pass each level."""
-    return len(counts) - np.bincount(counts, minlength=len(SCORES) + 1).cumsum()[:-1]
+    above: Ints = len(counts) - np.bincount(counts, minlength=len(SCORES) + 1).cumsum()[:-1]
+    return above
 
 
 def corrected(distribution: Distribution, scores: Floats) -> Distribution:
     """With the quantiles at `scores` in the place of those at `SCORES`."""
     position = (scores - SCORES[0]) / (SCORES[1] - SCORES[0])
     below = np.clip(position.astype(int), 0, len(SCORES) - 2)
-    low, high = distribution.logs[:, below], distribution.logs[:, below + 1]
-    return Distribution(low + (position - below) * (high - low))
+    low, high = distribution.logs.take(below, axis=1), distribution.logs.take(below + 1, axis=1)
+    high -= low  # in place, and from `low` up, so that equal quantiles stay exactly as they are
+    high *= position - below
+    return Distribution(np.add(low, high, out=high))

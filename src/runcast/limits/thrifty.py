@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runcast.arrays import Floats
+from runcast.arrays import Floats, Ints
 from runcast.limits.correction import Record
 from runcast.limits.distribution import LEVELS, SCORES, Distribution, score_of
 
@@ -32,25 +32,27 @@ class _Choices:
     """The limits that each job may get, the request last: jobs × choices."""
 
     limits: Floats
-    cost: Floats  # the expected reservation
+    cost: Floats  # the expected reservation, in single precision, which is quicker to search
     chance: Floats  # of a kill
 
     def at(self, price: float) -> Floats:
-        return self.limits[np.arange(len(self.limits)), (self.cost + price * self.chance).argmin(axis=1)]
+        best: Ints = (self.cost + np.float32(price) * self.chance).argmin(axis=1)
+        return self.limits[np.arange(len(best)), best]
 
 
 def _choices(distribution: Distribution, request: Floats, width: Floats, most: float) -> _Choices:
     first = int(np.searchsorted(SCORES, score_of(most) - 1e-9))
     asked = request[:, None]
     limits = np.hstack([np.minimum(np.exp(distribution.logs[:, first:]), asked), asked])
-    chance = (limits < asked) * np.append(1 - LEVELS[first:], 0)
-    return _Choices(limits, width[:, None] * (limits + chance * asked), chance)
+    chance = (limits < asked) * np.append(1 - LEVELS[first:], 0).astype(np.float32)
+    cost = (limits.astype(np.float32) + chance * asked.astype(np.float32)) * width.astype(np.float32)[:, None]
+    return _Choices(limits, cost, chance)
 
 
 def price_of_a_kill(record: Record, risk: float) -> float | None:
     """None if the record is too short to tell; infinite if only the requests themselves would have done."""
-    asked = ~np.isnan(record.request)
-    record = record.take(np.flatnonzero(asked))
+    if (unasked := np.isnan(record.request)).any():
+        record = record.take(np.flatnonzero(~unasked))
     if len(record) * risk < _KILLS_TO_JUDGE:
         return None
     choices = _choices(Distribution(record.logs), record.request, record.width, cap(risk))

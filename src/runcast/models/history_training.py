@@ -11,16 +11,16 @@ import numpy as np
 from runcast.arrays import Floats, Ints
 from runcast.models.history import Layers, Network, edges, forward
 
-# Chosen on four public cluster logs, where halving or doubling any of these moved the error by under 1%.
+# Chosen on four public cluster logs, and on single users' jobs in them.
 _HIDDEN = (96, 64)
 _BATCH = 256
 _RATE = 3e-3
-_DECAY = 0.3
+_DECAY = 0.15
 _PRIOR = 8000  # over the number of jobs, this adds to the decay: a few hundred would else be learned by heart
 _AVERAGING = 0.03  # the network that answers is a running mean of the one that learns
 _FIRST_STEPS = (300, 700)  # the least and the most; between them, ten passes over the jobs
-_DRAWS_PER_JOB = 3
-_SEED = 0
+_DRAWS_PER_JOB = 2
+_STAKES = 0.25  # a job is drawn in proportion to this power of what it reserves
 
 MEMORY = 80_000
 """It learns from no more than the latest so many jobs."""
@@ -32,14 +32,14 @@ _UNSEEN = 3  # jobs' worth of chance, spread over all bins, so that none is rule
 class Trainer:
     """Holds jobs in the order that they ended, and learns from no more of them than it is told to."""
 
-    def __init__(self, x: Floats, anchors: Floats, logs: Floats, known: int) -> None:
-        self.x, self.known = x, known
+    def __init__(self, x: Floats, anchors: Floats, logs: Floats, stakes: Floats, known: int) -> None:
+        self.x, self.known, self.drawn = x, known, np.cumsum(stakes**_STAKES)
         self.bins, self.densities = _bins(anchors, logs)
         seen = x[max(known - MEMORY, 0) : known]
         self.low, self.high = seen.min(axis=0), seen.max(axis=0)
         self.centre = seen.mean(axis=0, dtype=float).astype(np.float32)
         self.scale = np.maximum(seen.std(axis=0), _LEAST_SCALE)
-        self.random = np.random.default_rng(_SEED)
+        self.random = np.random.default_rng(0)
         self.sizes = (x.shape[1], *_HIDDEN, sum(len(frame) - 1 for frame in edges(anchors.shape[1])))
         count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
         self.weights, self.gradient, self.momentum, self.square, self.rest = np.zeros((5, count), np.float32)
@@ -70,8 +70,9 @@ class Trainer:
 
     def _learn(self, steps: int) -> None:
         decay = _DECAY + _PRIOR / self.known
-        back = self.random.random((steps, _BATCH)) ** 2 * min(self.known, MEMORY)  # recent jobs are drawn more often
-        for rows in self.known - 1 - back.astype(int):
+        drawn = self.drawn[max(self.known - MEMORY, 0) : self.known]
+        back = np.sort(self.random.random((steps, _BATCH))) ** 2 * (drawn[-1] - drawn[0])  # recent jobs come up more
+        for rows in self.known - len(drawn) + np.searchsorted(drawn, drawn[-1] - back):
             self._differentiate(rows)
             self.steps += 1
             self.momentum += 0.1 * (self.gradient - self.momentum)

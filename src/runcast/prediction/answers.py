@@ -65,7 +65,7 @@ def estimate(library: Library, jobs: Sequence[Job], resource: Resource) -> Estim
         logs[rows] = model.distribution(asked).logs
         for row, found in zip(rows, warnings.about_jobs(model, asked, resource), strict=True):
             evidence[row], cautions[row] = model.evidence, found
-    return Estimates(Distribution(logs), evidence, cautions, log, pooled, history and history.learned)
+    return Estimates(Distribution(logs), evidence, cautions, log, pooled, history.learned if history else None)
 
 
 def _by_model(

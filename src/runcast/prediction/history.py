@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -45,8 +46,11 @@ class Learned:
 
     def price(self, risk: float) -> float | None:
         """What a kill must cost for thrifty limits to hold kills to this risk."""
-        logs = corrected(Distribution(self.record.logs), self.scores).logs
-        return price_of_a_kill(replace(self.record, logs=logs), risk)
+        return price_of_a_kill(self.corrected_record, risk)
+
+    @cached_property
+    def corrected_record(self) -> Record:
+        return replace(self.record, logs=corrected(Distribution(self.record.logs), self.scores).logs)
 
 
 @dataclass(frozen=True)

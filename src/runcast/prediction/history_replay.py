@@ -42,10 +42,11 @@ class Replay:
         known = self._known(log.submitted[self.asked[0]] if len(self.asked) else np.inf)
         self.forgotten = max(known - MEMORY, 0)
         lessons = self.pool[self.forgotten :]
-        self.rows = np.union1d(lessons, self.asked)
+        self.rows = np.flatnonzero(np.bincount(np.concatenate([lessons, self.asked])))
         self.described = describe(past_of(log.take(self.pool)), log.take(self.rows))
         self.outcomes, taught = log.outcomes(), self._described(lessons)
-        self.trainer = Trainer(taught.x, taught.anchors, np.log(self.outcomes[lessons]), known - self.forgotten)
+        stakes = log.width(resource)[lessons] * np.exp(taught.anchors[:, 0])
+        self.trainer = Trainer(taught.x, taught.anchors, np.log(self.outcomes[lessons]), stakes, known - self.forgotten)
         none = self.asked[:0]
         self.record = self.running = record_of(none, Distribution(np.empty((0, len(SCORES)))), *np.empty((3, 0)))
 

@@ -3,11 +3,11 @@
 from collections import deque
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from runcast.arrays import Ints
 from runcast.features.history import past_of
 from runcast.features.history_log import Log
-from runcast.limits.correction import corrected
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.prediction.history import USUAL, Census, HistoryModel
 from runcast.prediction.history_replay import Replay
@@ -16,11 +16,12 @@ from runcast.run import Resource
 
 def fit_history(log: Log, resource: Resource) -> HistoryModel:
     """`log` is in the order of submission, and has enough jobs to pool."""
-    replay = Replay(log, resource, len(log))
-    deque(replay.rounds(), maxlen=0)
-    learned = replay.learned_by(np.inf)
+    with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
+        replay = Replay(log, resource, len(log))
+        deque(replay.rounds(), maxlen=0)
+        learned = replay.learned_by(np.inf)
     pool, record = log.take(replay.pool), learned.record
-    checked = corrected(Distribution(record.logs), learned.scores)
+    checked = Distribution(learned.corrected_record.logs)
     outcome = np.fmin(record.outcome, record.request)
     return HistoryModel(
         past=past_of(pool.take(past_of(pool).still_recent())),

@@ -17,4 +17,4 @@ def last_two(log: Log, first: int) -> Floats:
     ended = np.searchsorted(log.ended[past], log.submitted[first:], "right")
     jobs, count = grouping_of(keys[past]).last(keys[first:], ended)
     last, before = log.used[past[jobs[:2]]]
-    return np.select([count > 1, count == 1], [(last + before) / 2, last], np.nan)
+    return np.where(count > 1, (last + before) / 2, np.where(count == 1, last, np.nan))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from runcast.arrays import Bools, Ints
 from runcast.errors import InputError
@@ -60,11 +61,9 @@ def replay(store: Store, start: Start, policies: Sequence[Policy], settings: Set
     if not columns["id"]:
         raise no_runs(store)
     logs, places = in_order(columns)
-    names = list(zip(columns["task"], columns["owner"], strict=True))
-    distinct = {name: Task(*name) for name in set(names)}
-    history = _History(
-        store, logs, [distinct[names[place]] for place in places.tolist()], places, start.row(logs["time"])
-    )
+    _, examples, task = np.unique(logs["time"].task, return_index=True, return_inverse=True)
+    tasks = [Task(columns["task"][place], columns["owner"][place]) for place in places[examples].tolist()]
+    history = _History(store, logs, [tasks[code] for code in task.tolist()], places, start.row(logs["time"]))
     runs, done = _replayed(history, columns), 0
     measured = [resource for resource in RESOURCES if not np.isnan(logs[resource].need).all()]
 
@@ -72,7 +71,8 @@ def replay(store: Store, start: Start, policies: Sequence[Policy], settings: Set
         nonlocal done
         progress(done := done + count, len(runs) * len(measured))
 
-    found = {resource: _outcomes(history, runs, resource, policies, settings, advance) for resource in measured}
+    with threadpool_limits(1):
+        found = {resource: _outcomes(history, runs, resource, policies, settings, advance) for resource in measured}
     notes = [*_about_times(history, columns)]
     notes += [note for resource in measured for note in _about_answers(history, resource, found[resource][-1])]
     return Backtest(runs, len(places), found.get("time", ()), found.get("memory", ()), tuple(notes))

@@ -24,7 +24,7 @@ class _Groups(Generic[K]):
     shown: dict[K, int]
 
     def tallies(self, figures: Floats) -> dict[K, Tally]:
-        sums = np.array([np.bincount(self.group, column) for column in figures])
+        sums = np.array([np.bincount(self.group, column) for column in figures], float)
         return {name: _tally(sums[:, group]) for name, group in self.shown.items() if sums[0, group]}
 
 
