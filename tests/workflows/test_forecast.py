@@ -15,7 +15,7 @@ MB = 1024**2
 def instance(tmp_path):
     """A WfFormat file from {id: (program, parents)}. Each task reads its parents' files, or else `raw`."""
 
-    def write(tasks, sizes=None, recorded=0):
+    def write(tasks, sizes=None, recorded=0, machines=()):
         specified = [
             {"id": name, "name": name, "parents": parents, "inputFiles": parents or ["raw"], "outputFiles": [name]}
             for name, (_, parents) in tasks.items()
@@ -26,6 +26,7 @@ def instance(tmp_path):
         ]
         files = [{"id": name, "sizeInBytes": size * MB} for name, size in {"raw": 50, **(sizes or {})}.items()]
         execution = {"makespanInSeconds": recorded, "tasks": executed}
+        execution["machines"] = [{"nodeName": name, "cpu": {"coreCount": 2}} for name in machines]
         workflow = {"specification": {"tasks": specified, "files": files}, "execution": execution}
         (tmp_path / "next.json").write_text(json.dumps({"schemaVersion": "1.5", "workflow": workflow}))
         return tmp_path / "next.json"
@@ -100,6 +101,13 @@ def test_each_machine_runs_tasks_at_its_own_speed(remember, instance):
     result = forecast(path, machines=["slow:1x2", "fast:2"])
     assert (result.cores, result.makespan_s.expected) == (4, pytest.approx(300, rel=0.08))
     assert [task.expected_s for task in result.tasks if task.machine == "slow"] == pytest.approx([270] * 2, rel=0.08)
+
+
+def test_an_instance_runs_on_the_machines_that_it_lists_which_are_taken_to_be_alike(remember, instance):
+    remember("work", lambda mb: 100, machine="elsewhere", count=80)
+    remember("work", lambda mb: 270, machine="node1")
+    result = forecast(instance({f"w{n}": ("work", []) for n in range(8)}, machines=["node1", "node2"]))
+    assert (result.cores, result.makespan_s.expected) == (4, pytest.approx(540, rel=0.08))
 
 
 def test_a_dag_takes_cores_inputs_and_counts_from_its_submit_files(remember, tmp_path):

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from runcast import settings
-from runcast.api.predicting import predict
+from runcast.api.predicting import predict, question
 from runcast.errors import InputError
 from runcast.prediction.explanation import Explanation, nearest_runs, reasons
 from runcast.prediction.formulas import LATEST_RUNS
 from runcast.prediction.library import Library
-from runcast.prediction.questions import find_task, job_of, parse_text
 from runcast.run import RESOURCES, Task, stem
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
@@ -31,9 +30,9 @@ def explain(
     prediction = predict(task, features, risk=risk, user=user, store=store) if features else None
     with open_store(store) as opened:
         library, machines = Library(opened.folder, opened), opened.machines()
-        values = {name: parse_text(name, str(value)) for name, value in (features or {}).items()}
-        job = job_of(find_task(opened, task, user, or_stem=True), values)
-        models = {resource: library.model_for(Task(task, job.owner), resource) for resource in RESOURCES}
+        job = question(library, opened, task, features, user)
+        pooled = [resource for resource in RESOURCES if library.history_for([job], resource)[2][0]]
+        models = {r: None if r in pooled else library.model_for(Task(task, job.owner), r) for r in RESOURCES}
         own = opened.tasks(name=task, owner=job.owner)
         borrows = not own or any(model and model.evidence.basis == "stem" for model in models.values())
         members = opened.tasks(stem=stem(task), owner=job.owner) if borrows else own
@@ -45,5 +44,5 @@ def explain(
     }
     if not found:
         raise InputError(f'no run of "{task}" completed or was killed at a limit, so there is nothing to explain.')
-    effects = next(iter(found.values())).effects
+    effects = next(iter(found.values())).effects or {}
     return Explanation(task, risk, prediction, found, nearest_runs(runs, job, effects, machines))

@@ -33,8 +33,8 @@ def forecast(
 ) -> Forecast:
     """Each task's time and memory, and the whole run's, for a WfFormat file, an HTCondor DAG or a Snakefile.
 
-    It runs on `cores`, or on `machines` (each `NAME`, `NAME:CORES` or `NAME:CORESxCOUNT`), or else on as many
-    cores as it can use. Times that the file itself records are never read.
+    It runs on `cores`, or on `machines` (each `NAME`, `NAME:CORES` or `NAME:CORESxCOUNT`), or else on the
+    machines that the file lists, or else on as many cores as it can use. Recorded times are never read.
     """
     in_force = settings.load(risk)
     if cores is not None and cores < 1:

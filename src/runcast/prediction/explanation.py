@@ -25,13 +25,14 @@ class Reasons:
 
     `formula` gives the limit, as `export` writes it where the runs have an input size; `evidence` says what stands
     behind it, and `formula_limit` is its value for the job. `effects` has the share by which a typical prediction
-    moves when a feature takes another run's value, the largest first.
+    moves when a feature takes another run's value, the largest first; it is None where the model of a scheduler's
+    whole log answers, which goes by the user's latest jobs and requests.
     """
 
     formula: str
     evidence: str
     formula_limit: float | None
-    effects: Mapping[str, float]
+    effects: Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def reasons(
     effects = zip(model.encoding.names, np.expm1(model.seen.importance).tolist(), strict=True) if model else ()
     largest = sorted((pair for pair in effects if pair[1] >= _LEAST_EFFECT), key=lambda pair: -pair[1])
     limit = formula.at(known_of(job, machines))
-    return Reasons(_in_words(formula), formula.evidence(), limit, dict(largest[:_MOST_FEATURES]))
+    return Reasons(_in_words(formula), formula.evidence(), limit, dict(largest[:_MOST_FEATURES]) if model else None)
 
 
 def _in_words(formula: TaskFormula) -> str:

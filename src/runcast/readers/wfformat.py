@@ -42,6 +42,7 @@ class Graph:
 
     nodes: Mapping[str, Node]
     sizes: Mapping[str, float]
+    machines: Mapping[str, float | None]  # those that the workflow is given, with their cores
 
 
 def recognises(source: Source) -> bool:
@@ -50,7 +51,7 @@ def recognises(source: Source) -> bool:
 
 
 def read_graph(source: Source) -> Graph:
-    """The graph alone: no recorded time, memory or machine is looked at."""
+    """What is known beforehand: no task's recorded time, memory or placement is looked at."""
     return _graph(dig(document(source), "workflow"), source)
 
 
@@ -117,7 +118,9 @@ def _graph(workflow: Any, source: Source) -> Graph:
             cpus=positive(dig(executed, task_id, "coreCount")),
         )
     files = _by_id(dig(workflow, "specification", "files")).items()
-    return Graph(nodes, {name: size for name, file in files if (size := amount(file.get("sizeInBytes"))) is not None})
+    sizes = {name: size for name, file in files if (size := amount(file.get("sizeInBytes"))) is not None}
+    machines = ((word(dig(entry, "nodeName")), entry) for entry in listed(dig(workflow, "execution", "machines")))
+    return Graph(nodes, sizes, {name: positive(dig(entry, "cpu", "coreCount")) for name, entry in machines if name})
 
 
 def _features(graph: Graph) -> Iterator[dict[str, Value]]:

@@ -2,30 +2,27 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from runcast.arrays import Floats, Ints
 from runcast.limits.calibration import runs_to_back
-from runcast.limits.distribution import SCORES, Distribution
-from runcast.prediction.answers import estimate
-from runcast.prediction.formulas import SIZE
+from runcast.limits.distribution import Distribution
 from runcast.prediction.library import Library
-from runcast.prediction.questions import of_task
 from runcast.progress import Progress, silent
 from runcast.run import Job, Resource, Task, stem
 from runcast.settings import Settings
-from runcast.workflows.graph import Workflow, critical_path, graph_of
+from runcast.workflows.graph import Step, Workflow, critical_path, graph_of
 from runcast.workflows.history import History, handover_s
 from runcast.workflows.names import listed
+from runcast.workflows.predictor import Predictor, input_bytes
 from runcast.workflows.results import Forecast, TaskForecast
 from runcast.workflows.scheduling import Machine
 from runcast.workflows.simulation import Load, simulate
-from runcast.workflows.sizes import Sized, sized
+from runcast.workflows.sizes import sized
 
-_AT_ONCE = 4000  # jobs; a model's working arrays grow with them
+_MOST_CORES = 10**9  # a file may claim any number
 
 
 class Host(NamedTuple):
@@ -33,46 +30,6 @@ class Host(NamedTuple):
 
     name: str | None
     cores: int
-
-
-@dataclass
-class _Predictor:
-    """Predicts every step that has history, and keeps what the models said beside their figures."""
-
-    library: Library
-    tasks: Sequence[Task | None]
-    steps: Sized
-
-    def __post_init__(self) -> None:
-        self.cautions: dict[tuple[str, str], tuple[float, str]] = {}
-        self.fewest_runs: dict[str, int] = {}
-
-    def distribution(self, resource: Resource, machines: Sequence[str | None]) -> Distribution:
-        logs = np.full((len(self.tasks), len(SCORES)), np.nan)
-        known = [(row, task) for row, task in enumerate(self.tasks) if task]
-        for start in range(0, len(known), _AT_ONCE):
-            rows = [row for row, _ in known[start : start + _AT_ONCE]]
-            jobs = [
-                _on(of_task(self.steps.jobs[row], task), machines[row]) for row, task in known[start : start + _AT_ONCE]
-            ]
-            found = estimate(self.library, jobs, resource)
-            logs[rows] = found.distribution.widened(np.array([self.steps.doubts[row] for row in rows])).logs
-            for job, evidence, cautions in zip(jobs, found.evidence, found.warnings, strict=True):
-                if evidence and resource == "time":
-                    self.fewest_runs[job.task] = evidence.runs
-                for caution in cautions:  # of each kind, the one about the task's largest input is kept
-                    key, size = (job.task, caution.kind), _size(job) or 0.0
-                    if caution.kind != "missing_feature" and size > self.cautions.get(key, (-1.0,))[0]:
-                        self.cautions[key] = size, caution.message
-        return Distribution(logs)
-
-
-def _on(job: Job, machine: str | None) -> Job:
-    return replace(job, machine=machine) if machine else job
-
-
-def _size(job: Job) -> float | None:
-    return size if isinstance(size := job.features.get(SIZE), float) else None
 
 
 def forecast_of(
@@ -83,16 +40,20 @@ def forecast_of(
     settings: Settings,
     progress: Progress = silent,
 ) -> Forecast:
-    """With no hosts, there are as many cores as the workflow can use."""
+    """With no hosts, it runs on the machines that it lists, or else on as many cores as it can use."""
     graph, steps = graph_of(workflow), workflow.steps
     if not steps:
         return Forecast(workflow.name, settings.risk, None, None, None, (), None, 0.0, (), workflow.notes, ())
+    hosts = hosts or [Host(None, count) for count in workflow.machines.values() if count]
     tasks = [history.task_of(step) for step in steps]
-    predictor = _Predictor(library, tasks, sized(workflow, graph, tasks, history))
-    cores = np.array([0 if step.idle else math.ceil(step.job.cpus or 1) for step in steps])
-    times = {name: predictor.distribution("time", [name] * len(steps)) for name, _ in hosts or [Host(None, 0)]}
+    predictor = Predictor(library, history, tasks, sized(workflow, graph, tasks, history), workflow.machines)
+    cores = np.array([0 if step.idle else math.ceil(min(step.job.cpus or 1, _MOST_CORES)) for step in steps])
+
+    times = {
+        name: predictor.distribution("time", [name] * len(steps)) for name in {host.name: 0 for host in hosts} or [None]
+    }
     names = sorted(times, key=lambda name: np.nansum(times[name].median()))  # a step takes the fastest that is free
-    machines = sorted((Machine(size, names.index(name)) for name, size in hosts), key=lambda machine: machine.kind)
+    machines = sorted((Machine(count, names.index(name)) for name, count in hosts), key=lambda machine: machine.kind)
     machines = machines or [Machine(int(cores.sum()))]
     handover = handover_s(run for task in set(tasks) if task for run in history.runs(task))
     load = Load([times[name] for name in names], cores, _numbered(tasks), handover)
@@ -100,41 +61,45 @@ def forecast_of(
 
     kinds = np.array([machine.kind for machine in machines])[played.schedule.machines]
     placed = [names[kind] for kind in kinds.tolist()]
-    time = _each_on_its_own(load.times, kinds)
-    figures = _figures(time, "time", settings) + _figures(predictor.distribution("memory", placed), "memory", settings)
-    ends, expected = played.schedule.ends, np.nan_to_num(time.median())
-    rows = zip(
-        steps,
-        predictor.steps.jobs,
-        zip(*figures, strict=True),
-        cores.tolist(),
-        (ends - expected).tolist(),
-        ends.tolist(),
-        placed,
-        strict=True,
-    )
+    figures = _figures(_each_on_its_own(load.times, kinds), "time", settings)
+    figures += _figures(predictor.distribution("memory", placed), "memory", settings)
     forecasts = tuple(
-        TaskForecast(
-            step.id, job.task, *((0.0,) * 4 if step.idle else four), cpus, _size(job), max(start, 0.0), end, machine
+        map(
+            _task_forecast,
+            steps,
+            predictor.steps.jobs,
+            zip(*figures, strict=True),
+            cores.tolist(),
+            played.schedule.ends.tolist(),
+            placed,
         )
-        for step, job, four, cpus, start, end, machine in rows
     )
     unknown = tuple(dict.fromkeys(task.task for task in forecasts if task.expected_s is None))
-    any_known = bool(expected.any()) or not unknown
-    path = critical_path(graph, (ends - played.schedule.starts).tolist()) if any_known else []
-    warnings = (*workflow.notes, *_warnings(predictor, forecasts, unknown, machines, settings.risk))
+    known = not unknown or any(task.expected_s for task in forecasts)
+    durations = played.schedule.ends - played.schedule.starts
+    path = critical_path(graph, durations.tolist()) if known else []
     return Forecast(
         workflow=workflow.name,
         risk=settings.risk,
         cores=sum(host.cores for host in hosts) or None,
-        makespan_s=played.makespan_s if any_known else None,
-        cpu_hours=played.cpu_hours if any_known else None,
+        makespan_s=played.makespan_s if known else None,
+        cpu_hours=played.cpu_hours if known else None,
         critical_path=tuple(steps[position].id for position in path if not steps[position].idle),
-        critical_path_s=float((ends - played.schedule.starts)[path].sum()) if any_known else None,
+        critical_path_s=float(durations[path].sum()) if known else None,
         handover_s=handover,
         without_history=unknown,
-        warnings=warnings,
+        warnings=(*workflow.notes, *_warnings(predictor, forecasts, unknown, machines, settings.risk)),
         tasks=forecasts,
+    )
+
+
+def _task_forecast(
+    step: Step, job: Job, figures: Sequence[float | None], cores: int, end: float, machine: str | None
+) -> TaskForecast:
+    time, time_limit, memory, memory_limit = (0.0,) * 4 if step.idle else figures
+    start = max(end - (time or 0), 0.0)
+    return TaskForecast(
+        step.id, job.task, time, time_limit, memory, memory_limit, cores, input_bytes(job), start, end, machine
     )
 
 
@@ -157,7 +122,7 @@ def _figures(distribution: Distribution, resource: Resource, settings: Settings)
 
 
 def _warnings(
-    predictor: _Predictor,
+    predictor: Predictor,
     forecasts: Sequence[TaskForecast],
     unknown: Sequence[str],
     machines: Sequence[Machine],
@@ -171,7 +136,7 @@ def _warnings(
     pairs = zip(forecasts, predictor.tasks, strict=True)
     if stems := {task.name for step, task in pairs if task and task.name == stem(step.task) != step.task}:
         yield f"some tasks have too few runs of their own, and borrow from those named like {listed(sorted(stems))}."
-    if few := [task for task, runs in predictor.fewest_runs.items() if runs < runs_to_back(risk)]:
+    if few := [task for task, runs in predictor.run_counts.items() if runs < runs_to_back(risk)]:
         yield (
             f"there are too few runs of {listed(few)} to back a risk of {100 * risk:g}%, which takes "
             f"{runs_to_back(risk):,}. The limits are widened, assuming log-normal errors."

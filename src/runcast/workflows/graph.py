@@ -30,6 +30,7 @@ class Workflow:
     steps: Sequence[Step]
     sizes: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    machines: Mapping[str, int | None] = field(default_factory=dict)  # those that its file lists, with their cores
 
 
 @dataclass(frozen=True)

@@ -43,4 +43,5 @@ def _of_instance(name: str, graph: wfformat.Graph) -> Workflow:
         Step(node.id, job, node.parents, [f for f in node.inputs if f in graph.sizes or f in written], node.outputs)
         for node, job in zip(nodes, wfformat.jobs_of(graph), strict=True)
     ]
-    return Workflow(name, steps, graph.sizes)
+    cores = {machine: int(min(count, 10**9)) if count else None for machine, count in graph.machines.items()}
+    return Workflow(name, steps, graph.sizes, machines=cores)

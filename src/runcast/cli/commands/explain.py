@@ -67,7 +67,9 @@ def _print_reasons(result: "Explanation") -> None:
             limit = units.format_limit(getattr(result.prediction, f"limit_{unit}"), resource)
             here = f"Here it gives {units.format_limit(each.formula_limit, resource)}. " if each.formula_limit else ""
             output.say(f"  {here}The full model expects {shown(expected)}, and asks for {limit}.")
-        effects = ", ".join(f"{name} (±{effect:.0%})" for name, effect in each.effects.items() if effect >= 0.01)
+        effects = "the user's latest jobs, and the request (the model of the whole log answers)"
+        if each.effects is not None:
+            effects = ", ".join(f"{name} (±{effect:.0%})" for name, effect in each.effects.items() if effect >= 0.01)
         output.say(f"  What matters most: {effects}." if effects else "  No feature makes a clear difference.")
 
 
@@ -75,7 +77,7 @@ def _print_runs(result: "Explanation") -> None:
     from runcast.features.encoding import known_of
 
     known = [known_of(run, {}) for run in result.nearest]
-    ranked = [name for each in result.reasons.values() for name in each.effects] + list(known[0])
+    ranked = [name for each in result.reasons.values() for name in each.effects or ()] + list(known[0])
     names = [name for name in dict.fromkeys(ranked) if any(name in row for row in known)][:_FEATURES_SHOWN]
     rows = (
         [

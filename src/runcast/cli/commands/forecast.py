@@ -20,7 +20,9 @@ _LONGEST_PATH = 20
 @click.command("forecast")
 @click.argument("workflow", type=click.Path(path_type=Path))
 @click.argument("snakemake_arguments", nargs=-1, metavar="[-- SNAKEMAKE_ARGUMENT...]")
-@click.option("--cores", type=click.IntRange(1, 10**9), metavar="N", help="Default: as many as it can use.")
+@click.option(
+    "--cores", type=click.IntRange(1, 10**9), metavar="N", help="Default: the file's machines, else no limit."
+)
 @click.option(
     "--machine",
     "machines",
@@ -28,6 +30,7 @@ _LONGEST_PATH = 20
     metavar="NAME[:CORES[xCOUNT]]",
     help="A machine to run on instead, such as big:48x4. Repeatable.",
 )
+@click.option("--html", type=click.Path(path_type=Path), metavar="FILE", help="Also draw the schedule in this file.")
 @options.risk
 @options.user
 @options.output_format
@@ -37,6 +40,7 @@ def command(
     snakemake_arguments: tuple[str, ...],
     cores: int | None,
     machines: tuple[str, ...],
+    html: Path | None,
     risk: float | None,
     user: str | None,
     output_format: str,
@@ -55,6 +59,11 @@ def command(
     from runcast.api.forecasting import forecast
     from runcast.workflows.results import TaskForecast
 
+    if html:
+        from runcast.report.forecast_page import write_forecast
+        from runcast.report.page import checked_path
+
+        checked_path(html)
     with output.progress("simulating") as progress:
         result = forecast(
             workflow,
@@ -66,6 +75,8 @@ def command(
             store=store,
             progress=progress,
         )
+    if html:
+        output.note(f"Wrote {write_forecast(result, html)}")
     if output_format == "json":
         output.as_json(asdict(result))
     elif output_format == "csv":

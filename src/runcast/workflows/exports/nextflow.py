@@ -20,7 +20,7 @@ class _Directive(NamedTuple):
 
 
 # Nextflow has Slurm signal a task 30 s before its limit, and Slurm may do so up to 60 s sooner.
-_DIRECTIVES: Mapping[Resource, _Directive] = {
+DIRECTIVES: Mapping[Resource, _Directive] = {
     "time": _Directive("min", 60.0, 60_000, 140, 90.0),
     "memory": _Directive("MB", units.BYTES_IN["mb"], 1 << 20, 137, 0.0),
 }
@@ -55,7 +55,7 @@ def checked_variable(name: str) -> str:
 
 def _closure(request: Request, resource: Resource, variables: Sequence[str]) -> Iterator[str]:
     """Its own variables end in an underscore, so as not to hide an input. A bare time would be in milliseconds."""
-    name, unit, unit_in_trace, status, extra = _DIRECTIVES[resource]
+    name, unit, unit_in_trace, status, extra = DIRECTIVES[resource]
     if request.formula.variables:
         yield f"def mb_ = [{', '.join(variables)}].flatten().sum(0) {{ file_ -> file_.size() }} / 1048576"
         yield f"def first_ = {size_expression(request.formula.limit, 'mb_', unit, extra, '[0, {}].max()')}"
