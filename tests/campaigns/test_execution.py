@@ -6,11 +6,13 @@ import shutil
 import signal
 import time
 
+import psutil
 import pytest
 
 from runcast.campaigns import attempts, worker
 from runcast.campaigns.local import Local
 from runcast.measurement.machine import machine_name
+from runcast.run import Job
 from runcast.store.database import open_store
 
 AWKWARD = ["two words", 'it\'s "quoted"', "$(touch pwned) `touch pwned`; {n}", "--flag\nnext"]
@@ -32,6 +34,13 @@ def until(condition):
 
 def log_of(file):
     return (file.parent / "log").read_text().split() if (file.parent / "log").exists() else []
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def claim_of_the_gated_run(file):
@@ -137,15 +146,27 @@ def test_a_run_whose_worker_died_is_charged_and_made_again(campaign_file, start,
     until(lambda: log_of(file))
     first.kill()
     first.wait()
-    os.kill(claim_of_the_gated_run(file).pid, signal.SIGKILL)
+    doomed = psutil.Process(claim_of_the_gated_run(file).pid)
+    (orphan,) = doomed.children()
+    doomed.kill()
     second = start(file)
     until(lambda: len(log_of(file)) == 2)
+    until(lambda: has_ended(orphan))
     (file.parent / "go").touch()
     assert second.wait(120) == 0
     lost, again = stored()
     assert (lost.state, again.state) == ("cancelled", "completed")
     spent = json.loads(cli("campaign", "plan", file, "--format", "json").out)["spent_s"]
     assert spent == pytest.approx(lost.runtime_s + again.runtime_s)
+
+
+def test_a_worker_on_another_login_node_is_waited_for_until_it_falls_silent(tmp_path):
+    order = attempts.Order(job=Job(task="t"), command=["x"], parameters={}, limit_s=1000, nodes=1, batch=None)
+    attempt, claim, now = attempts.Attempt(tmp_path, order), tmp_path / attempts.CLAIM, time.time()
+    claim.write_text(json.dumps({"host": "another", "pid": -1, "started": now - 700}))
+    assert Local(tmp_path).look(attempt) == "going"
+    os.utime(claim, (now - 600, now - 600))
+    assert Local(tmp_path).look(attempt).run.runtime_s == pytest.approx(100 + attempts.HEARTBEAT_S, abs=1)
 
 
 def test_an_order_that_was_placed_but_not_started_runs_once(cli, campaign_file, monkeypatch):

@@ -143,8 +143,8 @@ class Execution:
     def _start_more(self, machine: Machine, runs: Sequence[Planned]) -> None:
         name = job_for(self.campaign, next(run for run in runs if run.machine == machine)).machine
         there = [attempt for attempt in self.going if attempt.order.job.machine == name]
-        if len(there) >= machine.parallel or any(bool(a.order.batch) == bool(a.order.command) for a in there):
-            return  # an array, or a benchmark on this machine, has to end first
+        if len(there) >= machine.parallel or any(map(_must_end_first, there)):
+            return
         if not (waiting := self._affordable(machine, runs)):
             return
         if name not in self.benchmarked and not there:
@@ -208,6 +208,12 @@ class Execution:
         self._engine(batch[0]).start(batch, machine)
         self.going += batch
         self.ours.update(attempt.folder for attempt in batch)
+
+
+def _must_end_first(attempt: Attempt) -> bool:
+    """On Slurm, an array, so that the next is a whole batch; here, a benchmark, which runs would disturb."""
+    is_benchmark = not attempt.order.command
+    return not is_benchmark if attempt.order.batch else is_benchmark
 
 
 def _resources(run: Planned) -> list[int]:

@@ -75,8 +75,8 @@ class Slurm:
             return result
         self._ask()
         claim = attempt.claim()
-        batch = {job.id for job in self.queued or () if job.name == attempt.order.batch}
-        if batch and (not claim or not claim.id or batch & {claim.id, queue.job_id_of(claim.id)}):
+        ids = (claim.id, queue.job_id_of(claim.id)) if claim and claim.id else ()
+        if any(job.id in ids if ids else job.name == attempt.order.batch for job in self.queued or ()):
             return "going"
         if not claim:
             return "never started"
