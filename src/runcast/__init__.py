@@ -1,0 +1,72 @@
+"""Predict the run time and memory of batch jobs, and what to ask the scheduler for.
+
+The names here are the public API. Every other module is internal, and may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+# Each is imported when first used, so that a command loads only what it needs.
+if TYPE_CHECKING:
+    from runcast.api.backtesting import backtest as backtest
+    from runcast.api.comparing import compare as compare
+    from runcast.api.explaining import explain as explain
+    from runcast.api.exporting import export as export
+    from runcast.api.forecasting import forecast as forecast
+    from runcast.api.importing import import_runs as import_runs
+    from runcast.api.listing import forget as forget
+    from runcast.api.listing import runs as runs
+    from runcast.api.listing import tasks as tasks
+    from runcast.api.machines import import_machines as import_machines
+    from runcast.api.machines import list_machines as list_machines
+    from runcast.api.predicting import predict as predict
+    from runcast.api.predicting import predict_table as predict_table
+    from runcast.api.reporting import write_report as write_report
+    from runcast.api.rule_resources import snakemake_mem_mb as snakemake_mem_mb
+    from runcast.api.rule_resources import snakemake_runtime as snakemake_runtime
+    from runcast.api.selecting import select as select
+    from runcast.api.slurm_sync import sync as sync
+    from runcast.api.training import train as train
+    from runcast.errors import InputError as InputError
+    from runcast.errors import RuncastError as RuncastError
+    from runcast.models.m5p.estimators import M5P as M5P
+    from runcast.models.m5p.estimators import BaggedM5P as BaggedM5P
+    from runcast.prediction.answers import Prediction as Prediction
+
+_HOMES = {
+    "BaggedM5P": "models.m5p.estimators",
+    "InputError": "errors",
+    "M5P": "models.m5p.estimators",
+    "Prediction": "prediction.answers",
+    "RuncastError": "errors",
+    "backtest": "api.backtesting",
+    "compare": "api.comparing",
+    "explain": "api.explaining",
+    "export": "api.exporting",
+    "forecast": "api.forecasting",
+    "forget": "api.listing",
+    "import_machines": "api.machines",
+    "import_runs": "api.importing",
+    "list_machines": "api.machines",
+    "predict": "api.predicting",
+    "predict_table": "api.predicting",
+    "runs": "api.listing",
+    "select": "api.selecting",
+    "snakemake_mem_mb": "api.rule_resources",
+    "snakemake_runtime": "api.rule_resources",
+    "sync": "api.slurm_sync",
+    "tasks": "api.listing",
+    "train": "api.training",
+    "write_report": "api.reporting",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'runcast' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"runcast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

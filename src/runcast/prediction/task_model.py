@@ -101,9 +101,9 @@ class TaskModel:
         for row, position in zip(np.flatnonzero(gaps.any(axis=1)), axes.positions(x[gaps.any(axis=1)]), strict=True):
             apart = np.where(axes.categorical, known != position, np.minimum(np.abs(known - position) / unit, 1))
             distance = np.nan_to_num(apart, nan=1) @ np.where(np.isnan(position), 0, self.seen.importance)
-            # Evenly through the nearer half, so that the stand-ins vary as the missing feature does.
+            # Evenly through the nearest quarter, so that the stand-ins vary as the missing feature does.
             nearest = distance.argsort(kind="stable")
-            pool = len(nearest) if distance.max() == distance.min() else max(len(nearest) // 2, count)
+            pool = len(nearest) if distance.max() == distance.min() else max(len(nearest) // 4, count)
             filled[row] = np.where(gaps[row], examples[nearest[np.arange(count) * pool // count]], x[row])
         return filled.reshape(len(x) * count, x.shape[1])
 

@@ -13,6 +13,10 @@ from runcast.models.auto.twins import fit_twins
 from runcast.models.learner import Sample
 from runcast.models.validation import folds, held_out
 
+# Chosen on public executions of three workflows, where a straight line was hard to beat.
+_GROUPS_FOR_HALF = 12
+_LENIENCE = 1.4
+
 _TREES, _TREES_IN_A_FOLD = 100, 30
 
 
@@ -32,12 +36,22 @@ def fit_and_validate(sample: Sample, seed: int) -> tuple[Auto, Floats]:
             folds(sample, seed),
             lambda past, x: fit_members(past, form, len(sample), _TREES_IN_A_FOLD, seed).logs(x),
         )
-        weights = _blend_weights(logs, sample)
+        weights = _blend_weights(logs[:, 1:], sample)
+        hedge = _hedge(logs[:, 1:] @ weights, logs[:, 0], sample)
     else:
-        logs, weights = np.zeros((0, 2)), np.array([1.0, 0.0])
-    errors = np.log(sample.y)[: len(logs)] - logs @ weights
-    beyond = fit_beyond(sample, members.law, lambda x: members.logs(x) @ weights, errors)
-    return Auto(twins, members, weights, beyond), blended(logs, weights)
+        logs, weights, hedge = np.zeros((0, 3)), np.array([1.0, 0.0]), 0.0
+    guesses = blended(logs, weights, hedge)
+    errors = np.log(sample.y)[: len(logs)] - guesses[:, 0]
+    beyond = fit_beyond(sample, members.law, lambda x: blended(members.logs(x), weights, hedge)[:, 0], errors)
+    return Auto(twins, members, weights, hedge, beyond), guesses
+
+
+def _hedge(blend: Floats, plain: Floats, sample: Sample) -> float:
+    """Runs that err together are as few as their groups, so the plain line takes a share, unless it is much worse."""
+    if (groups := len(np.unique(sample.group))) > len(sample) / 2:
+        return 0.0
+    ours, its = (np.abs(np.exp(logs) - sample.y).sum() + 1e-9 for logs in (blend, plain))
+    return float(min(_LENIENCE * ours / its, 1) ** 4 / (1 + groups / _GROUPS_FOR_HALF))
 
 
 def _blend_weights(logs: Floats, sample: Sample) -> Floats:

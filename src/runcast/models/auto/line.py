@@ -30,6 +30,30 @@ def _others(law: Law, typical: Floats, x: Floats) -> Floats:
     return law.log(x) - law.log(np.where(np.arange(len(typical)) == law.form.size, x, typical))
 
 
+@dataclass(frozen=True)
+class Plain:
+    """Least squares on the size alone: the least that can be learned, and so the least that can be mislearned."""
+
+    size: int
+    middle: float
+    mean: float
+    slope: float
+    floor: float
+
+    def log(self, x: Floats) -> Floats:
+        offsets = np.nan_to_num(x[:, self.size] - self.middle) if self.size >= 0 else np.zeros(len(x))
+        logs: Floats = np.log(np.maximum(self.mean + self.slope * offsets, self.floor))
+        return logs
+
+
+def fit_plain(sample: Sample, size: int) -> Plain:
+    sizes = sample.x[:, size] if size >= 0 else np.zeros(len(sample))
+    middle = float(np.nansum(sizes) / max(np.isfinite(sizes).sum(), 1))
+    offsets = np.nan_to_num(sizes - middle)
+    slope = offsets @ (sample.y - sample.y.mean()) / max(offsets @ offsets, 1e-300)
+    return Plain(size, middle, float(sample.y.mean()), float(slope), float(sample.y.min()))
+
+
 def fit_line(sample: Sample, law: Law, weights: Floats) -> Line:
     """Robust least squares, for noise that grows as the square root of the value, so that large runs lead."""
     size = law.form.size

@@ -8,7 +8,7 @@ from runcast.arrays import Floats
 from runcast.models.auto.ensembles import fit_boosted, fit_forest, fit_median_forest
 from runcast.models.auto.grid import Grid, fit_grid
 from runcast.models.auto.law import Form, Law, fit_law
-from runcast.models.auto.line import Line, fit_line
+from runcast.models.auto.line import Line, Plain, fit_line, fit_plain
 from runcast.models.auto.smooth import fit_smooth
 from runcast.models.learner import Regressor, Sample
 
@@ -23,16 +23,18 @@ class Members:
 
     law: Law
     line: Line | None
+    plain: Plain
     grid: Grid
     of_residual: tuple[Regressor, ...]
     of_target: tuple[Regressor, ...]
 
     def logs(self, x: Floats) -> Floats:
-        """Rows × members."""
+        """Rows × members, the plain line first."""
         law = self.law.log(x)
         cells = np.column_stack([self.grid.of(x), law])
         return np.column_stack(
             [
+                self.plain.log(x),
                 law,
                 self.line.log(x) if self.line else law,
                 *(law + member.predict(cells) for member in self.of_residual),
@@ -67,4 +69,4 @@ def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) ->
         if runs >= _RUNS_FOR_BOOSTING:
             of_residual.append(fit_boosted(cells, residual, weights, seed))
     line = fit_line(sample, law, weights) if size >= 0 else None
-    return Members(law, line, grid, tuple(filter(None, of_residual)), tuple(of_target))
+    return Members(law, line, fit_plain(sample, size), grid, tuple(filter(None, of_residual)), tuple(of_target))

@@ -15,6 +15,7 @@ class Auto:
     twins: Twins
     members: Members
     weights: Floats
+    hedge: float
     beyond: Beyond
 
     def predict(self, x: Floats) -> Floats:
@@ -22,7 +23,9 @@ class Auto:
 
     def inside(self, x: Floats) -> Floats:
         """At the nearest point of the range seen: the logarithm, and the members' disagreement about it."""
-        return blended(self.members.logs(self.members.law.form.axes.clamped(self.twins.leaders_only(x))), self.weights)
+        return blended(
+            self.members.logs(self.members.law.form.axes.clamped(self.twins.leaders_only(x))), self.weights, self.hedge
+        )
 
     def outside(self, x: Floats) -> tuple[Floats, Floats]:
         """What to add to that logarithm for the way from there, and the standard deviation of that."""
@@ -30,8 +33,12 @@ class Auto:
         return step, np.hypot(doubt, self.twins.discord(x) / 2)
 
 
-def blended(logs: Floats, weights: Floats) -> Floats:
+def blended(logs: Floats, weights: Floats, hedge: float) -> Floats:
+    """The weighted logarithm of the members but the first; then that one's share, `hedge`, in raw units."""
+    plain, logs = logs[:, 0], logs[:, 1:]
     centre = logs @ weights
     # Every member has some say in the disagreement: one that is poor on average still senses strange ground.
-    say = 0.7 * weights + 0.3 / len(weights)
-    return np.column_stack([centre, np.sqrt((logs - centre[:, None]) ** 2 @ say)])
+    disagreement = np.sqrt((logs - centre[:, None]) ** 2 @ (0.7 * weights + 0.3 / len(weights)))
+    if hedge:
+        centre = np.logaddexp(np.log(hedge) + plain, np.log1p(-hedge) + centre)
+    return np.column_stack([centre, disagreement])
