@@ -1,6 +1,6 @@
 """`select` on the runs that Vallabhajosyula and Ramnath published, beside the UPP that they report.
 
-    python benchmarks/select_on_paper.py FOLDER [--seeds 5] [--io-profile]
+    python benchmarks/select_on_paper.py FOLDER [--seeds 3] [--io-profile]
 
 FOLDER holds gray_scott.csv, trimmomatic.csv and dnn.csv: the `*_noPCA.csv` files under Datasets/ in
 github.com/manikyaswathi/PreditingExecutionTime. They don't mark their full-scale runs, so the marks are ours.
@@ -38,7 +38,7 @@ def plain_table(path: Path, column: str, value: int) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--io-profile", action="store_true", help="for the tables that have one")
     options = parser.parse_args()
     for task, (column, value, published) in TABLES.items():

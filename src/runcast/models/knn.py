@@ -6,7 +6,7 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.models.learner import Sample
-from runcast.models.scaling import Scaling, at_most, batches, fit_scaling, squared_distances
+from runcast.models.scaling import Scaling, at_most, fit_scaling, squared_distances
 
 _NEIGHBOURS = 3
 _MOST_RUNS = 20_000  # every prediction visits each of them
@@ -23,14 +23,14 @@ class Neighbours:
     y: Floats
 
     def predict(self, x: Floats) -> Floats:
-        return np.concatenate([self._predict(part) for part in batches(x, len(self.points))])
+        parts = squared_distances(self.scaling.apply(x) * self.stretch, self.points)
+        return np.concatenate([self._mean_of_nearest(distances) for distances in parts])
 
-    def _predict(self, x: Floats) -> Floats:
-        distances = squared_distances(self.scaling.apply(x) * self.stretch, self.points)
+    def _mean_of_nearest(self, distances: Floats) -> Floats:
         last = min(_NEIGHBOURS, len(self.y)) - 1
         reach = np.partition(distances, last, axis=1)[:, [last]]
         rows, near = np.nonzero(distances <= reach + _TIE * (1 + np.abs(reach)))
-        mean: Floats = np.bincount(rows, self.y[near], len(x)) / np.bincount(rows, minlength=len(x))
+        mean: Floats = np.bincount(rows, self.y[near], len(distances)) / np.bincount(rows, minlength=len(distances))
         return mean
 
 

@@ -1,5 +1,6 @@
 """Columns on one scale, for the learners that measure distances: as in Weka, by their range."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from runcast.arrays import Floats, Ints
 from runcast.models.learner import Sample
 
+_CELLS_AT_ONCE = 1 << 20
 _MOST_LEVELS = 32  # of one category; the rarer ones are all alike, so that the width stays bounded
 
 
@@ -48,15 +50,13 @@ def at_most(runs: int, most: int, seed: int) -> Ints:
     return np.sort(np.random.default_rng(seed).permutation(runs)[:most])
 
 
-def squared_distances(x: Floats, points: Floats) -> Floats:
-    """Rows × points."""
-    distances: Floats = x @ (-2 * points.T)
-    distances += (points**2).sum(axis=1)
-    distances += (x**2).sum(axis=1)[:, None]
-    return distances
-
-
-def batches(x: Floats, cells_per_row: int) -> list[Floats]:
-    """`x` in pieces whose working arrays stay in the cache."""
-    step = (1 << 18) // max(cells_per_row, 1) + 1
-    return [x[start : start + step] for start in range(0, max(len(x), 1), step)]
+def squared_distances(x: Floats, points: Floats) -> Iterator[Floats]:
+    """Rows × points, for so few rows at a time that memory stays bounded."""
+    doubled, lengths = -2 * points.T, (points**2).sum(axis=1)
+    step = _CELLS_AT_ONCE // max(len(points), 1) + 1
+    for start in range(0, max(len(x), 1), step):
+        rows = x[start : start + step]
+        distances = rows @ doubled
+        distances += lengths
+        distances += (rows**2).sum(axis=1)[:, None]
+        yield distances

@@ -7,7 +7,7 @@ import numpy as np
 from runcast.arrays import Floats
 from runcast.models.learner import Sample
 from runcast.models.linear import level
-from runcast.models.scaling import at_most, batches, fit_scaling, squared_distances
+from runcast.models.scaling import at_most, fit_scaling, squared_distances
 from runcast.models.transformed import Transformed
 
 _MOST_RUNS = 5_000  # fitting is quadratic in them
@@ -21,8 +21,8 @@ class Kernels:
     intercept: float
 
     def predict(self, x: Floats) -> Floats:
-        parts = (squared_distances(part, self.vectors) for part in batches(x, len(self.vectors)))
-        return np.concatenate([np.exp(-self.gamma * part) @ self.weights for part in parts]) + self.intercept
+        parts = squared_distances(x, self.vectors)
+        return np.concatenate([np.exp(-self.gamma * part) @ self.weights + self.intercept for part in parts])
 
 
 def fit_kernels(x: Floats, y: Floats, seed: int, *, gamma: float, cost: float, epsilon: float) -> Kernels:

@@ -27,7 +27,7 @@ def test_the_example_in_the_docstring_holds():
 
 def test_a_seed_gives_one_model_on_any_number_of_threads():
     random = np.random.default_rng(0)
-    x, y = random.random((500, 4)), random.random(500)
+    x, y = random.random((3000, 10)), random.random(3000)
     first, *others = (BaggedM5P(n_jobs=jobs, random_state=7).fit(x, y).predict(x) for jobs in (None, 2, 7, -1))
     assert all((other == first).all() for other in others)
     assert (BaggedM5P(random_state=8).fit(x, y).predict(x) != first).any()

@@ -21,6 +21,8 @@ _NUMBERS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 class _ModelTrees(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """What the two share: the options, and the way from a table to numbers."""
 
+    categories_: list[list[Any] | None]
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

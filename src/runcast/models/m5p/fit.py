@@ -15,6 +15,7 @@ from runcast.models.m5p.prune import finish
 from runcast.models.m5p.regress import regress
 
 BAGS = 10
+_WORTH_THREADS = 25_000  # cells; a smaller table's tree took less time than handing it to a thread
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def fit_bags(
 ) -> BaggedTrees:
     """A tree for each row of `counts`, on every core unless `threads` says otherwise."""
     table = tabulate(x, y, categorical)
-    if (threads := threads or cores()) == 1:
+    if (threads := threads or cores()) == 1 or x.size < _WORTH_THREADS:
         return BaggedTrees(tuple(_fit(table, drawn, options) for drawn in counts))
     with ThreadPoolExecutor(threads) as pool:
         return BaggedTrees(tuple(pool.map(lambda drawn: _fit(table, drawn, options), counts)))
