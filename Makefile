@@ -1,0 +1,50 @@
+# Each target sets up the virtual environment that it needs. `make test PYTHON=python3.13` picks the first one's Python.
+PYTHON ?= python3
+BIN := .venv/bin
+OLDEST := build/oldest
+
+# A worker takes whole files, which share costly fixtures. Workers are few, as each may start a Slurm and compile the
+# M5P kernels, and have one thread each, as they already fill the cores.
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+QUICK := -k "not slurm and not test_guides and not test_install"
+
+.PHONY: demo test lint test-oldest clean
+
+demo: export RUNCAST_STORE := build/demo/store
+demo: .venv/runtime.stamp
+	rm -rf build/demo
+	$(BIN)/runcast import examples/compression/runs.csv
+	$(BIN)/runcast predict compress input_bytes=8MB codec=xz level=6
+	$(BIN)/runcast report -o build/demo/report.html
+
+test: lint
+	$(PYTEST)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The lowest versions that pyproject.toml allows. Their wheels exist for Python 3.11.
+test-oldest: BIN := $(OLDEST)/bin
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --resolution lowest-direct --editable ".[dev]"
+	$(PYTEST) $(QUICK)
+
+clean:
+	rm -rf .venv build dist .hypothesis .*_cache
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("runcast needs Python 3.11 or later: name one, as in `make demo PYTHON=python3.12`.")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/runtime.stamp: pyproject.toml .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/dev.stamp: pyproject.toml .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/runtime.stamp
