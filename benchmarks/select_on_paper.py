@@ -1,6 +1,6 @@
 """`select` on the runs that Vallabhajosyula and Ramnath published, beside the UPP that they report.
 
-    python benchmarks/select_on_paper.py FOLDER [--seeds 3] [--io-profile]
+    python benchmarks/select_on_paper.py FOLDER [--seeds 3] [--only TABLE] [--max-mape-rise PERCENT] [--io-profile]
 
 FOLDER holds gray_scott.csv, trimmomatic.csv and dnn.csv: the `*_noPCA.csv` files under Datasets/ in
 github.com/manikyaswathi/PreditingExecutionTime. They don't mark their full-scale runs, so the marks are ours.
@@ -39,19 +39,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--io-profile", action="store_true", help="for the tables that have one")
+    parser.add_argument("--only", choices=TABLES)
+    parser.add_argument("--max-mape-rise", type=float)
+    parser.add_argument("--io-profile", action="store_true", help="the classifiers' table has none")
     options = parser.parse_args()
+    policy = {"max_mape_rise": options.max_mape_rise, "io_profile": options.io_profile}
     for task, (column, value, published) in TABLES.items():
         table = plain_table(options.folder / f"{task}.csv", column, value)
-        if options.io_profile and "observed.max_read_bw_mbps" not in table:
+        if options.only not in (None, task) or (options.io_profile and "observed.max_read_bw_mbps" not in table):
             continue
         with tempfile.TemporaryDirectory() as scratch:
             table.to_csv(path := Path(scratch, f"{task}.csv"), index=False)
             process(*RUNCAST, "--store", store := Path(scratch, "store"), "import", path)
-            results = [
-                select(task, seed=seed, risk=0.05, io_profile=options.io_profile, store=store)
-                for seed in range(options.seeds)
-            ]
+            results = [select(task, seed=seed, risk=0.05, **policy, store=store) for seed in range(options.seeds)]
         print(f"{task}: {results[0].runs}; the paper's UPP: {published}")
         for tested in zip(*(result.tested for result in results), strict=True):
             upp, mape = ([getattr(each.scores, name) for each in tested] for name in ("upp", "mape"))

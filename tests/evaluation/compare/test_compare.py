@@ -97,6 +97,12 @@ def test_prints_every_table_and_figure(cli):
     assert "Left out: 1 run" in outcome.err
 
 
+def test_writes_a_page(cli, tmp_path):
+    stored(history())
+    cli("compare", "sim", "--models", "knn,svr", "--repeats", 2, "--html", tmp_path / "page.html")
+    assert "Heterogeneous" in (tmp_path / "page.html").read_text()
+
+
 def test_csv_has_a_row_for_each_model_in_each_experiment(cli):
     stored(history())
     rows = csv.DictReader(io.StringIO(cli("compare", "sim", "--models", "knn", "--format", "csv").out))

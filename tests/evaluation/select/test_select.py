@@ -113,6 +113,18 @@ def test_prints_the_trace_and_the_test_figures(selected, cli):
     assert json.loads(cli("select", "sim", "--store", folder, "--format", "json").out)["winner"] == result.winner
 
 
+def test_writes_a_page(selected, cli, tmp_path):
+    folder, result = selected
+    cli("select", "sim", "--store", folder, "--html", tmp_path / "page.html")
+    assert result.winner.removeprefix("select:") in (tmp_path / "page.html").read_text()
+
+
+def test_says_so_when_the_policy_picks_a_model_that_mostly_underpredicts(selected):
+    folder, result = selected
+    assert "The winner underpredicts 80%" in result.notes[0]
+    assert not select("sim", weight=1e6, store=folder).notes
+
+
 def test_lists_the_commons(selected, cli):
     folder, result = selected
     rows = list(csv.DictReader(io.StringIO(cli("select", "sim", "--list", "--format", "csv", "--store", folder).out)))

@@ -24,6 +24,7 @@ _FIGURES = ("mean", "median", "min", "max", "sd")
 )
 @click.option("--repeats", type=int, default=30, metavar="N", help="How many random splits. Default: 30.")
 @click.option("--machine", metavar="NAME", help="The machine of the homogeneous experiment. Default: the commonest.")
+@click.option("--html", type=click.Path(path_type=Path), metavar="FILE", help="Also write a page with every chart.")
 @options.seed
 @options.user
 @options.output_format
@@ -33,6 +34,7 @@ def command(
     models: tuple[str, ...],
     repeats: int,
     machine: str | None,
+    html: Path | None,
     seed: int | None,
     user: str | None,
     output_format: str,
@@ -50,6 +52,10 @@ def command(
     """
     from runcast.api.comparing import compare
 
+    if html:
+        from runcast.report import compare_page, page
+
+        page.checked_path(html)
     names = [name for listed in models for name in listed.replace(",", " ").split()] if models else COMPARED
     with output.progress("comparing") as progress:
         result = compare(
@@ -62,6 +68,8 @@ def command(
             progress=progress,
             store=store,
         )
+    if html:
+        output.note(f"Wrote {compare_page.write_comparison(result, html)}")
     if output_format == "json":
         output.as_json(asdict(result))
     elif output_format == "csv":

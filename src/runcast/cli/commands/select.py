@@ -30,6 +30,7 @@ _MEMBER = ("name", "regressor", "training_set", "adjusted", "factor", "looks_lik
 @click.option("--io-profile", is_flag=True, help="Learn from bytes and bandwidths too, estimating them to predict.")
 @click.option("--use", is_flag=True, help="Make the winner the task's model.")
 @click.option("--list", "listing", is_flag=True, help="Only list the stored models, with their scores.")
+@click.option("--html", type=click.Path(path_type=Path), metavar="FILE", help="Also write a page with charts.")
 @options.risk
 @options.seed
 @options.user
@@ -42,6 +43,7 @@ def command(
     io_profile: bool,
     use: bool,
     listing: bool,
+    html: Path | None,
     risk: float | None,
     seed: int | None,
     user: str | None,
@@ -60,13 +62,17 @@ def command(
       runcast select simulate --max-mape-rise 50 --use
       runcast select simulate --list
     """
-    if listing and (use or io_profile or {weight, max_mape_rise, risk, seed} != {None}):
+    if listing and (use or io_profile or {weight, max_mape_rise, risk, seed, html} != {None}):
         raise click.UsageError("--list shows what is stored, and takes no option of selecting.")
     from runcast.api.selecting import commons, select
 
     if listing:
         _show_commons(commons(task, user=user, store=store), output_format)
         return
+    if html:
+        from runcast.report import page, select_page
+
+        page.checked_path(html)
     with output.progress("training") as progress:
         result = select(
             task,
@@ -80,6 +86,8 @@ def command(
             progress=progress,
             store=store,
         )
+    if html:
+        output.note(f"Wrote {select_page.write_selection(result, html)}")
     if output_format == "json":
         output.as_json(asdict(result))
     elif output_format == "csv":

@@ -10,7 +10,7 @@ from runcast.arrays import Floats
 from runcast.errors import InputError
 from runcast.evaluation.select.commons import Commons, build_commons, fingerprint
 from runcast.evaluation.select.policy import choose
-from runcast.evaluation.select.result import Policy, RunCounts, Selection, Tested
+from runcast.evaluation.select.result import Member, Policy, RunCounts, Selection, Tested
 from runcast.evaluation.select.scores import scores
 from runcast.features.encoding import Machines
 from runcast.limits.distribution import Distribution
@@ -75,7 +75,7 @@ def select_model(
             tested("auto_limit", "auto", auto.limit(how.risk)),
         ),
         actual_s=tuple(test.y.tolist()),
-        notes=tuple(_notes(split, len(runs) - len(kept))),
+        notes=tuple(_notes(split, winner, len(runs) - len(kept))),
     )
     return selection, commons
 
@@ -107,9 +107,14 @@ def _auto(runs: Sequence[Run], machines: Machines, split: Split, seed: int) -> D
     return model.distribution([runs[row] for row in split.test])
 
 
-def _notes(split: Split, left_out: int) -> Iterator[str]:
+def _notes(split: Split, winner: Member, left_out: int) -> Iterator[str]:
     if left_out:
         yield f"Left out: {counted(left_out, 'run')} that didn't complete or lacked a time."
+    if winner.validation.upp > 50:
+        yield (
+            f"The winner underpredicts {winner.validation.upp:.0f}% of the validation runs, and the policy doesn't ask "
+            "by how much. A larger --weight, or --max-mape-rise, favours models that underpredict less."
+        )
     if len(split.validation) < _STEADY:
         yield (
             f"The choice rests on {counted(len(split.validation), 'validation run')}, so much of it is chance. "
