@@ -60,7 +60,9 @@ def test_a_workbook_has_typed_cells_and_maybe_other_sheets(read):
     for row in [*rows, [timedelta(hours=26), None, "n/a"]]:
         sheet.append(row)
     book.save(saved := io.BytesIO())
-    assert read(saved.getvalue(), decimal=",").each("runtime_s", "started", "features") == [
+    result = read(saved.getvalue(), decimal=",")
+    assert not result.warnings
+    assert result.each("runtime_s", "started", "features") == [
         (5400, MARCH_2, {"ratio": 1.234}),
         (93600, None, {}),
     ]
@@ -202,3 +204,7 @@ def test_text_among_numbers_is_warned_of_and_a_spreadsheets_error_is_blank(read)
     result = read("n,runtime_s\n1,1\n\uff12,1\n3,1\nabout 4,1\n#DIV/0!,1\n")
     assert [features.get("n") for features in result.each("features")] == [1, 2, 3, "about 4", None]
     assert "line 5" in result.warnings[0]
+
+
+def test_a_row_that_only_sounds_like_a_total_is_a_run(read):
+    assert len(read("method,runtime_s\ntotal,1\nmean,2\nSum,3\n").runs) == 3

@@ -15,6 +15,7 @@ from runcast.progress import Progress, silent
 from runcast.readers import amending, formats, sheets, table
 from runcast.readers.frames import records_of
 from runcast.readers.grid import records_grid
+from runcast.readers.json_values import whole_text
 from runcast.readers.reading import Options, Reading
 from runcast.readers.source import open_source
 from runcast.run import Run, Scale, Task
@@ -72,7 +73,7 @@ def import_runs(
     if scale not in (None, "full", "down") or decimal not in (None, ".", ",") or dates not in (None, "dmy", "mdy"):
         raise InputError('scale is "full" or "down", decimal is "." or ",", and dates is "dmy" or "mdy".')
     options = Options(
-        task=task,
+        task=task and whole_text(task),
         timezone=_zone(timezone),
         encoding=_encoding(encoding),
         columns=columns or {},
@@ -83,7 +84,9 @@ def import_runs(
     )
     joined, warnings = _feature_table(features, on, options)
     pattern = amending.task_pattern(task_from) if task_from else None
-    amendments = amending.Amendments(machine=machine, scale=scale, task_from=pattern, features=joined)
+    amendments = amending.Amendments(
+        machine=machine and whole_text(machine), scale=scale, task_from=pattern, features=joined
+    )
     importer = _Importer(options, amendments, locate(store), progress, warnings)
     records = records_of(source)
     results: list[Imported] = []

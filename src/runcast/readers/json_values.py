@@ -105,7 +105,7 @@ def word(value: Any) -> str | None:
 
 
 def whole_text(text: str) -> str:
-    """JSON can spell half a character, which UTF-8 can't."""
+    """JSON and file names can hold half a character, which UTF-8 can't."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 

@@ -121,7 +121,8 @@ class Source(Reading):
         try:
             codecs.getincrementaldecoder("utf-8")().decode(start)
         except UnicodeDecodeError:
-            self.warn("it isn't UTF-8, so it was read as Windows-1252. If names look wrong, give --encoding")
+            if b"\0" not in start:  # as there is in a workbook
+                self.warn("it isn't UTF-8, so it was read as Windows-1252. If names look wrong, give --encoding")
         return "utf-8"
 
 

@@ -192,8 +192,8 @@ def _is_summary(row: list[str], first: Column, labels: list[int]) -> bool:
     """A task or a method may well be called `sum`, but then its row is filled in like any other."""
     if any(row[index].strip() for index in labels):
         return False
-    has_gaps = not all(map(str.strip, row))
-    return ("total" in row[0].lower() and (has_gaps or first.name != "task")) or (has_gaps and row[0].istitle())
+    signs = ("total" in row[0].lower() and first.name != "task", not row[0].islower(), not all(map(str.strip, row)))
+    return sum(signs) >= 2
 
 
 def _no_outcome(grid: Grid, reading: Reading) -> UnrecognisedError:

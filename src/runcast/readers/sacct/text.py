@@ -37,6 +37,8 @@ def read(source: Source) -> Iterator[Run]:
         raise source.error("without JobID, steps can't be told from jobs. Add JobID to sacct's --format")
     if "state" not in names:
         source.warn("there is no State, so killed and running jobs pass for completed. Add it to --format")
+    if not {"elapsed", "elapsedraw", "end"} & set(names):
+        source.warn("there is no Elapsed, so run times are unknown. Add Elapsed and MaxRSS to sacct's --format")
     if layout.delimiter and source.ends_in_mid_line:
         source.warn("the last line has no end, so its last cell may be cut off")
     return _runs(_attempts(layouts.rows(source, layout), names, source), names, source)
