@@ -48,7 +48,7 @@ def find_layout(head: str) -> Layout | None:
             names = [_uncut(line[span].strip().lower()) for span in spans]
             if {"jobid", "jobidraw", "jobname"} & set(names) and _are_mostly_fields(names):
                 return Layout(names, index + 2, spans=spans)
-        if layout := _headed(line, below, index) or _xdmod(line, index):
+        if layout := _headed(line, lines[index + 1 :], index) or _xdmod(line, index):
             return layout
     return None
 
@@ -61,7 +61,7 @@ def _are_mostly_fields(names: list[str]) -> bool:
     return sum(bool(_FIELD.fullmatch(name)) for name in names) > len(names) / 2
 
 
-def _headed(line: str, below: str, index: int) -> Layout | None:
+def _headed(line: str, below: list[str], index: int) -> Layout | None:
     if len(line) > _LONGEST_HEADER or not (first := re.match(r"[A-Za-z]+([\W_]+)", line)):
         return None
     delimiter = first[1]
@@ -69,10 +69,10 @@ def _headed(line: str, below: str, index: int) -> Layout | None:
     has_ids = bool({"jobid", "jobidraw"} & set(names))
     if delimiter in ",;\t ":
         # With columns of its own, or with bare seconds, it is a plain table, even if it began as sacct's.
-        cells = below.split(delimiter)
-        elapsed = cells[names.index("elapsed")] if "elapsed" in names and len(cells) == len(names) else ""
+        rows = [dict(zip(names, row.split(delimiter), strict=False)) for row in below if row]
+        has_seconds = rows and all(parse_number(row.get("elapsed", "")) is not None for row in rows[:3])
         is_header = has_ids and line != line.lower() and all(map(_FIELD.fullmatch, filter(None, names)))
-        is_sacct = is_header and parse_number(elapsed) is None
+        is_sacct = is_header and not has_seconds
     else:
         is_sacct = (has_ids or "jobname" in names) and _are_mostly_fields(names)
     return Layout(names, index + 1, delimiter) if is_sacct else None
