@@ -1,12 +1,13 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
 from runcast.api.forecasting import forecast
 from runcast.run import WORKFLOW_RUN, Run
-from runcast.workflows.history import handover_s
+from runcast.workflows.history import handover_of
 
 MB = 1024**2
 
@@ -140,8 +141,19 @@ def test_a_users_other_jobs_are_not_taken_for_a_nodes_history(remember, tmp_path
 def test_the_handover_is_the_usual_gap_within_an_execution():
     starts = {"first": range(1000, 1060, 12), "second": range(5000, 5060, 12)}
     runs = [Run(task="t", started=at, ended=at + 10, observed={WORKFLOW_RUN: k}) for k in starts for at in starts[k]]
-    assert handover_s(runs) == 2
-    assert handover_s(Run(task="t", started=run.started, ended=run.ended) for run in runs) == 0
+    assert handover_of(runs, on_site=False).seconds == 2
+    assert handover_of([replace(run, observed={}) for run in runs], on_site=False).seconds == 0
+
+
+def test_the_delays_of_past_instances_count_on_the_listed_machines_only(instance, cli):
+    chain = {f"w{n}": ("work", [f"w{n - 1}"] * bool(n)) for n in range(10)}
+    past = json.loads(instance(chain, recorded=10, machines=["node"]).read_text())
+    past["workflow"]["execution"]["makespanInSeconds"] = 400  # 30 s more for each of the 10
+    path = instance(chain)
+    path.write_text(json.dumps(past))
+    cli("import", path)
+    assert forecast(path).makespan_s.expected == pytest.approx(400, rel=0.05)
+    assert forecast(path, cores=2).makespan_s.expected == pytest.approx(100, rel=0.05)
 
 
 @pytest.mark.parametrize(

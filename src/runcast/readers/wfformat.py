@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any
 
@@ -67,6 +68,7 @@ def read(source: Source) -> Iterator[Run]:
     workflow = dig(document(source), "workflow")
     graph, executed = _graph(workflow, source), _by_id(dig(workflow, "execution", "tasks"))
     execution = _execution_name(workflow, executed)
+    delay_s = _delay_s(graph, executed, positive(dig(workflow, "execution", "makespanInSeconds")))
     for node, features in zip(graph.nodes.values(), _features(graph), strict=True):
         record = executed.get(node.id, {})
         runtime_s, peak = amount(record.get("runtimeInSeconds")), positive(record.get("memoryInBytes"))
@@ -78,6 +80,7 @@ def read(source: Source) -> Iterator[Run]:
             read_bytes=amount(record.get("readBytes")),
             written_bytes=amount(record.get("writtenBytes")),
             cpu_percent=amount(record.get("avgCPU")),
+            site_delay_s=delay_s,
         )
         yield Run(
             task=node.task,
@@ -158,6 +161,27 @@ def _options(node: Node) -> dict[str, Value]:
 def _total(files: tuple[str, ...], graph: Graph) -> float | None:
     sizes = [graph.sizes[name] for name in files if name in graph.sizes]
     return float(sum(sizes)) if sizes or not files else None
+
+
+def _delay_s(graph: Graph, executed: Mapping[str, Any], makespan_s: float | None) -> float | None:
+    """What queues, transfers and the engine added to each task: the least that would explain the makespan.
+
+    That is by lengthening the longest chain, or by filling the machines, whichever comes first.
+    """
+    cores = sum(count or 0 for count in graph.machines.values())
+    if not (makespan_s and cores and graph.nodes):
+        return None
+    times = {name: amount(dig(executed, name, "runtimeInSeconds")) or 0.0 for name in graph.nodes}
+    chains: dict[str, tuple[float, int]] = {}  # up to each task's end: seconds, and tasks
+    try:
+        for name in TopologicalSorter({node.id: node.parents for node in graph.nodes.values()}).static_order():
+            seconds, count = max((chains[parent] for parent in graph.nodes[name].parents), default=(0.0, 0))
+            chains[name] = seconds + times[name], count + 1
+    except (CycleError, KeyError):
+        return None
+    work = sum(times[name] * (node.cpus or 1) for name, node in graph.nodes.items())
+    by_filling = (makespan_s * cores - work) / sum(node.cpus or 1 for node in graph.nodes.values())
+    return amount(max(min(by_filling, *((makespan_s - seconds) / count for seconds, count in chains.values())), 0.0))
 
 
 def _execution_name(workflow: Any, executed: Mapping[str, Any]) -> str:

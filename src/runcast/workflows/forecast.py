@@ -14,7 +14,7 @@ from runcast.progress import Progress, silent
 from runcast.run import Job, Resource, Task, stem
 from runcast.settings import Settings
 from runcast.workflows.graph import Step, Workflow, critical_path, graph_of
-from runcast.workflows.history import History, handover_s
+from runcast.workflows.history import History, handover_of
 from runcast.workflows.names import listed
 from runcast.workflows.predictor import Predictor, input_bytes
 from runcast.workflows.results import Forecast, TaskForecast
@@ -44,6 +44,7 @@ def forecast_of(
     graph, steps = graph_of(workflow), workflow.steps
     if not steps:
         return Forecast(workflow.name, settings.risk, None, None, None, (), None, 0.0, (), workflow.notes, ())
+    on_site = bool(workflow.machines) and not hosts
     hosts = hosts or [Host(None, count) for count in workflow.machines.values() if count]
     tasks = [history.task_of(step) for step in steps]
     predictor = Predictor(library, history, tasks, sized(workflow, graph, tasks, history), workflow.machines)
@@ -55,7 +56,7 @@ def forecast_of(
     names = sorted(times, key=lambda name: np.nansum(times[name].median()))  # a step takes the fastest that is free
     machines = sorted((Machine(count, names.index(name)) for name, count in hosts), key=lambda machine: machine.kind)
     machines = machines or [Machine(int(cores.sum()))]
-    handover = handover_s(run for task in set(tasks) if task for run in history.runs(task))
+    handover = handover_of((run for task in set(tasks) if task for run in history.runs(task)), on_site=on_site)
     load = Load([times[name] for name in names], cores, _numbered(tasks), handover)
     played = simulate(graph, load, machines, settings.risk, progress)
 
@@ -86,7 +87,7 @@ def forecast_of(
         cpu_hours=played.cpu_hours if known else None,
         critical_path=tuple(steps[position].id for position in path if not steps[position].idle),
         critical_path_s=float(durations[path].sum()) if known else None,
-        handover_s=handover,
+        handover_s=handover.seconds,
         without_history=unknown,
         warnings=(*workflow.notes, *_warnings(predictor, forecasts, unknown, machines, settings.risk)),
         tasks=forecasts,

@@ -1,18 +1,21 @@
 """Which of the store's runs speak for a workflow's step, and what they say of the engine that ran them."""
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import median
+from statistics import median, pstdev
+from typing import NamedTuple
 
 from runcast.prediction.choice import ENOUGH_RUNS
 from runcast.prediction.formulas import LATEST_RUNS
-from runcast.run import WORKFLOW_RUN, Run, Task, stem
+from runcast.run import WORKFLOW_RUN, Run, Task, Value, stem
 from runcast.schedulers.slurm.programs import current_user
 from runcast.store.database import Store, TaskInfo
 from runcast.workflows.graph import Step
 
-_FEWEST_HANDOVERS = 5
+_FEWEST_HANDOVERS = 3
+_DOUBT_OF_ONE_EXECUTION = 0.3
 
 
 class History:
@@ -56,14 +59,32 @@ class History:
         return self._runs[task]
 
 
-def handover_s(runs: Iterable[Run]) -> float:
-    """The usual time from one task's end to the next start, within an execution of a workflow."""
-    executions: dict[object, list[tuple[float, float]]] = defaultdict(list)
+class Handover(NamedTuple):
+    """What a task waits before it starts: the median, and its deviation between executions, in the logarithm."""
+
+    seconds: float = 0.0
+    spread: float = 0.0
+
+
+def handover_of(runs: Iterable[Run], *, on_site: bool) -> Handover:
+    """The usual time from one task's end to the next start, within an execution of a workflow.
+
+    With `on_site`, the delays that WfFormat instances show count too. They say nothing of other machines.
+    """
+    spans: dict[Value, list[tuple[float, float]]] = defaultdict(list)
+    usual: dict[Value, float] = {}
     for run in runs:
-        if WORKFLOW_RUN in run.observed and run.started and run.ended:
-            executions[run.observed[WORKFLOW_RUN]].append((run.started, run.ended))
-    gaps = [gap for spans in executions.values() for gap in _gaps(spans)]
-    return median(gaps) if len(gaps) >= _FEWEST_HANDOVERS else 0.0
+        if (execution := run.observed.get(WORKFLOW_RUN)) is None:
+            continue
+        if run.started and run.ended:
+            spans[execution].append((run.started, run.ended))
+        elif on_site and isinstance(delay := run.observed.get("site_delay_s"), float):
+            usual[execution] = delay
+    gaps = {execution: list(_gaps(some)) for execution, some in spans.items()}
+    usual |= {execution: median(some) for execution, some in gaps.items() if len(some) >= _FEWEST_HANDOVERS}
+    if not (logs := [math.log(seconds) for seconds in usual.values() if seconds > 0]):
+        return Handover()
+    return Handover(median(usual.values()), math.hypot(pstdev(logs), _DOUBT_OF_ONE_EXECUTION / math.sqrt(len(logs))))
 
 
 def _gaps(spans: Sequence[tuple[float, float]]) -> Iterable[float]:

@@ -39,7 +39,7 @@ class Forecast:
     cpu_hours: Total | None
     critical_path: tuple[str, ...]  # ids, first to last
     critical_path_s: float | None
-    handover_s: float  # what the engine takes between one task's end and the next one's start
+    handover_s: float  # what each task waits before it starts, as in past executions
     without_history: tuple[str, ...]
     warnings: tuple[str, ...]
     tasks: tuple[TaskForecast, ...]

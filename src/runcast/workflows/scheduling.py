@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from runcast.arrays import Floats, Ints
 from runcast.workflows.graph import Graph, time_to_end
@@ -60,14 +61,14 @@ class Scheduler:
         self._compiled = runs * (len(children) + len(arrays[1])) > _WORTH_COMPILING
         self._problem = [self._for_kernel(array.astype(np.int64)) for array in arrays]
 
-    def _for_kernel(self, array: Floats | Ints) -> Any:
+    def _for_kernel(self, array: NDArray[Any]) -> Any:
         return np.ascontiguousarray(array) if self._compiled else array.tolist()
 
     def schedule(self, durations: Floats) -> Schedule:
         """`durations` is kinds of machine × steps."""
         count = len(self._rank)
         results = [self._for_kernel(np.zeros(count, kind)) for kind in (np.float64, np.float64, np.int64)]
-        kernel = _compiled_kernel() if self._compiled else _play
+        kernel: Callable[..., None] = _compiled_kernel() if self._compiled else _play
         kernel(*self._problem, self._for_kernel(durations[:, self._by_rank].astype(np.float64)), *results)
         return Schedule(*(np.asarray(result)[self._rank] for result in results))
 

@@ -11,13 +11,15 @@ from runcast.arrays import Floats, Ints
 from runcast.limits.distribution import Distribution, score_of
 from runcast.progress import Progress, silent
 from runcast.workflows.graph import Graph
+from runcast.workflows.history import Handover
 from runcast.workflows.results import Total
 from runcast.workflows.scheduling import Machine, Schedule, Scheduler
 
 SAMPLES = 300
-# Shares of the variance of a task's error. The rest is its own.
-_SHARED_BY_ALL = 0.15
-_SHARED_BY_KIND = 0.45
+# Shares of the variance of a task's error; the rest is its own. Tasks in public Pegasus executions shared about 0.3.
+# These add up to more, since an error of extrapolation is shared whole.
+_SHARED_BY_ALL = 0.1
+_SHARED_BY_KIND = 0.4
 _LAST_TRUSTED = 0.02  # the tail beyond this share of the samples is too thin to read a limit from
 
 _SCORES = np.array([NormalDist().inv_cdf((rank + 0.5) / SAMPLES) for rank in range(SAMPLES)])
@@ -30,7 +32,7 @@ class Load:
     times: Sequence[Distribution]
     cores: Ints
     kinds: Ints
-    handover_s: float = 0.0
+    handover: Handover
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,21 @@ def simulate(
     """The same workflow and history always give the same result."""
     count, random = len(load.cores), np.random.default_rng(0)
     medians = np.nan_to_num([times.median() for times in load.times])
-    handover = np.where(load.cores > 0, load.handover_s, 0.0)
+    handover = np.where(load.cores > 0, load.handover.seconds, 0.0)
     scheduler = Scheduler(graph, medians.mean(axis=0) + handover, load.cores, machines, runs=SAMPLES)
     cores = np.minimum(load.cores, max(machine.cores for machine in machines))
     # The shared errors decide the spread, so each takes every quantile once, in an order of its own.
     by_all = math.sqrt(_SHARED_BY_ALL) * _SCORES
     by_kind = math.sqrt(_SHARED_BY_KIND) * random.permuted(np.tile(_SCORES, (load.kinds.max() + 1, 1)), axis=1)
+    slowness = np.exp(load.handover.spread * random.permutation(_SCORES))
     makespans, work = np.empty(SAMPLES), np.empty(SAMPLES)
     for sample in range(SAMPLES):
         progress(sample, SAMPLES)
         own = math.sqrt(1 - _SHARED_BY_ALL - _SHARED_BY_KIND) * random.standard_normal(count)
         scores = by_all[sample] + by_kind[load.kinds, sample] + own
-        schedule = scheduler.schedule(np.nan_to_num([times.at_score(scores) for times in load.times]) + handover)
-        makespans[sample], work[sample] = schedule.makespan, cores @ (schedule.ends - schedule.starts - handover)
+        waits = handover * slowness[sample]
+        schedule = scheduler.schedule(np.nan_to_num([times.at_score(scores) for times in load.times]) + waits)
+        makespans[sample], work[sample] = schedule.makespan, cores @ (schedule.ends - schedule.starts - waits)
     return Simulation(scheduler.schedule(medians + handover), _total(makespans, risk), _total(work / 3600, risk))
 
 

@@ -1,10 +1,13 @@
 import re
+import time
 from pathlib import Path
 
 from runcast.api.training import train
+from runcast.prediction.library import Library
+from runcast.run import Task
 
 SNAKEFILE = """
-from runcast.api.rule_resources import snakemake_mem_mb, snakemake_runtime
+from runcast import snakemake_mem_mb, snakemake_runtime
 
 rule all:
     input: "present.out", "later.out", "new"
@@ -39,3 +42,12 @@ def test_a_rule_gets_the_models_limit_or_its_default_and_the_store_is_only_read(
     assert 5243 + 256 < max(int(value) for value in memory if value.isdecimal()) < 6300
     assert 501 < int(re.search(r"runtime=(\d+)", shown)[1]) < 580
     assert before == {path: path.stat().st_mtime_ns for path in store.rglob("*")}
+
+
+def test_an_execution_that_asked_for_a_model_has_it_trained(snakemake, store):
+    Path("Snakefile").write_text(SNAKEFILE.replace('shell: "true"', 'shell: "touch {output}"'))
+    snakemake("--cores", "1", "new")
+    deadline = time.monotonic() + 240
+    while not Library(store).model_for(Task("new"), "time"):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)

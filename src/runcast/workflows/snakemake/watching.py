@@ -51,7 +51,7 @@ def _sample(seen: Seen, pid: int) -> None:
     if not seen.wrapped:
         tree = seen.trees[pid] = seen.trees.get(pid) or Tree(pid)
         tree.sample()
-        seen.wrapped = any(wrapped_in(process.cmdline()) for process in tree.members.values())
+        seen.wrapped = any(wrapped_in(process.cmdline()) for process in tree.members.values() if process)
 
 
 def _processes_of_jobs() -> Iterator[tuple[int, int]]:
