@@ -31,10 +31,11 @@ class Network:
 
 def fit_network(x: Floats, y: Floats, seed: int, units: int, **settings: Any) -> Network:
     """`settings` are those of scikit-learn's MLPRegressor."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # that it ran out of epochs, or was interrupted
         fitted = MLPRegressor(hidden_layer_sizes=(units,), random_state=seed, **settings).fit(x, y)
     if fitted.solver == "sgd" and fitted.n_iter_ < fitted.max_iter:
         raise KeyboardInterrupt  # scikit-learn swallows it, and hands back a half-trained network

@@ -98,3 +98,8 @@ def test_works_in_a_search_over_a_data_frame():
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         BaggedM5P(**bad).fit([[size] for size in SIZES], SECONDS)
+
+
+def test_targets_whose_squares_would_overflow_are_refused():
+    with pytest.raises(ValueError, match="Rescale y"):
+        M5P().fit([[size] for size in SIZES], np.array(SECONDS) * 1e200)

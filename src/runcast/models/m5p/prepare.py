@@ -8,6 +8,7 @@ from runcast.arrays import Bools, Floats, Ints
 from runcast.models.m5p.compiled import inlined, kernel
 
 MOST_LEVELS = 256  # a node's regression is cubic in its terms, so rarer levels than these are pooled
+_LARGEST_TARGET = 1e140
 
 
 class Table(NamedTuple):
@@ -34,6 +35,8 @@ class Bag(NamedTuple):
 
 
 def tabulate(x: Floats, y: Floats, categorical: Bools) -> Table:
+    if not np.abs(y).max() < _LARGEST_TARGET:
+        raise ValueError(f"M5P squares its targets, which must be below {_LARGEST_TARGET:g} in size. Rescale y.")
     columns = np.array(x.T, np.float64, order="C")
     order = np.empty(columns.shape, np.uint32)
     first_level, pools = np.zeros(len(columns) + 1, np.int64), [np.empty(0, np.int64)]
