@@ -1,0 +1,1 @@
+"""Scores a command line on public run histories. See __main__.py."""

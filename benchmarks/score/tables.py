@@ -1,0 +1,65 @@
+"""Cases on one task's published table: random splits, and small runs predicting full-size ones."""
+
+import csv
+import random
+import re
+from pathlib import Path
+
+from benchmarks.score.figures import Answer, Result, averaged, by_median_error, by_relative_absolute_error
+from benchmarks.score.product import Product, Row
+
+SPLITS = 3
+# The tables don't mark their full-size runs: these are the column and the value that we take to.
+FULL_SIZE = {
+    "gray_scott": ("sys_phy_cores_count", "3"),
+    "trimmomatic": ("data_rr_count", "200000"),
+    "dnn": ("data_rr_count", "10000"),
+}
+_KNOWN_ONLY_AFTERWARDS = re.compile(r"max_bytes_|max_(read|write)_bw|epochs_times_|overlapping_jobs|handler")
+
+
+def seventy_thirty(path: Path, target: str, product: Product) -> Result:
+    rows = _plain_table(path, target)
+    cut = len(rows) * 7 // 10
+    orders = (_shuffled(rows, seed) for seed in range(SPLITS))
+    return averaged([by_relative_absolute_error(_ask(product, order[:cut], order[cut:], target)) for order in orders])
+
+
+def scale_up(path: Path, full_runs: int, product: Product) -> Result:
+    column, value = FULL_SIZE[path.stem]
+    rows = [row | {"scale": "full" if row[column] == value else "down"} for row in _plain_table(path, "runtime_s")]
+    small, full = ([row for row in rows if row["scale"] == scale] for scale in ("down", "full"))
+    orders = (_shuffled(full, seed) for seed in range(SPLITS if full_runs else 1))
+    return averaged(
+        [by_median_error(_ask(product, small + order[:full_runs], order[full_runs:], "runtime_s")) for order in orders]
+    )
+
+
+def read_csv(path: Path) -> list[Row]:
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _plain_table(path: Path, target: str) -> list[Row]:
+    """A published table's time is its last column, and its memory the first.
+
+    Exact repeats are dropped, or a split would put the answers among the training rows.
+    """
+    rows = read_csv(path)
+    source = list(rows[0])[-1 if target == "runtime_s" else 0]
+    features = [name for name in rows[0] if name != source and not _KNOWN_ONLY_AFTERWARDS.match(name)]
+    table = [
+        {"task": "job", **{name: row[name] for name in features}, target: row[source]}
+        for row in rows
+        if row[source] and float(row[source]) > 0
+    ]
+    return list({tuple(row.values()): row for row in table}.values())
+
+
+def _shuffled(rows: list[Row], seed: int) -> list[Row]:
+    return random.Random(seed).sample(rows, len(rows))
+
+
+def _ask(product: Product, past: list[Row], future: list[Row], target: str) -> list[Answer]:
+    with product.trial() as trial:
+        return trial.learn_and_predict(past, future, target)
