@@ -13,6 +13,7 @@ from runcast.features.encoding import FIELDS_AS_FEATURES
 from runcast.prediction import checks, questions
 from runcast.prediction.answers import COLUMNS, Prediction, answer
 from runcast.prediction.library import Library
+from runcast.prediction.warnings import Caution
 from runcast.run import Job, Task, Value
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
@@ -38,28 +39,29 @@ def predict(
     chosen = settings.load(risk)
     with open_store(store) as opened:
         library = Library(opened.folder, opened)
-        job = question(library, opened, task, features, user)
+        job, unused = question(library, opened, task, features, user)
         (prediction,) = answer(library, [job], chosen)
         if not prediction.evidence:
             raise InputError(
                 f'no run of "{task}" completed or was killed at a limit, so nothing tells how much it needs. '
                 "Import one that did."
             )
-        unused = checks.check_job(library, job, features or ())
     return replace(prediction, warnings=(*prediction.warnings, *unused))
 
 
-def question(library: Library, store: Store, task: str, features: Mapping[str, Any] | None, user: str | None) -> Job:
-    """The job that is asked about. A scheduler's job of which nothing is said is like the last one of its name."""
+def question(
+    library: Library, store: Store, task: str, features: Mapping[str, Any] | None, user: str | None
+) -> tuple[Job, list[Caution]]:
+    """The job that is asked about, checked. What isn't said of a scheduler's job is as in the last of its name."""
     values = {name: value for name, given in (features or {}).items() if (value := _value(name, given)) is not None}
     found = questions.find_task(store, task, user, or_stem=True)
-    job = questions.job_of(found, values)
+    job, unused = checks.checked_job(store, questions.job_of(found, values))
     if not found.owner or library.history_for([job], "time")[2][0]:  # the history model fills these in itself
-        return job
+        return job, unused
     last = next(store.runs([found], latest=1), job)
     like_it = {name: getattr(last, name) for name in FIELDS_AS_FEATURES}
     like_it |= {"requested_s": last.request("time"), "requested_memory_bytes": last.request("memory")}
-    return replace(job, **{name: value for name, value in like_it.items() if name not in values})
+    return replace(job, **{name: value for name, value in like_it.items() if name not in values}), unused
 
 
 def _value(name: str, given: Any) -> Value | None:
@@ -101,9 +103,8 @@ def answer_table(
     place, asked = _read(table, task)
     with open_store(store) as opened:
         library = Library(opened.folder, opened)
-        jobs = _jobs(opened, asked, place, user)
+        jobs = checks.checked_table(opened, _jobs(opened, asked, place, user), asked.header, place)
         predictions = answer(library, jobs, chosen)
-        checks.check_header(library, jobs, asked.header, place)
     return asked, predictions
 
 

@@ -1,5 +1,6 @@
 """What is known of jobs beforehand, as the columns of a matrix."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,15 @@ Machines = Mapping[str, Mapping[str, Value]]
 
 FIELDS_AS_FEATURES = ("cpus", "gpus", "nodes", "machine")
 _MOSTLY = 0.9  # a column with this share of numbers is numeric, and its other values are missing
+_LARGEST = 1e30  # beyond, squares overflow; no real amount comes near
+_AMOUNT_OF_INPUT = (
+    r"(?i)(?!.*(requested|mem|swap|batch|block|chunk|window|buffer))(.*[_. ])?(input|bytes|size|reads|rows)"
+)
+
+
+def is_amount_of_input(name: str) -> bool:
+    """By everyday words. It decides only where the runs can't: when they are few, or all of one size."""
+    return bool(re.fullmatch(_AMOUNT_OF_INPUT, name.partition("(")[0].strip()))
 
 
 def known_of(job: Job, machines: Machines) -> dict[str, Value]:
@@ -55,7 +65,7 @@ class Encoding:
             else:
                 codes = {level: code for code, level in enumerate(column.levels)}
                 x[:, index] = [np.nan if value is None else codes.get(level_of(value), np.nan) for value in values]
-        return x
+        return x.clip(-_LARGEST, _LARGEST)
 
 
 def level_of(value: Value) -> str:

@@ -1,44 +1,82 @@
-"""A mistyped feature would pass for a missing one, and give a plausible, wrong answer. So it is an error."""
+"""A mistyped feature would pass for a missing one, and give a plausible, wrong answer. So it is an error.
+
+The checks come before any training, so that bad input leaves the store as it was.
+"""
 
 import difflib
-from collections.abc import Container, Iterable, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from runcast.errors import InputError, suggestion
-from runcast.features.encoding import FIELDS_AS_FEATURES, Column
-from runcast.prediction.library import Library
+from runcast.features.encoding import FIELDS_AS_FEATURES, Column, fit_encoding, is_amount_of_input, known_of
+from runcast.prediction.library import MOST_RUNS, Library
 from runcast.prediction.warnings import Caution
-from runcast.run import RESOURCES, Job, Task
+from runcast.run import RESOURCES, Job, Task, stem
+
+if TYPE_CHECKING:
+    from runcast.store.database import Store
 
 
-def _columns(library: Library, jobs: Iterable[Job]) -> dict[str, Column]:
-    tasks = {Task(job.task, job.owner) for job in jobs}
-    models = (library.model_for(task, resource) for task in tasks for resource in RESOURCES)
-    return {column.name: column for model in models if model for column in model.encoding.columns}
+def _key(name: str) -> str:
+    """Case, spaces and underscores don't tell features apart."""
+    return re.sub(r"[\s_-]+", "", name.casefold())
 
 
-def check_job(library: Library, job: Job, given: Container[str]) -> list[Caution]:
-    """Refuses features that the task doesn't have, and warns of fields that none of its runs recorded."""
-    stated = [name for name in FIELDS_AS_FEATURES if name in given]
-    columns = _columns(library, [job] if job.features or stated else [])
+def _columns(store: "Store", task: Task, wanted: Collection[str]) -> dict[str, Column]:
+    """The task's features: from its published models, which is quick, unless they lack a wanted one."""
+    library = Library(store.folder)
+    models = filter(None, (library.model_for(task, resource) for resource in RESOURCES if wanted))
+    columns = {column.name: column for model in models for column in model.encoding.columns}
+    if set(map(_key, wanted)) <= set(map(_key, columns)):
+        return columns
+    own, kin = store.tasks(name=task.name, owner=task.owner), store.tasks(owner=task.owner, stem=stem(task.name))
+    machines = store.machines()
+    for tasks in (kin, own) if kin != own else (own,):
+        rows = [known_of(run, machines) for run in store.runs([info.task for info in tasks], latest=MOST_RUNS)]
+        columns |= {column.name: column for column in fit_encoding(rows).columns}
+    return columns
+
+
+def _respelled(job: Job, columns: Mapping[str, Column]) -> Job:
+    if job.features.keys() <= columns.keys():
+        return job
+    names = {_key(name): name for name in columns}
+    return replace(job, features={k if k in columns else names.get(_key(k), k): v for k, v in job.features.items()})
+
+
+def checked_job(store: "Store", job: Job) -> tuple[Job, list[Caution]]:
+    """The job with its features spelled as its runs have them, and warnings of fields that no run recorded."""
+    stated = [name for name in FIELDS_AS_FEATURES if getattr(job, name) is not None]
+    columns = _columns(store, Task(job.task, job.owner), [*job.features, *stated])
+    job = _respelled(job, columns)
     for name, value in job.features.items():
         if name not in columns:
             others = suggestion(name, columns) or " Its runs have none; `import --features` can add some."
             raise InputError(f'the task "{job.task}" has no feature "{name}".{others}')
-        if isinstance(value, str) and columns[name].levels is None:
-            raise InputError(f'{name} is a number, and "{value}" isn\'t. Give one such as 12, 48e6, 4GB or @FILE.')
-    return [
+        if isinstance(value, str):
+            if columns[name].levels is None:
+                raise InputError(f'{name} is a number, and "{value}" isn\'t. Give one such as 12, 48e6, 4GB or @FILE.')
+        elif value < 0 and is_amount_of_input(name):
+            raise InputError(f"{name}={value:g} won't do. Give an amount that isn't negative.")
+    return job, [
         Caution("unknown_value", f"no run recorded its {name}, so that was not used. Import runs that do.")
         for name in stated
         if name not in columns
     ]
 
 
-def check_header(library: Library, jobs: Sequence[Job], header: Sequence[str], place: str) -> None:
+def checked_table(store: "Store", jobs: Sequence[Job], header: Sequence[str], place: str) -> list[Job]:
     """A table may carry any other columns, but not one that is nearly the name of a feature that it lacks."""
-    if not (given := {name for job in jobs for name in job.features}):
-        return
-    columns = _columns(library, jobs)
-    lacking = {name.lower(): name for name in columns if name not in given and name not in header}
-    for name in sorted(given - set(columns)):
-        if nearest := difflib.get_close_matches(name.lower(), lacking, n=1, cutoff=0.8):
-            raise InputError(f'{place}: no task has a feature "{name}". Did you mean "{lacking[nearest[0]]}"?')
+    given: dict[Task, set[str]] = {}
+    for job in jobs:
+        given.setdefault(Task(job.task, job.owner), set()).update(job.features)
+    columns = {task: _columns(store, task, names) for task, names in given.items()}
+    known = {_key(name): name for each in columns.values() for name in each}
+    names = sorted(set().union(*given.values()))
+    lacking = known.keys() - set(map(_key, [*names, *header]))
+    for name in names:
+        if _key(name) not in known and (nearest := difflib.get_close_matches(_key(name), lacking, n=1, cutoff=0.8)):
+            raise InputError(f'{place}: no task has a feature "{name}". Did you mean "{known[nearest[0]]}"?')
+    return [_respelled(job, columns[Task(job.task, job.owner)]) for job in jobs]

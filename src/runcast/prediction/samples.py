@@ -6,15 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from runcast.arrays import Bools
-from runcast.features.encoding import Encoding, Machines, fit_encoding, known_of
+from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of
 from runcast.features.profile import io_profile
 from runcast.models.learner import Sample
 from runcast.run import KILLED_FOR, WORKFLOW_RUN, Resource, Run
 
-_AMOUNT_OF_INPUT = re.compile(
-    r"(?!.*(requested|mem|swap|batch|block|chunk|window|buffer))(.*[_. ])?(input|bytes|size|reads|rows)( ?\(\w+\))?",
-    re.I,
-)
 _STORAGE = re.compile(r"(.*_)?(io|iops|disk|storage|read|write)_score", re.IGNORECASE)
 _INSTANT_S = 0.001
 
@@ -39,7 +35,7 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
         y=y,
         categorical=encoding.categorical,
         speed=speed / max(speed.sum(), 1e-9),
-        size=np.array([bool(_AMOUNT_OF_INPUT.fullmatch(n)) and n not in properties for n in encoding.names], bool)
+        size=np.array([is_amount_of_input(n) and n not in properties for n in encoding.names], bool)
         & ~encoding.categorical,
         full=np.array([run.scale == "full" for run in kept], bool),
         group=np.array(

@@ -13,9 +13,11 @@ from runcast.limits.calibration import runs_to_back
 from runcast.models.auto.model import Auto
 from runcast.prediction.task_model import MATTERS, Evidence, TaskModel
 from runcast.run import Job, Resource, stem
-from runcast.units import counted, format_value
+from runcast.units import counted, format_limit, format_value
 
-Kind = Literal["few_runs", "outside_range", "unknown_value", "missing_feature", "mostly_killed", "drift", "giveaway"]
+Kind = Literal[
+    "few_runs", "outside_range", "unknown_value", "missing_feature", "mostly_killed", "drift", "giveaway", "capped"
+]
 
 _FAR = 0.1  # on a feature's axis: about 10% beyond the range
 
@@ -26,6 +28,20 @@ class Caution:
 
     kind: Kind
     message: str
+
+
+_START_UP = Caution(
+    "outside_range",
+    "start-up takes most of even the largest run's time, which hides how the time grows. Make one larger run.",
+)
+
+
+def about_ceiling(resource: Resource, ceiling: float, risk: float) -> Caution:
+    return Caution(
+        "capped",
+        f"the {resource} limit is held at the configured ceiling ({format_limit(ceiling, resource)}), so the risk of "
+        f"going over it is about {100 * risk:.2g}%. Raise the ceiling, or split the job.",
+    )
 
 
 def about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: float) -> Iterator[Caution]:
@@ -55,10 +71,26 @@ def about_jobs(model: TaskModel, jobs: Sequence[Job], resource: Resource) -> lis
     far = model.calibrated.grid.axes.beyond(x) * ~model.calibrated.twins.follows > _FAR
     missing = np.isnan(x) & ~new & ~model.seen.optional & (model.seen.importance >= MATTERS)
     common = list(_about_runs(model, resource))
+    hidden = _start_up_hides(model, x, far) & (resource == "time")
     return [
-        [*_about_features(model, job, x[row], far[row], new[row], missing[row]), *common] if odd else common
+        [
+            *_about_features(model, job, x[row], far[row], new[row], missing[row]),
+            *[_START_UP] * int(hidden[row]),
+            *common,
+        ]
+        if odd
+        else common
         for row, (job, odd) in enumerate(zip(jobs, (far | new | missing).any(axis=1), strict=True))
     ]
+
+
+def _start_up_hides(model: TaskModel, x: Floats, far: Bools) -> Bools:
+    auto = model.calibrated.model
+    if not isinstance(auto, Auto) or (size := auto.beyond.size) < 0 or not far[:, size].any():
+        return np.zeros(len(x), bool)
+    law = auto.members.law
+    hides: Bools = far[:, size] & (x[:, size] > law.form.axes.high[size])
+    return hides & (law.work_share(law.form.axes.clamped(auto.twins.leaders_only(x))) < 0.5)
 
 
 def _about_runs(model: TaskModel, resource: Resource) -> Iterator[Caution]:
@@ -106,10 +138,6 @@ def _outside(model: TaskModel, x: Floats, column: int) -> str:
     else:
         side = "above the largest" if value > edge else "below the smallest"
         seen = f"{name} is {side} seen ({shown}), so the limits are wider."
-    auto = model.calibrated.model
-    is_size = isinstance(auto, Auto) and column == auto.beyond.size and value > edge
-    if isinstance(auto, Auto) and is_size and auto.members.law.work_share(axes.clamped(x)[None])[0] < 0.5:
-        seen += " Start-up is most of even the largest run, which hides how it grows."
     between = float(f"{(value * edge) ** 0.5 if min(value, edge) > 0 and value > 2 * edge else value:.2g}")
     return f"{seen} One run at {format_value(between, name)} would narrow them."
 

@@ -34,7 +34,11 @@ class MedianForest:
 
     def predict(self, x: Floats) -> Floats:
         parts = np.array_split(x, len(x) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([np.median(self.y[self.neighbours.of(part)], axis=1) for part in parts])
+        return np.concatenate([self._median(part) for part in parts])
+
+    def _median(self, x: Floats) -> Floats:
+        near = np.sort(self.y[self.neighbours.of(x)], axis=1)  # np.median would import numpy.ma, which is slow
+        return near[:, near.shape[1] // 2]
 
 
 @dataclass(frozen=True)
@@ -81,10 +85,10 @@ def fit_boosted(x: Floats, y: Floats, weights: Floats, seed: int) -> Boosted | N
         "seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1,
     }  # fmt: skip
     booster = lightgbm.train(settings, lightgbm.Dataset(x, y / scale, weight=weights), 300)
-    return Boosted(_from_lightgbm(booster, scale))
+    return Boosted(from_lightgbm(booster, scale))
 
 
-def _from_lightgbm(booster: Any, scale: float) -> Trees:
+def from_lightgbm(booster: Any, scale: float) -> Trees:
     """From its text format, where a child is a split's number, or the complement of a leaf's."""
     parts = []
     for block in booster.model_to_string().split("end of trees")[0].split("\nTree=")[1:]:

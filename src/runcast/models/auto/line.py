@@ -20,7 +20,7 @@ class Line:
     floor: float
 
     def log(self, x: Floats) -> Floats:
-        sizes = np.clip(x[:, self.law.form.size], -1e30, 1e30)
+        sizes = x[:, self.law.form.size]
         size = np.where(np.isnan(sizes), self.typical[self.law.form.size], sizes)
         logs: Floats = np.log(np.maximum(self.intercept + self.slope * size, self.floor))
         return logs + _others(self.law, self.typical, x)
