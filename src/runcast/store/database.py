@@ -42,7 +42,7 @@ def open_store(path: StorePath = None, *, write: bool = False) -> Iterator["Stor
     if write:
         prepare(folder)
     exists = (folder / DATABASE).exists()
-    can_write = (
+    can_write = write or (
         (exists or (folder / SPOOL).exists()) and writable(folder) and (not exists or writable(folder / DATABASE))
     )
     location = (folder / DATABASE).as_uri() + ("" if can_write else "?mode=ro") if exists or can_write else ":memory:"
@@ -121,18 +121,18 @@ class Store:
 
     def runs(self, tasks: Sequence[Task] | None = None, *, latest: int | None = None) -> Iterator[Run]:
         """These tasks' runs, or all, in the order that they came in; with `latest`, the last to end, in that order."""
-        where, values = _of_tasks(tasks)
+        where = self._of_tasks(tasks)
         query = f"SELECT {COLUMNS} FROM runs WHERE {where} ORDER BY number"
         if latest is not None:
             moment = "coalesce(ended, started, submitted)"
             last = f"SELECT number FROM runs WHERE {where} ORDER BY {moment} DESC, number DESC LIMIT {latest:d}"
             query = f"SELECT {COLUMNS} FROM runs WHERE number IN ({last}) ORDER BY {moment}, number"
-        return map(from_row, self.connection.execute(query, values))
+        return map(from_row, self.connection.execute(query))
 
     def columns(self, names: Sequence[str], tasks: Sequence[Task] | None = None) -> Iterator[tuple[Any, ...]]:
         """Some scalar fields (or `owner`) of each run, in the order of `runs`: many times quicker than it."""
-        where, values = _of_tasks(tasks)
-        return self.connection.execute(f"SELECT {', '.join(names)} FROM runs WHERE {where} ORDER BY number", values)
+        where = self._of_tasks(tasks)
+        return self.connection.execute(f"SELECT {', '.join(names)} FROM runs WHERE {where} ORDER BY number")
 
     def attempts(self, job_id: str) -> list[Run]:
         """The runs with this id, and those of the array with it."""
@@ -141,7 +141,7 @@ class Store:
 
     def forget(self, tasks: Sequence[Task] | None, *, before: float | None = None, ids: Sequence[str] = ()) -> int:
         """Delete these tasks' runs, or any task's, that ended before a time and have one of some ids."""
-        where, values = _of_tasks(tasks)
+        where, values = self._of_tasks(tasks), list[object]()
         if before is not None:
             where, values = f"{where} AND coalesce(ended, started, submitted) < ?", [*values, before]
         if ids:
@@ -200,9 +200,10 @@ class Store:
     def leave_note(self, key: str, value: object) -> None:
         self.connection.execute("REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value, allow_nan=False)))
 
-
-def _of_tasks(tasks: Sequence[Task] | None) -> tuple[str, list[Any]]:
-    if tasks is None:
-        return "1", []
-    pairs = "SELECT json_extract(value, '$[1]'), json_extract(value, '$[0]') FROM json_each(?)"
-    return f"(owner, task) IN ({pairs})", [json.dumps(tasks)]
+    def _of_tasks(self, tasks: Sequence[Task] | None) -> str:
+        """The condition that a run is of one of these tasks."""
+        if tasks is None:
+            return "1"
+        query = "SELECT rowid FROM tasks WHERE name = ? AND owner = ?"
+        numbers = [str(number) for task in tasks for (number,) in self.connection.execute(query, task)]
+        return f"(owner, task) IN (SELECT owner, name FROM tasks WHERE rowid IN ({','.join(numbers)}))"

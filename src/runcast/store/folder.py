@@ -48,10 +48,8 @@ def prepare(folder: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         if not all(writable(path) for path in (folder, folder / DATABASE) if path.exists()):
             raise InputError(f"the store {folder} is read-only. Make it writable, or name another with --store.")
-        if not (folder / SPOOL).exists():
-            if not any(folder.iterdir()) and folder.stat().st_uid == os.geteuid():
-                folder.chmod(0o700)
-            (folder / SPOOL).mkdir(exist_ok=True)
+        if not any(folder.iterdir()) and folder.stat().st_uid == os.geteuid():
+            folder.chmod(0o700)
     except OSError as error:
         raise InputError(f"can't make the store {folder}: {error.strerror}. Name another with --store.") from None
 

@@ -48,7 +48,8 @@ def same_attempt(old: Run, new: Run) -> bool:
     if new.source in SCHEDULERS and old.source == "run":
         return _fills(old, new)
     if new.source == "run" and old.source != "run":  # a record that was merged, and is still in the spool
-        return old.task == new.task and old.observed.items() >= new.observed.items() and _fills(new, old)
+        own = {name: value for name, value in new.observed.items() if name != "cpu_s"}  # the scheduler's replaced it
+        return old.task == new.task and old.observed.items() >= own.items() and _fills(new, old)
     if old.started is not None and new.started is not None:
         return abs(old.started - new.started) < 0.001
     measured_alike = any(getattr(old, name) == getattr(new, name) is not None for name in _EVIDENCE[1:3])
@@ -62,7 +63,7 @@ def _differ(one: object, other: object) -> bool:
 def _contradict(old: Run, new: Run) -> bool:
     return (
         any(_differ(getattr(old, name), getattr(new, name)) for name in _EVIDENCE)
-        or (old.task != new.task and None in (old.name, new.name))
+        or (old.task != new.task and None in (old.name, new.name) and not {old.source, new.source} <= SCHEDULERS)
         or _differ(old.observed.get(WORKFLOW_RUN), new.observed.get(WORKFLOW_RUN))
         or any(_differ(old.features.get(name), value) for name, value in new.features.items())
     )
@@ -120,7 +121,9 @@ def _fuller(old: Run, new: Run) -> Run:
     state = old.state if (old.state, new.state) == ("out_of_memory", "failed") else run.state
     features = {**old.features, **new.features}
     features = {k: v for k, v in features.items() if k in new.features or k not in new.observed}
-    return replace(run, id=old.id, state=state, features=features)
+    # A task that was cut out of the name isn't undone by a plain record.
+    is_refined = old.name == new.name and (new.task == new.name or old.features.keys() > new.features.keys())
+    return replace(run, task=old.task if is_refined else run.task, id=old.id, state=state, features=features)
 
 
 def _overlaid(under: Run, over: Run) -> Run:
