@@ -15,6 +15,7 @@ from runcast.models.validation import held_out
 _ROUNDS = 24  # each recovers about half of what the last one missed, where a third of the runs were killed
 _ROUNDS_PER_FOREST = 8
 _RUNS_FOR_FOREST = 200
+_FARTHEST_START = 5.0
 _WHERE_NONE_FINISHED = 2.0  # times the limit that it hit: the usual next try
 
 
@@ -27,8 +28,12 @@ def imputed(sample: Sample, killed: Bools, seed: int) -> Sample:
     if killed.all():
         return replace(sample, y=sample.y * _WHERE_NONE_FINISHED)
     random, weights = np.random.default_rng(seed), np.ones(len(sample))
-    form, bounds, logs = choose_form(sample, weights), np.log(sample.y[killed]), np.log(sample.y)
-    logs[killed] += ASSUMED_SPREAD
+    bounds, logs = np.log(sample.y[killed]), np.log(sample.y)
+    # Start from what the finished runs say: where every run was killed, nothing else would pull the bounds up.
+    finished = sample.take(~killed)
+    first = fit_law(finished, choose_form(finished, weights[~killed]), weights[~killed]).log(sample.x[killed])
+    logs[killed] = np.clip(first, bounds + ASSUMED_SPREAD, bounds + _FARTHEST_START)
+    form = choose_form(replace(sample, y=np.exp(logs)), weights)
     correction = np.zeros(len(sample))
     for round_ in range(_ROUNDS):
         filled = replace(sample, y=np.exp(logs - correction))

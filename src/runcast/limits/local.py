@@ -10,7 +10,7 @@ from runcast.limits.distribution import LEVELS, SCORES
 from runcast.models.auto.ensembles import grown
 from runcast.models.neighbours import Neighbours, seated
 
-_TREES, _SEATS = 60, 12
+_TREES, _SEATS = 80, 16
 _RESOLVED = np.abs(SCORES) <= 2.0  # the neighbours' own quantiles serve here; farther out they are too noisy
 # What is tried on each task. On public tables, each of these settings was the best for some.
 _FORESTS = ((0.0, 1.0), (1.5, 0.5))  # the outcome's part in the splits, beside the error's; the leaves' size
