@@ -136,3 +136,9 @@ def test_limits_hold_steady_once_they_are_the_ones_that_jobs_run_under():
     # The true limits are on average e^0.31 times the usual run time.
     assert 0.2 < min(sizes) <= max(sizes) < 0.55
     assert 0.025 < np.mean(kills) < 0.075
+
+
+def test_a_ceiling_that_cuts_a_limit_is_warned_of(trained):
+    for ceiling, warned in ((500.0, True), (5000.0, False)):
+        (found,) = answer(Library(trained), [run_of(NEW, 2040)], Settings(time_ceiling=ceiling))
+        assert (found.limit_s == ceiling) == warned == ("capped" in [caution.kind for caution in found.warnings])

@@ -74,6 +74,8 @@ class Log:
 def logs_of(columns: Columns) -> dict[Resource, Log]:
     """A log for each resource, from the columns named in `LOG_FIELDS`."""
     number = {name: np.array(columns[name], float) for name in LOG_FIELDS[6:]}
+    for name in ("requested_s", "requested_memory_bytes"):
+        number[name][number[name] <= 0] = np.nan  # as for Slurm, 0 asks for no limit
     runtime, peak = number["runtime_s"], number["peak_memory_bytes"]
     seconds = _first(number["user_requested_s"], number["requested_s"])
     memory = _first(number["user_requested_memory_bytes"], number["requested_memory_bytes"])
@@ -131,6 +133,11 @@ def look_up(keys: Ints, wanted: Ints) -> tuple[Ints, Bools]:
     """Each wanted hash's place among the sorted keys, of which there is at least one, and whether it is there."""
     place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return place, keys[place] == wanted
+
+
+def among(keys: Ints, wanted: Ints) -> Bools:
+    """`np.isin` for sorted keys, which is slow to import."""
+    return look_up(keys, wanted)[1] if len(keys) else np.zeros(len(wanted), bool)
 
 
 def _origin(source: str | None) -> int:

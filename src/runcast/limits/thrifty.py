@@ -44,7 +44,7 @@ def _choices(distribution: Distribution, request: Floats, width: Floats, most: f
     first = int(np.searchsorted(SCORES, score_of(most) - 1e-9))
     asked = request[:, None]
     limits = np.hstack([np.minimum(np.exp(distribution.logs[:, first:]), asked), asked])
-    chance = (limits < asked) * np.append(1 - LEVELS[first:], 0).astype(np.float32)
+    chance = np.where(limits < asked, np.append(1 - LEVELS[first:], 0).astype(np.float32), np.float32(0))
     cost = (limits.astype(np.float32) + chance * asked.astype(np.float32)) * width.astype(np.float32)[:, None]
     return _Choices(limits, cost, chance)
 

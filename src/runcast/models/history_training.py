@@ -18,8 +18,8 @@ _RATE = 3e-3
 _DECAY = 0.15
 _PRIOR = 8000  # over the number of jobs, this adds to the decay: a few hundred would else be learned by heart
 _AVERAGING = 0.03  # the network that answers is a running mean of the one that learns
-_FIRST_STEPS = (300, 700)  # the least and the most; between them, ten passes over the jobs
-_DRAWS_PER_JOB = 2
+_FIRST_STEPS = (300, 1200)  # the least and the most; between them, ten passes over the jobs
+_DRAWS_PER_JOB = 4
 _STAKES = 0.25  # a job is drawn in proportion to this power of what it reserves
 
 MEMORY = 80_000

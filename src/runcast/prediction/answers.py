@@ -102,6 +102,7 @@ def limits_of(
 def answer(library: Library, jobs: Sequence[Job], settings: Settings, *, thrifty: bool = False) -> list[Prediction]:
     estimates = {resource: estimate(library, jobs, resource) for resource in RESOURCES}
     figures = []
+    capped: defaultdict[int, list[Caution]] = defaultdict(list)
     for resource, found in estimates.items():
         limits = np.empty(len(jobs))
         for rows, learned in ((found.pooled, found.learned), (~found.pooled, None)):
@@ -109,10 +110,14 @@ def answer(library: Library, jobs: Sequence[Job], settings: Settings, *, thrifty
                 part = Distribution(found.distribution.logs[rows])
                 limits[rows] = limits_of(part, found.jobs.take(rows), resource, settings, thrifty, learned)
         figures += [found.distribution.median(), limits]
+        if (ceiling := settings.ceiling(resource)) and not thrifty:
+            risks = found.distribution.risk_of(limits)
+            for row in np.flatnonzero(found.distribution.limit(settings.risk) > ceiling).tolist():
+                capped[row].append(warnings.about_ceiling(resource, ceiling, risks[row]))
     predictions = []
     for row, (job, values) in enumerate(zip(jobs, np.column_stack(figures).tolist(), strict=True)):
         evidence = {resource: known for resource, found in estimates.items() if (known := found.evidence[row])}
-        cautions = [caution for found in estimates.values() for caution in found.warnings[row]]
+        cautions = [caution for found in estimates.values() for caution in found.warnings[row]] + capped[row]
         for resource, known in evidence.items():
             if known.model == NAME and (learned := estimates[resource].learned):
                 cautions += about_history(learned, known, job, resource, settings.risk)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.features.history_log import Log, hashed, look_up, mixed
+from runcast.features.history_log import Log, among, hashed, look_up, mixed
 from runcast.prediction.task_model import Basis
 from runcast.run import Task
 
@@ -25,7 +25,7 @@ class Choice:
     """When each model takes over, for one resource. A moment depends on nothing that ended after it."""
 
     pooled_since: float
-    chosen: Ints  # the tasks whose user picked a model
+    chosen: Ints  # sorted: the tasks whose user picked a model
     stems: Ints  # sorted: those with runs that had features
     features: Ints  # of each stem's first such run
     featured_since: Floats
@@ -33,7 +33,7 @@ class Choice:
 
     def by_history(self, jobs: Log) -> Bools:
         """The history model can't see features, so a job is its task's own once they vary, or differ in this job."""
-        own = (jobs.task[:, None] == self.chosen).any(axis=1)
+        own = among(self.chosen, jobs.task)
         if len(self.stems):
             stem, known = look_up(self.stems, jobs.stem)
             differs = (jobs.features != 0) & (jobs.features != self.features[stem])
@@ -60,7 +60,7 @@ def choice_of(log: Log, chosen: Iterable[Task]) -> Choice:
     np.minimum.at(varied_since, stem[other], runs.ended[other])
     owners, names = np.array([(hashed(task.owner), hashed(task.name)) for task in chosen], np.int64).reshape(-1, 2).T
     return Choice(
-        float(pooled_since), mixed(owners, names), stems, runs.features[first], runs.ended[first], varied_since
+        float(pooled_since), np.sort(mixed(owners, names)), stems, runs.features[first], runs.ended[first], varied_since
     )
 
 

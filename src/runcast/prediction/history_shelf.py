@@ -65,8 +65,8 @@ def fresh_shelf(store: "Store", shelf: HistoryShelf | None) -> HistoryShelf:
 
 def with_chosen_models(store: "Store") -> list[Task]:
     """Those whose user picked a model."""
-    query = "SELECT name, owner FROM tasks WHERE model != 'auto' ORDER BY name, owner"
-    return list(map(Task._make, store.connection.execute(query)))
+    query = "SELECT name, owner FROM tasks WHERE model != 'auto'"
+    return sorted(map(Task._make, store.connection.execute(query)))
 
 
 def is_scheduled(store: "Store", task: Task) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from runcast.arrays import Bools
-from runcast.features.history_log import Log, logs_of_jobs
+from runcast.features.history_log import Log, among, logs_of_jobs
 from runcast.prediction.choice import basis_of
 from runcast.prediction.history import SOON_S, HistoryModel
 from runcast.prediction.history_shelf import KEY, HistoryShelf, fresh_shelf, is_scheduled
@@ -73,7 +73,7 @@ class Library:
             return None, log, np.zeros(len(jobs), bool)
         pooled = shelf.of(resource)
         now = pooled.model.past.ended[-1] + SOON_S if pooled.model else np.finfo(float).max
-        scheduled = log.scheduled | (log.task[:, None] == shelf.unowned).any(axis=1)
+        scheduled = log.scheduled | among(shelf.unowned, log.task)
         log = replace(log, scheduled=scheduled, submitted=np.fmax(log.submitted, now))
         return pooled.model, pooled.model.like_the_last(log) if pooled.model else log, pooled.choice.by_history(log)
 

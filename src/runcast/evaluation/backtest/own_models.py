@@ -12,7 +12,7 @@ from runcast.limits.distribution import Distribution
 from runcast.prediction.choice import basis_of
 from runcast.prediction.library import MOST_RUNS
 from runcast.prediction.task_model import Basis
-from runcast.run import Resource, Run, Task
+from runcast.run import Resource, Task
 from runcast.store.database import Store
 
 # (fits so far, growth): until that many fits, a model is refitted once its runs have grown by that factor.
@@ -67,17 +67,18 @@ def _is_due(fit: Fit, runs: int, kills: int, fits: int) -> bool:
 
 
 def answers(
-    store: Store, fits: Sequence[Fit], tasks: Sequence[Task], places: Ints, resource: Resource
+    store: Store, fits: Sequence[Fit], tasks: Sequence[Task], numbers: Ints, resource: Resource
 ) -> Iterator[tuple[Ints, Distribution]]:
-    """Some rows and their distributions, for each fit. `places` gives each row's place in the store's order."""
+    """Some rows and their distributions, for each fit. `numbers` gives each row's number in the store."""
     from runcast.prediction.training import fit_task_model
 
-    wanted = {tasks[row] for fit in fits for row in (*fit.lessons, *fit.asked)}
-    rows = [row for row in np.argsort(places).tolist() if tasks[row] in wanted]
-    runs: dict[int, Run] = dict(zip(rows, store.runs(list(wanted)), strict=True))
+    wanted = list({tasks[row] for fit in fits for row in (*fit.lessons, *fit.asked)})
+    # By number, since a sync may have added runs meanwhile.
+    runs = {number: run for (number,), run in zip(store.columns(["number"], wanted), store.runs(wanted), strict=True)}
     machines = store.machines()
     recipes = {info.task: (info.model, info.seed) for info in store.tasks()}
     for fit in fits:
         name, seed = recipes[tasks[fit.asked[0]]] if fit.basis == "task" else ("auto", 0)
-        if model := fit_task_model([runs[row] for row in fit.lessons], resource, machines, name, seed, fit.basis):
-            yield np.array(fit.asked), model.distribution([runs[row] for row in fit.asked])
+        lessons, asked = ([runs[number] for number in numbers[rows].tolist()] for rows in (fit.lessons, fit.asked))
+        if model := fit_task_model(lessons, resource, machines, name, seed, fit.basis):
+            yield np.array(fit.asked), model.distribution(asked)

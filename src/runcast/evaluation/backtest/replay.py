@@ -1,6 +1,6 @@
 """Asking about each job as of its submission, with only the jobs that had ended by then to go by."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,25 +46,40 @@ class Start:
 
 @dataclass(frozen=True)
 class _History:
-    """The store's runs in the order of submission. Those from row `first` are replayed."""
+    """The store's runs in the order of submission. The `asked` rows are replayed."""
 
     store: Store
     logs: dict[Resource, Log]
     tasks: Sequence[Task]
-    places: Ints  # in the store's own order
-    first: int
+    numbers: Ints  # in the store
+    asked: Ints
+
+    @property
+    def first(self) -> int:
+        return int(self.asked[0])
 
 
-def replay(store: Store, start: Start, policies: Sequence[Policy], settings: Settings, progress: Progress) -> Backtest:
-    """`policies` are runcast's own; the two baselines are added."""
-    columns = read_columns(store, ("id", "owner"))
+def replay(
+    store: Store,
+    start: Start,
+    policies: Sequence[Policy],
+    settings: Settings,
+    progress: Progress,
+    only: Collection[Task] | None = None,
+) -> Backtest:
+    """`policies` are runcast's own; the two baselines are added. With `only`, other tasks are just learned from."""
+    columns = read_columns(store, ("id", "owner", "number"))
     if not columns["id"]:
         raise no_runs(store)
     logs, places = in_order(columns)
     _, examples, task = np.unique(logs["time"].task, return_index=True, return_inverse=True)
     tasks = [Task(columns["task"][place], columns["owner"][place]) for place in places[examples].tolist()]
-    history = _History(store, logs, [tasks[code] for code in task.tolist()], places, start.row(logs["time"]))
-    runs, done = _replayed(history, columns), 0
+    numbers = np.array(columns["number"])[places]
+    wanted = set(tasks if only is None else only)
+    rows = np.flatnonzero(np.array([each in wanted for each in tasks])[task])
+    asked = rows[start.row(logs["time"] if only is None else logs["time"].take(rows)) :]
+    history = _History(store, logs, [tasks[code] for code in task.tolist()], numbers, asked)
+    runs, done = _replayed(history, columns, places[asked].tolist()), 0
     measured = [resource for resource in RESOURCES if not np.isnan(logs[resource].need).all()]
 
     def advance(count: int, _: int) -> None:
@@ -78,12 +93,11 @@ def replay(store: Store, start: Start, policies: Sequence[Policy], settings: Set
     return Backtest(runs, len(places), found.get("time", ()), found.get("memory", ()), tuple(notes))
 
 
-def _replayed(history: _History, columns: Columns) -> Replayed:
-    places = history.places[history.first :].tolist()
+def _replayed(history: _History, columns: Columns, places: Sequence[int]) -> Replayed:
     ids, users, states = ([columns[name][place] for place in places] for name in ("id", "user", "state"))
-    time, memory = (history.logs[resource].take(slice(history.first, None)) for resource in RESOURCES)
+    time, memory = (history.logs[resource].take(history.asked) for resource in RESOURCES)
     submitted = np.where(time.submitted < UNTIMED, np.nan, time.submitted)
-    tasks = history.tasks[history.first :]
+    tasks = [history.tasks[row] for row in history.asked.tolist()]
     return Replayed(ids, tasks, users, states, submitted, time.used, memory.used, time.request, memory.request)
 
 
@@ -95,7 +109,7 @@ def _outcomes(
     settings: Settings,
     advance: Progress,
 ) -> tuple[Outcome, ...]:
-    log, first = history.logs[resource], history.first
+    log, first, asked = history.logs[resource], history.first, history.asked
     expected, *limits = np.full((1 + len(policies), len(log)), np.nan)
     for rows, distribution, learned in _answers(history, resource):
         jobs, expected[rows] = log.take(rows), distribution.median()
@@ -103,18 +117,18 @@ def _outcomes(
             at_risk = replace(settings, risk=policy.risk or settings.risk)
             limit[rows] = limits_of(distribution, jobs, resource, at_risk, policy.kind == "thrifty", learned)
         advance(len(rows), 0)
-    request, guess = log.request[first:], last_two(log, first)
+    request, guess = log.request[asked], last_two(log, first)[asked - first]
     rivals = [] if np.isnan(request).all() else [(Policy("request"), request, request)]
     rivals.append((Policy("last_two"), guess, guess))
-    rivals += [(policy, expected[first:], limit[first:]) for policy, limit in zip(policies, limits, strict=True)]
-    ledger = Ledger(runs, log.take(slice(first, None)), resource)
+    rivals += [(policy, expected[asked], limit[asked]) for policy, limit in zip(policies, limits, strict=True)]
+    ledger = Ledger(runs, log.take(asked), resource)
     return tuple(ledger.outcome(*rival) for rival in rivals)
 
 
 def _answers(history: _History, resource: Resource) -> Iterator[tuple[Ints, Distribution, Learned | None]]:
     """Rows and their distributions, each from the model that `predict` would have chosen."""
     log, chosen = history.logs[resource], set(with_chosen_models(history.store))
-    asked: Bools = np.arange(len(log)) >= history.first
+    asked: Bools = np.isin(np.arange(len(log)), history.asked)
     choice = choice_of(log, chosen)
     pooled = asked & choice.by_history(log)
     if pooled.any() and np.isfinite(choice.pooled_since):
@@ -122,14 +136,14 @@ def _answers(history: _History, resource: Resource) -> Iterator[tuple[Ints, Dist
             if (wanted := pooled[each.rows]).any():
                 yield each.rows[wanted], Distribution(each.distribution.logs[wanted]), each.learned
     if (own := asked & ~pooled).any() and (fits := own_models.plan(log, np.flatnonzero(own), history.tasks, chosen)):
-        for rows, distribution in own_models.answers(history.store, fits, history.tasks, history.places, resource):
+        for rows, distribution in own_models.answers(history.store, fits, history.tasks, history.numbers, resource):
             yield rows, distribution, None
 
 
 def _about_times(history: _History, columns: Columns) -> Iterator[str]:
     untimed = int((history.logs["time"].submitted < UNTIMED).sum())
     if untimed:
-        before = ", and ahead of those that have" * (untimed < len(history.places))
+        before = ", and ahead of those that have" * (untimed < len(history.numbers))
         yield (
             f"{counted(untimed, 'run')} had no times. Such runs are taken in the order of import, each ending "
             f"before the next{before}."
@@ -139,7 +153,7 @@ def _about_times(history: _History, columns: Columns) -> Iterator[str]:
 
 
 def _about_answers(history: _History, resource: Resource, outcome: Outcome) -> Iterator[str]:
-    log = history.logs[resource].take(slice(history.first, None))
+    log = history.logs[resource].take(history.asked)
     measured = ~np.isnan(log.need)
     if count := int((~measured).sum()):
         yield f"{counted(count, 'replayed run')} had no measure of {resource}. Its figures leave such runs out."

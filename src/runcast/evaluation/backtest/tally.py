@@ -28,13 +28,18 @@ class _Groups(Generic[K]):
         return {name: _tally(sums[:, group]) for name, group in self.shown.items() if sums[0, group]}
 
 
+def rate_of(log: Log, runtime_s: Floats, resource: Resource) -> Floats:
+    """The CPU-hours or GB-hours in a unit of each run's limit."""
+    held = 1 if resource == "time" else np.nan_to_num(runtime_s) / BYTES_IN["gb"]
+    return log.width(resource) * held / SECONDS_IN["h"]
+
+
 class Ledger:
     """The replayed runs' accounts for one resource."""
 
     def __init__(self, runs: Replayed, log: Log, resource: Resource) -> None:
         self.log = log
-        held = 1 if resource == "time" else np.nan_to_num(runs.runtime_s) / BYTES_IN["gb"]
-        self.rate = log.width(resource) * held / SECONDS_IN["h"]  # the CPU-hours or GB-hours in a unit of limit
+        self.rate = rate_of(log, runs.runtime_s, resource)
         waste = np.nan_to_num(self.rate * (log.used if np.isnan(log.request).all() else log.request - log.used))
         self.tasks, self.users = _worst(runs.task, waste), _worst([user or "" for user in runs.user], waste)
         months, month = np.unique(log.submitted.astype("datetime64[s]").astype("datetime64[M]"), return_inverse=True)
