@@ -113,7 +113,7 @@ def _notes(split: Split, winner: Member, left_out: int) -> Iterator[str]:
     if winner.validation.upp > 50:
         yield (
             f"The winner underpredicts {winner.validation.upp:.0f}% of the validation runs, and the policy doesn't ask "
-            "by how much. A larger --weight, or --max-mape-rise, favours models that underpredict less."
+            "by how much. A larger --weight or --max-mape-rise favours models that underpredict less."
         )
     if len(split.validation) < _STEADY:
         yield (
