@@ -72,7 +72,7 @@ def promised_against_missed(title: str, caption: str, missed: Mapping[float, flo
     marks = [
         Mark("bars", np.add.outer(place, [-0.38, 0]), np.outer(promised, [0, 1]), "hollow", "promised"),
         Mark("bars", np.add.outer(place, [0, 0.38]), np.outer(found, [0, 1]), "fill0", "really missed"),
-        Mark("labels", place + 0.19, np.maximum(found, promised), "above", texts=[*map(words.share, missed.values())]),
+        Mark("labels", place + 0.03, found, "above after", texts=[*map(words.share, missed.values())]),
     ]
     x = category_axis("promised risk", list(map(words.risk, missed)))
     return Chart(title, caption, x, axis("runs over the limit", "percent", 0, 1.1 * promised, 1.1 * found), marks)

@@ -85,5 +85,5 @@ def _environment() -> jinja2.Environment:
     filters = (words.amount, words.share, words.risk, words.quantity, words.limit, words.clipped, words.task_name)
     environment.filters |= {function.__name__: function for function in (*filters, units.counted)}
     environment.filters["count"] = "{:,}".format
-    environment.globals |= {"HOURS": words.HOURS, "UNKNOWN": words.UNKNOWN}
+    environment.globals["UNKNOWN"] = words.UNKNOWN
     return environment

@@ -1,12 +1,30 @@
-"""Figures and names as the pages write them. Each function is also a filter in the templates."""
+"""Figures and names as the pages write them. Most functions are also filters in the templates."""
+
+from dataclasses import dataclass
 
 from runcast import units
 from runcast.run import Resource, Task
 
 UNKNOWN = "–"
-HOURS = {"time": "CPU-hours", "memory": "GB-hours"}
 
 _LONGEST_NAME = 120
+_SPANS = (("hours", 1), ("minutes", 60), ("seconds", 3600))
+
+
+@dataclass(frozen=True)
+class Held:
+    """Writes CPU-hours or GB-hours in a unit that suits a page's totals."""
+
+    unit: str
+    in_an_hour: float
+
+    def __call__(self, hours: float) -> str:
+        return amount(hours * self.in_an_hour)
+
+
+def held(resource: Resource, total_hours: float) -> Held:
+    span, count = next((each for each in _SPANS if total_hours * each[1] >= 2), _SPANS[-1])
+    return Held(f"{'CPU' if resource == 'time' else 'GB'}-{span}", count)
 
 
 def amount(number: float) -> str:
@@ -22,8 +40,8 @@ def share(part: float | None) -> str:
     """`0%`, `0.8%`, `38%`."""
     if part is None:
         return UNKNOWN
-    if 0 < part < 0.0005:
-        return "<0.1%"
+    if 0 < abs(part) < 0.0005:
+        return "<0.1%" if part > 0 else "0%"
     return f"{part:,.0%}" if abs(part) >= 0.0995 or not part else f"{part:.1%}"
 
 
@@ -47,4 +65,6 @@ def clipped(text: str, longest: int = _LONGEST_NAME) -> str:
 
 
 def task_name(task: Task) -> str:
-    return clipped(task.name) + f" ({clipped(task.owner)})" * (task.owner not in ("", task.name))
+    """Some logs have numbers for names, or only the user's."""
+    name = "task " * task.name.isdigit() + clipped(task.name)
+    return name + f" ({clipped(task.owner, 40)})" * (task.owner not in ("", task.name))

@@ -1,0 +1,164 @@
+import json
+import re
+import shlex
+from dataclasses import replace
+
+import pytest
+
+from runcast.api.backtesting import backtest
+from runcast.report import store_page
+from runcast.run import Run
+from runcast.schedulers.slurm.units import parse_memory, parse_time
+from tests.prediction import synthetic_site
+from tests.prediction.synthetic_site import keep
+from tests.report.pages import GB, Page, sized_runs
+
+HOUR = 3600.0
+
+
+@pytest.fixture
+def report(cli, tmp_path):
+    def written(*arguments):
+        outcome = cli("report", *arguments, "-o", tmp_path / "page.html")
+        assert (outcome.out, outcome.err) == ("", f"Wrote {tmp_path / 'page.html'}\n")
+        page = Page(tmp_path / "page.html")
+        assert not re.search(r"\b(nan|inf|None)\b", (tmp_path / "page.html").read_text())
+        return page
+
+    return written
+
+
+def job(number, task="solve", user="ada", hours=1.0, asked=10.0, **more):
+    start = 1_700_000_000 + number * 86400.0
+    times = {"submitted": start, "started": start, "ended": start + hours * HOUR, "runtime_s": hours * HOUR}
+    return Run(
+        task=task, id=str(number), source="sacct", user=user, cpus=4.0, requested_s=asked * HOUR, **times, **more
+    )
+
+
+def test_opens_with_what_was_reserved_used_and_lost(report):
+    keep([*(job(number) for number in range(10)), job(10, hours=10, state="timeout")])
+    page = report()
+    # 11 runs of 10 h on 4 CPUs were asked for. Ten took 1 h, and the killed one all 10.
+    assert page.all("h1") == ["11 runs reserved 440 CPU-hours and used 18% of them"]
+    assert page.all("div", "tile")[:3] == [
+        "Reserved 440 CPU-hours by 11 requests",
+        "Used 80 CPU-hours 18% of what was reserved",
+        "Lost to kills 40 CPU-hours in 1 killed run",
+    ]
+
+
+def test_a_site_gets_the_backtests_saving_and_lines_that_cover_each_task(report):
+    keep(synthetic_site.jobs(900))
+    page = report("--risk", 0.05)
+    found = backtest(risk=0.05)
+    tiles = [tile for tile in page.all("div", "tile") if tile.startswith("Would have saved")]
+    shown = [float(tile.split()[3].replace(",", "")) for tile in tiles]
+    assert shown == pytest.approx([found.time[-1].total.saved, found.memory[-1].total.saved], rel=0.01)
+    kinds = {f"{kind.task} ({kind.user})": kind for kind in synthetic_site.kinds()}
+    changes = [(kinds[name], line) for name, line in zip(page.all("a", "chosen"), page.all("pre"), strict=False)]
+    assert len(changes) == 5
+    assert max(kinds.values(), key=lambda kind: kind.cpus * kind.seconds) in dict(changes)
+    for kind, line in changes:
+        time, memory = re.fullmatch(r"#SBATCH --time=(\S+) --mem=(\S+)", line).groups()
+        assert kind.seconds < parse_time(time) < 9 * kind.seconds
+        assert kind.memory < parse_memory(memory) < 9 * kind.memory
+    assert "Time against requested time" not in page.all("h4")  # each task always asks for the same
+    assert page.all("h4").count("Time of each run") == len(kinds)
+
+
+def test_a_task_has_every_chart_and_a_command_that_gives_its_limit(report, cli):
+    runs = sized_runs("align")
+    keep([*runs, replace(runs[0], state="timeout", runtime_s=50.0)])
+    page = report()
+    assert page.all("h4")[:6] == [
+        "Time against input_bytes",
+        "Predicted against actual",
+        "Errors by run length",
+        "Drift",
+        "Promised risk against runs missed",
+        "Run times by machine",
+    ]
+    assert "Memory against input_bytes" in page.all("h4")
+    assert page.all("ul", "legend")[0] == "limit, 1% risk completed expected killed"
+    assert "Reserved – no run names a request" in page.all("div", "tile")
+    (command,) = (code for code in page.all("code") if code.startswith("runcast predict"))
+    limit = json.loads(cli(*shlex.split(command)[1:], "--format", "json").out)["limit_s"]
+    assert parse_time(re.search(r"--time=(\S+)", page.all("pre")[0])[1]) == pytest.approx(limit, abs=60)
+    assert limit > 1000
+
+
+def test_one_task_is_reported_alone_even_if_it_ran_long_ago(report):
+    keep([job(n, "test") for n in range(10)] + [job(n, "test", "bob", hours=5) for n in range(10, 50)])
+    page = report("test", "--user", "ada")
+    assert page.all("h1") == ["10 runs reserved 400 CPU-hours and used 10% of them"]
+    assert "In a backtest on 3 recent runs" in page.text
+    assert "bob" not in page.text
+
+
+def test_a_task_that_keeps_being_killed_is_told_to_ask_for_more(report):
+    keep(job(n, hours=2, asked=2, state="timeout") if n % 2 else job(n, hours=1.9, asked=2) for n in range(10))
+    page = report()
+    assert "since 5 recent runs ran out of 2 h" in page.text
+    assert parse_time(page.all("pre")[0].removeprefix("#SBATCH --time=")) > 2 * HOUR
+
+
+def test_a_request_that_fits_is_left_alone(report):
+    keep(job(number, hours=1 + number % 5 / 10, asked=1.45) for number in range(15))
+    page = report()
+    assert "No request is clearly worth changing" in page.text
+    assert not page.all("pre")
+
+
+def test_says_when_the_backtest_broke_the_promise(report):
+    keep(Run(task="grows", runtime_s=60.0 if n < 21 else 60.0 * 30 ** (n - 20)) for n in range(30))
+    assert "That is well above the promised risk" in report().text
+
+
+@pytest.mark.parametrize(
+    ("runs", "headline"),
+    [
+        ([], "There are no runs to report on yet"),
+        ([Run(task="a", runtime_s=90.0)], "1 run used 90 CPU-seconds"),
+        ([Run(task="a", peak_memory_bytes=GB)], "1 run, with no time measured"),
+        ([Run(task="a", runtime_s=7200.0, state="failed")] * 3, "3 runs used 6 CPU-hours"),
+        ([Run(task="a", state="out_of_memory")], "1 run, with no time measured"),
+        ([Run(task="a", runtime_s=0.0, peak_memory_bytes=0.0)] * 10, "Time limits at 1% risk would have held for 3"),
+        ([Run(task="a", runtime_s=60.0)] * 10, "Time limits at 1% risk would have held for 3"),
+        ([Run(task="a", runtime_s=60.0, state="timeout")] * 3, "3 runs used 3 CPU-minutes, and lost 100% of them"),
+    ],
+)
+def test_makes_sense_of_a_store_with_next_to_nothing(report, runs, headline):
+    keep(runs)
+    assert report().all("h1")[0].startswith(headline)
+
+
+def test_only_the_tasks_that_matter_most_are_detailed(report, monkeypatch):
+    monkeypatch.setattr(store_page, "_MOST_DETAILED", 2)
+    monkeypatch.setattr(store_page, "_MOST_LISTED", 3)
+    keep(Run(task=name, runtime_s=HOUR * hours) for hours, name in enumerate("abcde", start=1))
+    page = report()
+    assert [text.split()[0] for text in page.all("details", "task")] == ["e", "d"]
+    assert "5 tasks" in page.all("title")[0]
+    assert "3 tasks of 5" in page.text
+    assert "The backtest leaves out 2 small tasks." in page.text
+
+
+def test_the_page_is_the_same_each_time_and_names_no_path(report, store):
+    keep(job(number) for number in range(8))
+    first = report().text
+    assert report().text == first
+    assert str(store.parent) not in first
+
+
+def test_a_mistyped_task_is_refused_and_nothing_is_written(cli, tmp_path):
+    keep([job(0)])
+    assert 'Did you mean "solve"?' in cli("report", "slove", "-o", tmp_path / "a.html", status=2).err
+    assert "Name the task too" in cli("report", "--user", "ada", "-o", tmp_path / "a.html", status=2).err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_job_name_in_the_suggested_command_stays_one_word(report):
+    keep(job(number, task="-a; echo $HOME") for number in range(3))
+    (command,) = (code for code in report().all("code") if code.startswith("runcast predict"))
+    assert shlex.split(command)[2:] == ["--user=ada", "--", "-a; echo $HOME", "requested_s=36000", "cpus=4"]
