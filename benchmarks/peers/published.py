@@ -1,38 +1,35 @@
 """Published predictors of a task's run time, rebuilt from their descriptions, and the plainest baseline."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from sklearn.base import RegressorMixin, clone
-from sklearn.decomposition import PCA
-from sklearn.linear_model import BayesianRidge, LinearRegression
-from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVR
-from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.peers.question import Answer, Question
 
-HARP_REGRESSORS = {
-    "linear": LinearRegression(),
-    "tree": DecisionTreeRegressor(random_state=0),
-    "svr": SVR(),
-    "nn": MLPRegressor(random_state=0, max_iter=300),
-}
 _LEAST_CORRELATION = 0.75
 _NORMAL_95 = 1.645
 
 
-def harp(regressor: RegressorMixin, question: Question) -> Answer:
+def harp(kind: str, question: Question) -> Answer:
     """Vallabhajosyula and Ramnath: standardise, PCA, upsample full-size runs, and adjust by the under-prediction."""
+    from sklearn import decomposition, linear_model, neural_network, pipeline, preprocessing, svm, tree
+
     (x, asked), y, full = question.matrices(), question.y, question.full_size
     if not x.std(0).any():
         return np.full(len(asked), y.mean()), np.full(len(asked), y.max())
 
-    def fitted(rows: np.ndarray) -> Pipeline:
+    def fitted(rows: np.ndarray) -> Any:
         small, large = rows[~full[rows]], rows[full[rows]]
         rows = np.r_[small, np.resize(large, len(small))] if len(large) else small
-        return make_pipeline(StandardScaler(), PCA(0.9999), clone(regressor)).fit(x[rows], y[rows])
+        regressor = {
+            "linear": linear_model.LinearRegression(),
+            "tree": tree.DecisionTreeRegressor(random_state=0),
+            "svr": svm.SVR(),
+            "nn": neural_network.MLPRegressor(random_state=0, max_iter=300),
+        }[kind]
+        steps = preprocessing.StandardScaler(), decomposition.PCA(0.9999), regressor
+        return pipeline.make_pipeline(*steps).fit(x[rows], y[rows])
 
     everything = np.arange(len(y))
     held_out = everything[full][::3] if full.any() else everything[::4]
@@ -44,6 +41,8 @@ def harp(regressor: RegressorMixin, question: Question) -> Answer:
 
 def lotaru(question: Question) -> Answer:
     """Bader et al.: a Bayesian line in the input's size where they correlate, else the median; scaled by machine."""
+    from sklearn.linear_model import BayesianRidge
+
     past, y, future = question.past, question.y, question.future
     name = "input_bytes" if "input_bytes" in past else past.corrwith(pd.Series(y, past.index)).idxmax()
     size, asked = (table[[name]].to_numpy() / max(past[name].max(), 1) for table in (past, future))

@@ -17,7 +17,7 @@ PEERS = {
     "cubist": libraries.cubist,
     "weka-m5p": libraries.weka_m5p,
     "weka-bagged-m5p": libraries.weka_bagged_m5p,
-    **{f"harp-{name}": partial(published.harp, regressor) for name, regressor in published.HARP_REGRESSORS.items()},
+    **{f"harp-{kind}": partial(published.harp, kind) for kind in ("linear", "tree", "svr", "nn")},
     "lotaru": published.lotaru,
     "task-mean": published.task_mean,
 }
