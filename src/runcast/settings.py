@@ -1,5 +1,6 @@
 """Defaults that a site or a user sets in a TOML file. A flag beats the user's file, which beats the site's."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -64,8 +65,8 @@ _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
 
 def files() -> list[Path]:
     """The files that are read, the weaker first. RUNCAST_CONFIG names the user's."""
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-    return [SITE_FILE, Path(os.environ.get("RUNCAST_CONFIG") or home / "runcast" / "config.toml")]
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "runcast", "config.toml")
+    return [SITE_FILE, Path(os.path.expanduser(os.environ.get("RUNCAST_CONFIG") or usual))]
 
 
 def load(risk: float | None = None) -> Settings:
@@ -75,6 +76,10 @@ def load(risk: float | None = None) -> Settings:
         if _risk(risk) is None:
             raise InputError(f"a risk of {risk:g} is out of range. Give {_KEYS['risk'][1]} for 1%.")
         values["risk"] = risk
+    for resource in ("time", "memory"):
+        if values.get(f"{resource}_floor", 0) > values.get(f"{resource}_ceiling", math.inf):
+            where = " and ".join(str(path) for path in files() if os.path.isfile(path))
+            raise InputError(f"{where}: {resource}.floor is above {resource}.ceiling. Lower one or raise the other.")
     return Settings(**values)
 
 

@@ -18,7 +18,7 @@ BYTES_IN = {
 }
 _COUNT_IN = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _SIGNED = re.compile(rf"[-+]?{_NUMBER}", re.ASCII)
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([a-zA-Zµ]+)[\s,]*", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(?:(\d+):)?(\d+):(\d+(?:\.\d*)?)", re.ASCII)
@@ -70,7 +70,7 @@ def parse_value(text: str, name: str = "") -> float | str:
         number = _finite(float(amount[1]) * _COUNT_IN[amount[2]])
     elif len(amount[2]) > 1 or name.endswith("bytes"):
         number = parse_size(text)
-    if number is None and amount[2] != "d":  # `2d` and `3d` are dimensions more often than days
+    if number is None and amount[2] not in ("d", "D", "H", "S"):  # `2d`, `3D`, `1H` and `16S` are mostly names
         number = parse_duration(text)
     return text if number is None else number
 
@@ -117,6 +117,7 @@ def format_value(value: float | str, name: str = "") -> str:
         return format_size(value)
     if name.endswith("_s") and value >= 0:
         return format_duration(value)
+    value = float(f"{value:.4g}")  # first, so that 999,999 is 1M
     for suffix in "TGMk":
         if abs(value) >= max(_COUNT_IN[suffix], 1e4):
             return f"{value / _COUNT_IN[suffix]:.4g}{suffix}"
