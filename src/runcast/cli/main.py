@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns what goes wrong into a message and an exit status."""
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -40,11 +41,25 @@ def cli(store: Path | None) -> None:
     Example:
       runcast import timings.csv
       runcast predict timings reads=48e6 threads=8
+
+    \b
+    To complete commands and task names, add to ~/.bashrc (for zsh, use zsh_source):
+      eval "$(_RUNCAST_COMPLETE=bash_source runcast)"
     """
 
 
 def main() -> NoReturn:
-    sys.exit(execute(sys.argv[1:]))
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a task's name may not fit the locale
+    status = execute(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # a closed pipe or a full disk, of which Python would complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
 
 
 def execute(arguments: list[str]) -> int:
@@ -63,10 +78,9 @@ def execute(arguments: list[str]) -> int:
     except (click.Abort, KeyboardInterrupt):
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
         return 1
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.", 1)
     except Exception as error:
         if os.environ.get("RUNCAST_DEBUG"):
             raise

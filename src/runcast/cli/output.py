@@ -31,7 +31,7 @@ def say(text: str = "") -> None:
 def note(text: str, label: str = "", colour: str | None = None) -> None:
     """A remark on stderr."""
     prefix = label and f"{label}: "
-    if colour and not os.environ.get("NO_COLOR"):
+    if colour and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
         prefix = click.style(prefix, fg=colour, bold=True)
     click.echo(prefix + "\n".join(map(printable, text.split("\n"))), err=True)
 
@@ -77,7 +77,7 @@ def records(rows: Sequence[Mapping[str, object]], header: Sequence[str], output_
 @contextmanager
 def progress(label: str) -> Iterator[Progress]:
     """A bar for work that turns out long, on a terminal only. It leaves no trace."""
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield silent
         return
     due = time.monotonic() + _BAR_AFTER_S
