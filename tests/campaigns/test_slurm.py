@@ -7,7 +7,7 @@ from runcast.campaigns.attempts import Attempt, Order
 from runcast.campaigns.campaign import Machine
 from runcast.campaigns.slurm import arguments
 from runcast.run import Job
-from runcast.schedulers.slurm import queue
+from runcast.schedulers.slurm import accounting, queue
 from runcast.store.database import open_store
 
 AWKWARD = ["two words", 'it\'s "quoted"', "$(touch pwned)", "`touch pwned`; exit", "a", "b"]
@@ -68,6 +68,18 @@ def test_slurm_tells_of_memory_kills_and_of_the_memory_of_steps(slurm, campaign_
     fitted, killed = sorted(stored(), key=lambda run: run.features["mb"])
     assert 150 <= fitted.peak_memory_bytes / 2**20 < 200
     assert (killed.state, killed.requested_memory_bytes) == ("out_of_memory", 300 * 2**20)
+
+
+def test_slurms_own_record_and_the_campaigns_stay_one_run(slurm, campaign_file, cli):
+    file = campaign_file(["test", "{n}", "=", "1"], f'{CLUSTER}[down]\nmachines = ["main"]\nparameters.n = [1, 2]')
+    cli("campaign", "run", file)
+    ids = [run.id for run in stored()]
+    accounts = slurm.until(lambda: len(found := accounting.of_jobs(ids)) == 2 and found, "the accounts")
+    with open_store(write=True) as store:
+        store.add(accounts)
+    cli("campaign", "plan", file)
+    runs = sorted((run.features["n"], run.source, run.state, run.request("time")) for run in stored())
+    assert runs == [(1, "run+sacct", "completed", 300), (2, "run+sacct", "failed", 300)]
 
 
 def test_a_refusal_by_slurm_is_passed_on_and_loses_nothing(slurm, campaign_file, cli):
