@@ -1,0 +1,38 @@
+"""A store of each released format, with synthetic runs, opens whole. These folders are never written again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import runcast
+from runcast.store.database import open_store
+from runcast.store.schema import MIGRATIONS
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.fixture(params=range(1, len(MIGRATIONS) + 1))
+def written(request, store):
+    folder = RELEASED / f"format-{request.param}"
+    shutil.copytree(folder / "store", store)
+    return json.loads((folder / "runs.json").read_text(encoding="utf-8"))
+
+
+def test_every_run_is_there_with_those_that_waited_in_the_spool(written):
+    assert len(written) == 13
+    assert [{name: run[name] for name in written[0]} for run in runcast.runs()] == written
+
+
+def test_its_runs_are_still_recognised_when_imported_again(written):
+    (result,) = runcast.import_runs(written)
+    assert (result.added, result.known) == (0, len(written))
+
+
+def test_machines_choices_submissions_and_notes_are_there(written):
+    assert runcast.list_machines() == {"fat": {"cpu_score": 150}, "main": {"cpu_score": 100, "model": "generic"}}
+    assert runcast.predict("sort", {"rows": 3000}).evidence["time"].model == "ridge"
+    with open_store() as opened:
+        assert opened.submission("10").recipe == {"arguments": ["solve.sh", "3"]}
+        assert opened.note("a note") == {"until": 1.7e9}
