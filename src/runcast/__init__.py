@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from runcast.api.listing import tasks as tasks
     from runcast.api.machines import import_machines as import_machines
     from runcast.api.machines import list_machines as list_machines
+    from runcast.api.measuring import measure as measure
     from runcast.api.predicting import predict as predict
     from runcast.api.predicting import predict_table as predict_table
     from runcast.api.reporting import write_report as write_report
@@ -48,6 +49,7 @@ _HOMES = {
     "import_machines": "api.machines",
     "import_runs": "api.importing",
     "list_machines": "api.machines",
+    "measure": "api.measuring",
     "predict": "api.predicting",
     "predict_table": "api.predicting",
     "runs": "api.listing",
