@@ -81,10 +81,9 @@ def cut(source: Path, targets: Mapping[float, Path], header: int | None = None) 
             top, records = _split(reader, source, header)
             writers: list[tuple[float, io.BufferedIOBase]] = []
             for share in sorted(targets, reverse=True):
-                path = targets[share]
-                writer = (
-                    io.BufferedWriter(gzip.GzipFile(path, "wb", 6, mtime=0), 1 << 18) if packed else path.open("wb")
-                )
+                writer: io.BufferedIOBase = files.enter_context(targets[share].open("wb"))
+                if packed:
+                    writer = io.BufferedWriter(gzip.GzipFile("", "wb", 6, writer, mtime=0), 1 << 18)
                 writers.append((share, files.enter_context(writer)))
                 writer.write(top)
             for place, record in enumerate(records):
