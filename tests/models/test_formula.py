@@ -26,3 +26,8 @@ def test_a_line_through_exact_runs_is_exact():
 def test_noise_and_unusable_columns_give_a_constant(column):
     formula = fit_formula(column[:, None], noisy(np.full(40, 7.0), 0.1))
     assert (formula.terms, formula.base) == ((), pytest.approx(7, rel=0.05))
+
+
+def test_three_sizes_are_too_few_to_show_a_bend():
+    size = noisy(np.repeat([1.0, 5, 25], 10), 0.001)
+    assert fit_formula(size[:, None], noisy(40 + size**2)).terms == ((0, 1.0),)

@@ -1,8 +1,10 @@
 """Forecasting a whole workflow."""
 
+import gc
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from runcast import settings
@@ -41,12 +43,24 @@ def forecast(
         raise InputError(f"a workflow can't run on {cores} cores. Give 1 or more.")
     if cores and machines:
         raise InputError("give cores or machines, not both. A machine takes its cores as NAME:CORES.")
-    with open_store(store) as opened:
+    with _without_collection(), open_store(store) as opened:
         hosts = (
             [Host(None, cores)] if cores else [host for text in machines for host in _hosts(text, opened.machines())]
         )
         planned = read_workflow(Path(workflow), max((host.cores for host in hosts), default=None), snakemake_arguments)
         return forecast_of(planned, History(opened, user), Library(opened.folder, opened), hosts, in_force, progress)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A large workflow is millions of objects with no cycles among them, which the collector would scan many times."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _hosts(text: str, known: Machines) -> list[Host]:

@@ -38,7 +38,7 @@ def fit_formula(x: Floats, y: Floats, powers: Sequence[float] = POWERS) -> Formu
     `y` is positive. Columns with a missing or negative value are left out.
     """
     usable = [column for column in range(x.shape[1]) if x[:, column].min() >= 0 and np.ptp(x[:, column]) > 0]
-    candidates = [(column, power) for column in usable for power in powers if power > 0 or x[:, column].min() > 0]
+    candidates = [(column, power) for column in usable for power in powers if _can_show(x[:, column], power)]
     best = fit_terms(x, y, ())
     while True:
         room = len(best.terms) < min(_MOST_COLUMNS, max(len(y) // 4, 1))
@@ -67,6 +67,12 @@ def fit_terms(x: Floats, y: Floats, terms: tuple[Term, ...]) -> Formula:
         low, high = ratios[max(best - 1, 0)], ratios[min(best + 1, _GRID - 1)]
     scale = math.exp(residuals[best].mean())
     return Formula(float(scale * ratios[best]), scale, tuple(sorted(terms)), float(residuals[best].std()))
+
+
+def _can_show(values: Floats, power: float) -> bool:
+    """Some bend goes through any three points, and it would be far off beyond them. Values within 10% are one."""
+    places = len(np.unique(np.round(10 * np.log(np.maximum(values, 1e-300)))))
+    return bool(power > 0 or values.min() > 0) and (abs(power) == 1 or places > 3)
 
 
 def _product(x: Floats, terms: Sequence[Term]) -> Floats:

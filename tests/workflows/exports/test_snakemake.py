@@ -33,7 +33,7 @@ def test_runs_measured_outside_a_scheduler_get_room_for_snakemake_itself(remembe
     remember("local", lambda mb: 600, lambda mb: 1000, source="snakemake")
     remember("queued", lambda mb: 600, lambda mb: 1000, source="snakemake+sacct")
     local, queued = read(export("snakemake").text)["set-resources"].values()
-    assert value(local["mem_mb"], 5) - value(queued["mem_mb"], 5) == pytest.approx(256, abs=10)  # three digits
+    assert value(local["mem_mb"], 5) - value(queued["mem_mb"], 5) == pytest.approx(400, abs=10)  # three digits
     assert value(local["runtime"], 5) - value(queued["runtime"], 5) == 1
 
 

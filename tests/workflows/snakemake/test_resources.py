@@ -39,7 +39,7 @@ def test_a_rule_gets_the_models_limit_or_its_default_and_the_store_is_only_read(
     shown = snakemake("--dry-run").stdout
     memory = re.findall(r"\bmem_mb=([^,\s]+)", shown)
     assert {"<TBD>", "4321"} < set(memory)
-    assert 5243 + 256 < max(int(value) for value in memory if value.isdecimal()) < 6300
+    assert 5243 + 400 < max(int(value) for value in memory if value.isdecimal()) < 6450
     assert 501 < int(re.search(r"runtime=(\d+)", shown)[1]) < 580
     assert before == {path: path.stat().st_mtime_ns for path in store.rglob("*")}
 

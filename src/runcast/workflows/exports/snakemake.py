@@ -10,8 +10,8 @@ from runcast.workflows.exports.requests import Request, Requests, heading
 UNITS: Mapping[Resource, float] = {"time": 60.0, "memory": 1e6}
 """Of `runtime` and `mem_mb`. Snakemake's megabyte is decimal; executors that take it as binary give a little more."""
 
-START_UP: Mapping[Resource, float] = {"time": 60.0, "memory": 256e6}
-"""Room for the two Snakemake processes that a cluster job holds besides the rule's own."""
+START_UP: Mapping[Resource, float] = {"time": 60.0, "memory": 400e6}
+"""Room for the two Snakemake processes in a cluster job, for which Slurm counted 270 MB."""
 
 _NAMES: Mapping[Resource, str] = {"time": "runtime", "memory": "mem_mb"}
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')

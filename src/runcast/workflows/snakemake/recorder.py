@@ -45,7 +45,7 @@ class Recorder:
 
     def __init__(self, store: Path) -> None:
         self.store, self.folder = store, os.getcwd()
-        self.execution = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(3).hex()}"
+        self.execution = f"snakemake-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(3).hex()}"
         os.environ["RUNCAST_WORKFLOW_RUN"] = self.execution  # for the steps that go through `runcast run`
         self.slurm_variables = {name: value for name, value in os.environ.items() if name.startswith("SLURM_")}
         self.touching = any(map(_TOUCHING.fullmatch, sys.argv[1:]))
