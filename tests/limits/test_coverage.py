@@ -14,16 +14,21 @@ from runcast.run import Run
 BOUNDS = {0.01: (0.005, 0.018), 0.05: (0.035, 0.068), 0.2: (0.165, 0.235)}
 
 
+def shares(random, sizes):
+    """Uniform, and stratified: 25 runs lie beyond the 1% point, and not 15 or 35 by luck."""
+    return (random.permutation(len(sizes)) + random.random(len(sizes))) / len(sizes)
+
+
 def steady(random, sizes):
-    return random.normal(0, 0.2, len(sizes))
+    return stats.norm.ppf(shares(random, sizes), 0, 0.2)
 
 
 def growing(random, sizes):
-    return random.normal(0, 0.03 + 0.1 * np.log10(sizes / 1e3))
+    return stats.norm.ppf(shares(random, sizes), 0, 0.03 + 0.1 * np.log10(sizes / 1e3))
 
 
 def skewed(random, sizes):
-    return random.exponential(0.25, len(sizes))
+    return stats.expon.ppf(shares(random, sizes), 0, 0.25)
 
 
 def draw(random, count, noise):
@@ -49,8 +54,8 @@ def future(model, random, noise):
 
 
 def assert_calibrated(needs, distribution):
-    shares = {risk: (needs > distribution.limit(risk)).mean() for risk in BOUNDS}
-    assert all(low < shares[risk] < high for risk, (low, high) in BOUNDS.items()), shares
+    over = {risk: (needs > distribution.limit(risk)).mean() for risk in BOUNDS}
+    assert all(low < over[risk] < high for risk, (low, high) in BOUNDS.items()), over
 
 
 @pytest.mark.parametrize("noise", [steady, growing, skewed])

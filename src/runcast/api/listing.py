@@ -9,7 +9,7 @@ from runcast.api.frames import Frame, as_frame
 from runcast.errors import InputError
 from runcast.prediction.questions import find_task
 from runcast.run import Run, Task
-from runcast.store.database import Store, open_store
+from runcast.store.database import Store, TaskInfo, open_store
 from runcast.store.folder import StorePath
 from runcast.store.rows import to_record
 from runcast.units import format_time
@@ -25,6 +25,11 @@ def chosen_tasks(store: Store, task: str | None, user: str | None) -> list[Task]
     if user is not None and not store.tasks(owner=user):
         raise InputError(f'no task belongs to "{user}". `runcast tasks` lists them with their users.')
     return None if user is None else [info.task for info in store.tasks(owner=user)]
+
+
+def infos_of(store: Store, chosen: Sequence[Task] | None) -> list[TaskInfo]:
+    wanted = set(chosen or ())
+    return [info for info in store.tasks() if chosen is None or info.task in wanted]
 
 
 def record_of(run: Run) -> dict[str, Any]:

@@ -131,7 +131,7 @@ def _jobs(store: Store, asked: "Questions", place: str, user: str | None) -> lis
         try:
             if (key := (job.task, job.user or user)) not in found:
                 found[key] = questions.find_task(store, job.task or _only_task(store), key[1], or_stem=True)
-            sizes = {k: questions.parse_text(k, v) for k, v in job.features.items() if str(v).startswith("@")}
+            sizes = {k: questions.parse_text(k, str(v)) for k, v in job.features.items() if str(v).startswith("@")}
         except InputError as error:
             raise InputError(f"{place}, line {line}: {error}") from None
         jobs.append(questions.of_task(replace(job, features={**job.features, **sizes}), found[key]))

@@ -70,9 +70,9 @@ def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
     yield health.file_system(nearest, mounts, shutil.disk_usage(nearest).free)
     with open_store(folder) as store:
         runs = sum(task.runs for task in store.tasks())
-        damage = store.connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+        damage = store.damage()
         cursors = [store.note(cursor_key(cluster or "", all_users)) for all_users in (False, True)]
-    if damage != "ok":
+    if damage:
         yield Finding(
             "store", "problem", f"{folder} is damaged", "Restore it from a backup, or start another and sync."
         )

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from runcast.api.listing import chosen_tasks
-from runcast.errors import InputError
+from runcast.api.listing import chosen_tasks, infos_of
 from runcast.models import catalog
 from runcast.prediction.library import Library
 from runcast.prediction.questions import no_runs
@@ -37,11 +36,10 @@ def train(
     """Bring one task's models up to date, or every task's. A task keeps the `model` and `seed` that it is given."""
     if model not in (None, "auto"):
         catalog.learner(str(model))
-    if seed is not None and not 0 <= seed < 2**31:
-        raise InputError(f"a seed of {seed} is out of range. Give a whole number from 0 to {2**31 - 1}.")
+    catalog.check_seed(seed or 0)
     with open_store(store) as opened:
         chosen = chosen_tasks(opened, task, user)
-        if not (found := [info for info in opened.tasks() if chosen is None or info.task in chosen]):
+        if not (found := infos_of(opened, chosen)):
             raise no_runs(opened)
     with open_store(store, write=True) as opened:
         with opened.transaction():

@@ -39,4 +39,4 @@ def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     # A run that was really seen far out is never explained away.
     quantiles = np.where((beyond <= 1) & (SCORES > 0), np.maximum(quantiles, seen), quantiles)
     quantiles -= quantiles[MEDIAN] * np.exp(-(SCORES**2))
-    return np.r_[np.minimum.accumulate(quantiles[MEDIAN::-1])[:0:-1], np.maximum.accumulate(quantiles[MEDIAN:])]
+    return np.append(np.minimum.accumulate(quantiles[MEDIAN::-1])[:0:-1], np.maximum.accumulate(quantiles[MEDIAN:]))

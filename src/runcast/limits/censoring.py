@@ -34,7 +34,7 @@ def imputed(sample: Sample, killed: Bools, seed: int) -> Sample:
     first = fit_law(finished, choose_form(finished, weights[~killed]), weights[~killed]).log(sample.x[killed])
     logs[killed] = np.clip(first, bounds + ASSUMED_SPREAD, bounds + _FARTHEST_START)
     form = choose_form(replace(sample, y=np.exp(logs)), weights)
-    correction = np.zeros(len(sample))
+    correction: Floats = np.zeros(len(sample))
     for round_ in range(_ROUNDS):
         filled = replace(sample, y=np.exp(logs - correction))
         centre = fit_law(filled, form, weights).log(sample.x)
@@ -58,5 +58,5 @@ def _forest_on(residuals: Sample, seed: int) -> Floats:
         return fit_forest(past.x, past.y, np.ones(len(past)), 10, seed).predict(cells)
 
     found = held_out(residuals, np.arange(len(residuals)) % 3, predict)
-    shrunk: Floats = found * np.clip(found @ residuals.y / max(found @ found, 1e-12), 0, 1)
+    shrunk: Floats = found * np.clip(float(found @ residuals.y) / max(float(found @ found), 1e-12), 0, 1)
     return shrunk

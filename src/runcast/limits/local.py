@@ -45,7 +45,8 @@ class Local:
         return np.hstack([low * SCORES[scores[0] > SCORES], inner, high * SCORES[scores[-1] < SCORES]])
 
     def smoothed(self, offsets: Floats, scale: Floats) -> Floats:
-        return (1 - self.smoothing) * offsets + self.smoothing * scale[:, None] * SCORES
+        mixed: Floats = (1 - self.smoothing) * offsets + self.smoothing * scale[:, None] * SCORES
+        return mixed
 
 
 def fit_local(

@@ -77,10 +77,11 @@ def fit_spread(cells: Floats, guesses: Floats, outcomes: Floats, seed: int, prio
     errors = outcomes - guesses[:, 0]
     trend, local = fit_trend(guesses, errors), None
     scale = trend.of(guesses)
+    scores: Floats = errors / scale
     if len(errors) < _RUNS_FOR_NEIGHBOURS:
         typical = float(np.exp(np.log(scale).mean())) if len(scale) else ASSUMED_SPREAD
         # Steady runs soon outweigh the assumption: it fades toward their own spread, and not only in weight.
-        scores, assumed = errors / scale, (prior / typical) ** (1 / (1 + len(errors) / 12) if prior > typical else 1)
+        assumed = (prior / typical) ** (1 / (1 + len(errors) / 12) if prior > typical else 1)
     else:
         some = np.random.default_rng(seed).permutation(len(errors))[:_RUNS_TO_CALIBRATE]
         local, offsets = fit_local(np.hstack([cells, guesses]), guesses[:, 0], outcomes, scale, some, seed)

@@ -19,7 +19,8 @@ class Neighbours:
 
     def of(self, cells: Floats) -> Ints:
         """Rows × neighbours, as numbers of runs, which may repeat."""
-        return self.seats[self.trees.each(cells).astype(int)].reshape(len(cells), -1)
+        near: Ints = self.seats[self.trees.each(cells).astype(int)]
+        return near.reshape(len(cells), -1)
 
 
 def seated(estimators: Sequence[Any], cells: Floats, order: Ints, seats: int, seed: int) -> Neighbours:

@@ -11,7 +11,7 @@ from runcast.arrays import Ints
 from runcast.features.history_log import LOG_FIELDS, Columns, Log, logs_of
 from runcast.prediction.choice import Choice, choice_of
 from runcast.prediction.history import HistoryModel
-from runcast.run import RESOURCES, SCHEDULERS, Resource, Task
+from runcast.run import RESOURCES, Resource
 from runcast.store import published
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ class HistoryShelf:
 
 def fresh_shelf(store: "Store", shelf: HistoryShelf | None) -> HistoryShelf:
     """Any change makes it stale, since it answers from the very latest jobs."""
-    chosen = with_chosen_models(store)
-    stamp = ascii((*store.connection.execute("SELECT sum(changes) FROM tasks").fetchone(), chosen))
+    chosen = store.tasks_with_chosen_models()
+    stamp = ascii((store.changes(), chosen))
     if shelf and shelf.stamp == stamp:
         return shelf
     logs, _ = in_order(read_columns(store))
@@ -61,18 +61,6 @@ def fresh_shelf(store: "Store", shelf: HistoryShelf | None) -> HistoryShelf:
     if store.can_write:
         published.publish(store.folder, KEY, shelf)
     return shelf
-
-
-def with_chosen_models(store: "Store") -> list[Task]:
-    """Those whose user picked a model."""
-    query = "SELECT name, owner FROM tasks WHERE model != 'auto'"
-    return sorted(map(Task._make, store.connection.execute(query)))
-
-
-def is_scheduled(store: "Store", task: Task) -> bool:
-    """Whether a scheduler told of the task's first run."""
-    row = store.connection.execute("SELECT source FROM runs WHERE task = ? AND owner = ? LIMIT 1", task).fetchone()
-    return bool(row) and row[0] in SCHEDULERS
 
 
 def read_columns(store: "Store", more: Sequence[str] = ()) -> Columns:

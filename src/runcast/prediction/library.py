@@ -12,11 +12,11 @@ from runcast.arrays import Bools
 from runcast.features.history_log import Log, among, logs_of_jobs
 from runcast.prediction.choice import basis_of
 from runcast.prediction.history import SOON_S, HistoryModel
-from runcast.prediction.history_shelf import KEY, HistoryShelf, fresh_shelf, is_scheduled
+from runcast.prediction.history_shelf import KEY, HistoryShelf, fresh_shelf
 from runcast.prediction.questions import of_task
 from runcast.prediction.task_model import Basis, Evidence, TaskModel
 from runcast.progress import Progress, silent
-from runcast.run import RESOURCES, Job, Resource, Task, stem
+from runcast.run import RESOURCES, SCHEDULERS, Job, Resource, Task, stem
 from runcast.store import published
 
 if TYPE_CHECKING:
@@ -41,6 +41,11 @@ class Shelf:
 
     def of(self, resource: Resource) -> TaskModel | None:
         return self.time if resource == "time" else self.memory
+
+    def lent_to(self, basis: Basis, recipe: str) -> "Shelf":
+        """As the models of a stem or a user that has no other task."""
+        time, memory = (m and replace(m, evidence=replace(m.evidence, basis=basis)) for m in (self.time, self.memory))
+        return replace(self, time=time, memory=memory, recipe=recipe)
 
     def is_fresh(self, recipe: str, kills: int, changes: int) -> bool:
         """Any new kill counts; other runs do once they are a noticeable share."""
@@ -114,7 +119,7 @@ class Library:
 
     def _from_scheduler(self, name: str) -> bool:
         """Whether a task without an owner may be pooled. Other tasks must not wait for the history model to train."""
-        return not self.store or is_scheduled(self.store, Task(name))
+        return not self.store or self.store.first_source(Task(name)) in SCHEDULERS
 
     def _model(self, basis: Basis, task: Task, resource: Resource) -> TaskModel | None:
         shelf = self._shelf(basis, task)
@@ -142,7 +147,10 @@ class Library:
         recipe = ascii((model, seed, store.machines()))
         if shelf and shelf.is_fresh(recipe, kills, changes):
             return shelf
-        shelf = Shelf(*_trained(store, tasks, basis, model, seed), runs, kills, changes, recipe)
+        if basis != "task" and len(tasks) == 1 and (own := self._shelf("task", tasks[0].task)):
+            shelf = own.lent_to(basis, recipe)
+        else:
+            shelf = Shelf(*_trained(store, tasks, basis, model, seed), runs, kills, changes, recipe)
         if store.can_write:
             published.publish(self.folder, key, shelf)
         return shelf

@@ -12,7 +12,7 @@ from runcast.limits.calibrated import Calibrated
 from runcast.limits.distribution import SCORES, Distribution, score_of
 from runcast.run import Job, Value
 
-Basis = Literal["task", "stem", "user", "history"]
+Basis = Literal["task", "stem", "user"]
 
 MATTERS = 0.03
 """The importance from which a feature is worth a warning: it moves a typical prediction by this share."""

@@ -80,7 +80,7 @@ def about_jobs(model: TaskModel, jobs: Sequence[Job], resource: Resource) -> lis
         ]
         if odd
         else common
-        for row, (job, odd) in enumerate(zip(jobs, (far | new | missing).any(axis=1), strict=True))
+        for row, (job, odd) in enumerate(zip(jobs, (far | new | missing).sum(axis=1), strict=True))
     ]
 
 

@@ -36,7 +36,7 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def parse_description(lines: Iterable[str]) -> Description:
     """Up to the first `queue`: a DAG's node may have only one."""
-    commands = []
+    commands: list[tuple[str, str]] = []
     for line in lines:
         if queue := _QUEUE.fullmatch(line):
             return Description(tuple(commands), queue[1] or "")

@@ -166,6 +166,22 @@ class Store:
         query = f"SELECT * FROM tasks WHERE runs > 0{where} ORDER BY name, owner"
         return list(map(TaskInfo._make, self.connection.execute(query, wanted)))
 
+    def changes(self) -> int:
+        """A count that rises with every run that is added, updated or forgotten."""
+        return int(self.connection.execute("SELECT total(changes) FROM tasks").fetchone()[0])
+
+    def first_source(self, task: Task) -> str | None:
+        row = self.connection.execute("SELECT source FROM runs WHERE task = ? AND owner = ? LIMIT 1", task).fetchone()
+        return row[0] if row else None
+
+    def damage(self) -> str | None:
+        """The first fault that SQLite finds in the file. It reads all of it."""
+        (finding,) = self.connection.execute("PRAGMA quick_check(1)").fetchone()
+        return None if finding == "ok" else str(finding)
+
+    def tasks_with_chosen_models(self) -> list[Task]:
+        return sorted(map(Task._make, self.connection.execute("SELECT name, owner FROM tasks WHERE model != 'auto'")))
+
     def choose_model(self, task: Task, model: str, seed: int) -> None:
         self.connection.execute(
             "UPDATE tasks SET model = ?, seed = ? WHERE name = ? AND owner = ?", (model, seed, *task)

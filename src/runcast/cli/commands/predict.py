@@ -14,7 +14,6 @@ _WHOSE = {
     "task": "",
     "stem": " of tasks named like it",
     "user": " of its user's other jobs",
-    "history": " and similar jobs",
 }
 
 
@@ -125,7 +124,7 @@ def _print_one(prediction: "Prediction", values: tuple[str, ...], output_format:
 
 def _sentence(evidence: "Evidence", risk: float) -> str:
     killed = f" ({evidence.killed:,} killed)" * bool(evidence.killed)
-    model = f", by {evidence.model}" * (evidence.model not in ("auto", "history"))
+    model = {"auto": "", "history": ", and the history of all jobs"}.get(evidence.model, f", by {evidence.model}")
     text = f"from {units.counted(evidence.runs, 'run')}{killed}{_WHOSE[evidence.basis]}{model}."
     if evidence.typical_error is None:
         return text

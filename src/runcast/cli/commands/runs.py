@@ -35,13 +35,13 @@ def command(task: str | None, last: int | None, user: str | None, output_format:
       runcast runs align --last 10
       runcast runs --format csv > backup.csv
     """
-    from runcast.api.listing import chosen_tasks, record_of
+    from runcast.api.listing import chosen_tasks, infos_of, record_of
     from runcast.readers.table_writer import write_runs
     from runcast.store.database import open_store
 
     with open_store(store) as opened:
         chosen = chosen_tasks(opened, task, user)
-        total = sum(info.runs for info in opened.tasks() if chosen is None or info.task in chosen)
+        total = sum(info.runs for info in infos_of(opened, chosen))
         if output_format == "csv":
             write_runs(sys.stdout, lambda: opened.runs(chosen, latest=last))
         elif output_format == "json":  # a run to a line, so that a million need not fit in memory

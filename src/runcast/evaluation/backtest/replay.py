@@ -18,7 +18,7 @@ from runcast.prediction.answers import limits_of
 from runcast.prediction.choice import choice_of
 from runcast.prediction.history import Learned
 from runcast.prediction.history_replay import Replay
-from runcast.prediction.history_shelf import in_order, read_columns, with_chosen_models
+from runcast.prediction.history_shelf import in_order, read_columns
 from runcast.prediction.questions import no_runs
 from runcast.progress import Progress
 from runcast.run import RESOURCES, Resource, Task
@@ -127,7 +127,7 @@ def _outcomes(
 
 def _answers(history: _History, resource: Resource) -> Iterator[tuple[Ints, Distribution, Learned | None]]:
     """Rows and their distributions, each from the model that `predict` would have chosen."""
-    log, chosen = history.logs[resource], set(with_chosen_models(history.store))
+    log, chosen = history.logs[resource], set(history.store.tasks_with_chosen_models())
     asked: Bools = np.isin(np.arange(len(log)), history.asked)
     choice = choice_of(log, chosen)
     pooled = asked & choice.by_history(log)

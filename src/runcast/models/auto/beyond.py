@@ -97,15 +97,8 @@ def fit_beyond(sample: Sample, law: Law, inside: Inside, errors: Floats) -> Beyo
         for p, flag in zip(axes.positions(sample.x).T, axes.categorical, strict=True)
     ]
     effects = _effects(sample.x[:100], axes, inside)
-    slopes = effects / [max(np.ptp(each), 0.05) if len(each) else 1 for each in places]
-    # Two values can't tell a trend from a label, so all of such a slope is in doubt. A size's is expected to be 1.
-    unproven = np.minimum(
-        np.where(np.arange(len(slopes)) == size, _DOUBT_OF_SIZE_SLOPE * np.abs(1 - slopes), slopes), 2
-    )
-    doubt = np.where(axes.varies, np.hypot(_DOUBT_OF_UNCHECKED, unproven), _DOUBT_OF_CONSTANT)
-    doubt = np.where((sample.speed > 0) & ~axes.varies, _DOUBT_OF_SPEED * sample.speed, doubt)
-    if size >= 0 and not axes.varies[size]:
-        doubt[size] = _DOUBT_OF_ASSUMED
+    slopes = effects / np.array([max(np.ptp(each), 0.05) if len(each) else 1 for each in places])
+    doubt = _assumed_doubt(sample, law.form, slopes)
     weights, checked = _PRIOR_WEIGHTS * [1, 1, 0], np.arange(len(slopes)) == size
     for column in {size, *(-effects).argsort()[:_COLUMNS_CHECKED].tolist()} - {-1}:
         if len(places[column]) >= 3:
@@ -116,6 +109,18 @@ def fit_beyond(sample: Sample, law: Law, inside: Inside, errors: Floats) -> Beyo
     caution = 1.0 if sample.full.any() else _CAUTION_BEFORE_FULL_SCALE
     usual = float(np.quantile(law.variance(sample.x), 0.98))
     return Beyond(size, weights / weights.sum(), doubt, checked, slopes, repeated, caution, usual)
+
+
+def _assumed_doubt(sample: Sample, form: Form, slopes: Floats) -> Floats:
+    """For columns that allow no check."""
+    is_size, varies = np.arange(len(slopes)) == form.size, form.axes.varies
+    # Two values can't tell a trend from a label, so all of such a slope is in doubt. A size's is expected to be 1.
+    unproven = np.minimum(np.where(is_size, _DOUBT_OF_SIZE_SLOPE * np.abs(1 - slopes), slopes), 2)
+    return np.select(
+        [varies, is_size, sample.speed > 0],
+        [np.hypot(_DOUBT_OF_UNCHECKED, unproven), _DOUBT_OF_ASSUMED, _DOUBT_OF_SPEED * sample.speed],
+        _DOUBT_OF_CONSTANT,
+    )
 
 
 def _effects(x: Floats, axes: Axes, inside: Inside) -> Floats:

@@ -47,7 +47,7 @@ def run_weights(sample: Sample) -> Floats:
     """Where the full-scale runs are few, together they count as much as the scaled-down ones."""
     full = sample.full.sum()
     weights: Floats = np.where(sample.full, max((len(sample) - full) / max(full, 4), 1), 1.0)
-    return weights / weights.mean()
+    return weights / float(weights.mean())
 
 
 def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) -> Members:
