@@ -31,7 +31,7 @@ test-oldest: BIN := $(OLDEST)/bin
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --resolution lowest-direct --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --resolution lowest-direct --editable ".[dev]"
 	$(PYTEST) $(QUICK)
 
 clean:
