@@ -14,7 +14,7 @@ LIMITS = {"time": 25 * 3600 + 1.0, "memory": 2**30 + 1.0}
         ("pbs", "#PBS -l walltime=25:01:00,mem=2049mb"),  # for both nodes
         ("htcondor", "allowed_execute_duration = 90001\nrequest_memory = 1025"),
         ("nextflow", "time '1502 min'\nmemory '1025 MB'"),  # it is signalled up to 90 s early
-        ("snakemake", "resources: runtime=1502, mem_mb=1330"),  # a minute and 256 MB for Snakemake itself
+        ("snakemake", "resources: runtime=1502, mem_mb=1474"),  # a minute and 400 MB for Snakemake itself
         ("snakemake+sacct", "resources: runtime=1501, mem_mb=1074"),  # which Slurm's figures include
     ],
 )

@@ -110,6 +110,19 @@ def test_a_request_that_fits_is_left_alone(report):
     assert not page.all("pre")
 
 
+def test_a_few_runs_are_no_ground_to_cut_a_request(report):
+    keep(job(number, asked=100) for number in range(9))
+    assert not report().all("pre")
+    keep([job(9, asked=100)])
+    assert parse_time(report().all("pre")[0].removeprefix("#SBATCH --time=")) < 3 * HOUR
+
+
+def test_thrifty_limits_are_suggested_where_no_fixed_request_is_better(report):
+    # One run in 30 takes nearly all that was asked, so a limit at 1% risk saves nothing.
+    keep(job(number, hours=9.9 if number % 30 == 7 else 1 + number % 7 / 50) for number in range(900))
+    assert report().all("pre") == ["runcast sbatch --thrifty --risk 0.05 SCRIPT"]
+
+
 def test_says_when_the_backtest_broke_the_promise(report):
     keep(Run(task="grows", runtime_s=60.0 if n < 21 else 60.0 * 30 ** (n - 20)) for n in range(30))
     assert "That is well above the promised risk" in report().text
@@ -123,8 +136,8 @@ def test_says_when_the_backtest_broke_the_promise(report):
         ([Run(task="a", peak_memory_bytes=GB)], "1 run, with no time measured"),
         ([Run(task="a", runtime_s=7200.0, state="failed")] * 3, "3 runs used 6 CPU-hours"),
         ([Run(task="a", state="out_of_memory")], "1 run, with no time measured"),
-        ([Run(task="a", runtime_s=0.0, peak_memory_bytes=0.0)] * 10, "Time limits at 1% risk would have held for 3"),
-        ([Run(task="a", runtime_s=60.0)] * 10, "Time limits at 1% risk would have held for 3"),
+        ([Run(task="a", runtime_s=0.0, peak_memory_bytes=0.0)] * 10, "10 runs used 0 CPU-seconds"),
+        ([Run(task="a", runtime_s=60.0)] * 40, "Time limits at 1% risk would have held for 12 of 12"),
         ([Run(task="a", runtime_s=60.0, state="timeout")] * 3, "3 runs used 3 CPU-minutes, and lost 100% of them"),
     ],
 )
@@ -136,7 +149,7 @@ def test_makes_sense_of_a_store_with_next_to_nothing(report, runs, headline):
 def test_only_the_tasks_that_matter_most_are_detailed(report, monkeypatch):
     monkeypatch.setattr(store_page, "_MOST_DETAILED", 2)
     monkeypatch.setattr(store_page, "_MOST_LISTED", 3)
-    keep(Run(task=name, runtime_s=HOUR * hours) for hours, name in enumerate("abcde", start=1))
+    keep([Run(task=name, runtime_s=HOUR * hours) for hours, name in enumerate("abcde", start=1)] * 2)
     page = report()
     assert [text.split()[0] for text in page.all("details", "task")] == ["e", "d"]
     assert "5 tasks" in page.all("title")[0]

@@ -13,11 +13,14 @@ from runcast.prediction.questions import of_task
 from runcast.prediction.task_model import Evidence
 from runcast.report import paste
 from runcast.run import KILLED_FOR, RESOURCES, Job, Resource, Run, Task
+from runcast.schedulers.slurm.limits import ENOUGH_RUNS
+from runcast.schedulers.slurm.units import MIB
 from runcast.settings import Settings
 
 _RECENT = 200
 _WORTH_A_CHANGE = 0.1  # of the request
 _OFTEN_KILLED = 0.02  # of the runs
+_LEAST = {"time": 0.0, "memory": 64.0 * MIB}  # a shell and the scheduler's own helper need some too
 _LONGEST_COMMAND = 300
 
 
@@ -55,10 +58,9 @@ def advice_for(library: Library, task: Task, runs: Sequence[Run], settings: Sett
         expected, limit = figures[row]
         if expected and limit and math.isfinite(limit):
             request, kills = jobs[row].request(resource), sum(run.state == KILLED_FOR[resource] for run in alike)
-            rise = limit / request - 1 if request else -1
-            change = rise < -_WORTH_A_CHANGE or (rise > _WORTH_A_CHANGE and kills >= _OFTEN_KILLED * len(alike))
             evidence = predictions[row].evidence[resource]
-            asks[resource] = Ask(expected, limit, request, limit if change else None, kills, evidence)
+            new = _new_request(max(limit, _LEAST[resource]), request, evidence, kills / len(alike))
+            asks[resource] = Ask(expected, limit, request, new, kills, evidence)
             largest.append(row)
     job, engine = jobs[largest[0] if largest else 0], paste.engine_of(runs[-1].source)
     line = paste.line(engine, {resource: ask.new for resource, ask in asks.items() if ask.new}, runs[-1])
@@ -84,6 +86,16 @@ def figures_of(prediction: Prediction, resource: Resource) -> tuple[float | None
     if resource == "time":
         return prediction.expected_s, prediction.limit_s
     return prediction.expected_memory_bytes, prediction.limit_memory_bytes
+
+
+def _new_request(limit: float, request: float | None, evidence: Evidence, killed_share: float) -> float | None:
+    """A cut takes as much evidence as `sbatch` wants for one, and a raise takes kills."""
+    if not request:
+        return limit
+    if limit > (1 + _WORTH_A_CHANGE) * request:
+        return limit if killed_share >= _OFTEN_KILLED else None
+    backed = evidence.runs >= max(ENOUGH_RUNS, 2 * evidence.killed) and evidence.basis != "user"
+    return limit if backed and limit < (1 - _WORTH_A_CHANGE) * request else None
 
 
 def _costliest_kind(runs: Sequence[Run]) -> Sequence[Run]:

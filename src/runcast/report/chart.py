@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from runcast.arrays import Ints
 from runcast.report.axes import Axis
 
-MOST_POINTS = 250
+MOST_POINTS = 200  # of a kind in one chart: at 45 bytes each, they are most of a page
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class Curves:
             elif not categorical and len({value for value in values if isinstance(value, float | int)}) > 1:
                 yield self._by_number(name, values)
                 return
-        if not shown:
+        if not shown and len(self.runs) > 1:
             yield self._in_order(ask)
 
     def _features(self) -> list[tuple[str, bool]]:
@@ -104,7 +104,9 @@ class Curves:
             before.append(Mark("line", steps, expected, legend="" if number else "expected"))
         done = Mark("dots", x[~killed], y[~killed], legend="completed")
         marks = [*behind, done, *before, Mark("crosses", x[killed], y[killed], legend="killed")]
-        up = axis("run time" if self.resource == "time" else "peak memory", self.resource, y[y > 0], answers)
+        amount = "run time" if self.resource == "time" else "peak memory"
+        if not (up := axis(amount, self.resource, y[y > 0], answers)).logarithmic:
+            up = axis(amount, self.resource, 0, y, answers)
         if name is None:
             return Chart(f"{self.resource.capitalize()} of each run", "No feature explains it.", across, up, marks)
         rest = "that is otherwise like the last one" if self.model is None else "of which nothing else is known"

@@ -40,7 +40,8 @@ def detail_of(store: Store, library: Library, task: Task, hindsight: Hindsight, 
     advice, found = advice_for(library, task, runs, settings), {}
     for resource, ask in advice.asks.items():
         model = None if ask.evidence.model == POOLED else library.model_for(task, resource)
-        fared, drawn = hindsight.fared(task, resource), []
+        fared = hindsight.fared(task, resource)
+        drawn: list[Chart] = []
         if telling := [run for run in runs if plotted(run, resource) is not None]:
             drawn += Curves(library, settings, store.machines(), task, resource, telling, model).charts(ask)
         if model:
