@@ -1,5 +1,6 @@
 """The errors that users are meant to see."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -16,7 +17,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     import difflib
 
     names = {candidate.lower(): candidate for candidate in known}
-    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
+    whole_words = re.compile(rf"(?<![^\W_]){re.escape(name.lower())}(?![^\W_])")
+    holding = sorted(sorted(filter(whole_words.search, names)), key=len)
+    if nearest := holding or difflib.get_close_matches(name.lower(), names, n=1):
         return f' Did you mean "{names[nearest[0]]}"?'
     shown = sorted(names.values())[:8]
-    return f" There are: {', '.join(shown)}{', ...' * (len(names) > len(shown))}." if shown else ""
+    more = f", and {len(names) - len(shown):,} more" * (len(names) > len(shown))
+    return f" There are: {', '.join(shown)}{more}." if shown else ""

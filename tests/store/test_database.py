@@ -171,3 +171,10 @@ def test_a_store_from_a_newer_release_is_refused_untouched(store):
     with pytest.raises(InputError, match="newer runcast"):
         stored([JOB])
     assert (store / "runs.sqlite").read_bytes() == before
+
+
+def test_a_listing_with_cut_names_and_another_peak_is_of_the_same_job():
+    full = replace(JOB, task="cancel_running", name="cancel_running", peak_memory_bytes=4e8)
+    cut = replace(JOB, task="cancel_ru+", name="cancel_ru+", peak_memory_bytes=2e8, started=None, user=None)
+    assert stored([full], [cut]) == [full]
+    assert len(stored([replace(cut, name="another")])) == 2

@@ -30,7 +30,7 @@ def explain(
     prediction = predict(task, features, risk=risk, user=user, store=store) if features else None
     with open_store(store) as opened:
         library, machines = Library(opened.folder, opened), opened.machines()
-        job, _ = question(library, opened, task, features, user)
+        job, _, _ = question(opened, task, features, user)
         pooled = [resource for resource in RESOURCES if library.history_for([job], resource)[2][0]]
         models = {r: None if r in pooled else library.model_for(Task(task, job.owner), r) for r in RESOURCES}
         own = opened.tasks(name=task, owner=job.owner)

@@ -204,6 +204,12 @@ class _Importer:
             if found is formats.TABLE:
                 stream = amending.respelled(stream, partial(_feature_names, store))
             added = store.add(stream)
+            if found is formats.TABLE and 2 * (alike := store.count_lookalikes(added.new)) > added.new:
+                reading.warn(
+                    f"{alike:,} of the runs added have the figures of runs that were there. If they are the same, "
+                    "edited or read with other flags, `runcast forget` their task and import again. With an id "
+                    "column and start times, edits update runs"
+                )
             store.describe_machines(reading.machines)
         if self.options.task and first and not any(run.task == self.options.task for run in first):
             reading.warn("it names its own tasks, so --task was not used. --task-from can rename them")

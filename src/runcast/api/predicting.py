@@ -2,24 +2,29 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from runcast import settings
 from runcast.errors import InputError
-from runcast.features.encoding import FIELDS_AS_FEATURES
+from runcast.features.encoding import known_of
 from runcast.prediction import checks, questions
 from runcast.prediction.answers import COLUMNS, Prediction, answer
 from runcast.prediction.library import Library
 from runcast.prediction.warnings import Caution
-from runcast.run import Job, Task, Value
+from runcast.run import SCHEDULERS, Job, Task, Value
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
 
 if TYPE_CHECKING:
     from runcast.readers.table import Questions
+
+_FIGURE = re.compile(r"(?<![\w\"])\d[\d.,e+]* ?([kMGT]B?|B)?\b")
+_MOST_WARNINGS = 30
 
 
 def predict(
@@ -39,29 +44,28 @@ def predict(
     chosen = settings.load(risk)
     with open_store(store) as opened:
         library = Library(opened.folder, opened)
-        job, unused = question(library, opened, task, features, user)
+        job, assumed, unused = question(opened, task, features, user)
         (prediction,) = answer(library, [job], chosen)
         if not prediction.evidence:
             raise InputError(
                 f'no run of "{task}" completed or was killed at a limit, so nothing tells how much it needs. '
                 "Import one that did."
             )
-    return replace(prediction, warnings=(*prediction.warnings, *unused))
+    return replace(prediction, assumed=assumed, warnings=(*prediction.warnings, *unused))
 
 
 def question(
-    library: Library, store: Store, task: str, features: Mapping[str, Any] | None, user: str | None
-) -> tuple[Job, list[Caution]]:
-    """The job that is asked about, checked. What isn't said of a scheduler's job is as in the last of its name."""
-    values = {name: value for name, given in (features or {}).items() if (value := _value(name, given)) is not None}
+    store: Store, task: str, features: Mapping[str, Any] | None, user: str | None
+) -> tuple[Job, dict[str, Value], list[Caution]]:
+    """The checked job, what was assumed of it, and warnings. A scheduler's job is like the last of its name."""
+    given = {} if features is None else dict(features)
+    values = {name: value for name in given if (value := _value(name, given[name])) is not None}
     found = questions.find_task(store, task, user, or_stem=True)
     job, unused = checks.checked_job(store, questions.job_of(found, values))
-    if not found.owner or library.history_for([job], "time")[2][0]:  # the history model fills these in itself
-        return job, unused
-    last = next(store.runs([found], latest=1), job)
-    like_it = {name: getattr(last, name) for name in FIELDS_AS_FEATURES}
-    like_it |= {"requested_s": last.request("time"), "requested_memory_bytes": last.request("memory")}
-    return replace(job, **{name: value for name, value in like_it.items() if name not in values}), unused
+    last = next(store.runs([found], latest=1), None) if found.owner or store.first_source(found) in SCHEDULERS else None
+    usual = {name: value for name, value in known_of(last, {}).items() if name in questions.FIELDS} if last else {}
+    assumed: dict[str, Any] = {name: value for name, value in usual.items() if name not in values}
+    return replace(job, **assumed), assumed, unused
 
 
 def _value(name: str, given: Any) -> Value | None:
@@ -103,7 +107,7 @@ def answer_table(
     place, asked = _read(table, task)
     with open_store(store) as opened:
         library = Library(opened.folder, opened)
-        jobs = checks.checked_table(opened, _jobs(opened, asked, place, user), asked.header, place)
+        jobs = checks.checked_table(opened, _jobs(opened, asked, place, user), asked.header, Path(place))
         predictions = answer(library, jobs, chosen)
     return asked, predictions
 
@@ -145,14 +149,15 @@ def _only_task(store: Store) -> str:
 
 
 def summarised(predictions: Sequence[Prediction]) -> list[str]:
-    """One message for each task and kind of warning: the first, with the number of rows that it applies to."""
-    first: dict[tuple[str, str], tuple[int, str]] = {}
-    counts: dict[tuple[str, str], set[int]] = {}
-    for row, prediction in enumerate(predictions, start=1):
+    """Warnings that differ only in their figures are given once, for the row whose limit is widest."""
+    alike: dict[tuple[str, str], dict[int, str]] = {}
+    for row, prediction in enumerate(predictions):
         for caution in prediction.warnings:
-            first.setdefault(key := (prediction.task, caution.kind), (row, caution.message))
-            counts.setdefault(key, set()).add(row)
-    return [
-        f"{key[0]}, row {row}{f' and {len(counts[key]) - 1:,} more' * (len(counts[key]) > 1)}: {message}"
-        for key, (row, message) in first.items()
-    ]
+            alike.setdefault((prediction.task, _FIGURE.sub("", caution.message)), {})[row] = caution.message
+    messages = []
+    for (task, _), rows in alike.items():
+        row = max(rows, key=lambda row: (predictions[row].limit_s or 1) / (predictions[row].expected_s or 1))
+        others = f" (and {len(rows) - 1:,} more like it)" * (len(rows) > 1)
+        messages.append(f"{task}, row {row + 1}{others}: {rows[row]}")
+    rest = len(messages) - _MOST_WARNINGS
+    return messages[:_MOST_WARNINGS] + [f"and {rest:,} more. `--format json` has each row's warnings."] * (rest > 0)

@@ -14,6 +14,7 @@ Machines = Mapping[str, Mapping[str, Value]]
 
 FIELDS_AS_FEATURES = ("cpus", "gpus", "nodes", "machine")
 _MOSTLY = 0.9  # a column with this share of numbers is numeric, and its other values are missing
+_LABEL = 0.8  # text that is new in this share of the runs, such as a sample's name, says nothing of the next
 _LARGEST = 1e30  # beyond, squares overflow; no real amount comes near
 _AMOUNT_OF_INPUT = (
     r"(?i)(?!.*(requested|mem|swap|batch|block|chunk|window|buffer))(.*[_. ])?(input|bytes|size|reads|rows)"
@@ -37,10 +38,11 @@ def known_of(job: Job, machines: Machines) -> dict[str, Value]:
 
 @dataclass(frozen=True)
 class Column:
-    """A number, or a category whose code is its place in `levels`, the commonest first."""
+    """A number, or a category whose code is its place in `levels`, the commonest first. A label has no levels."""
 
     name: str
     levels: tuple[str, ...] | None = None
+    runs: int = 0  # that had a value
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def fit_encoding(rows: Sequence[Mapping[str, Value]]) -> Encoding:
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row[name] for row in rows if name in row]
         if sum(not isinstance(value, str) for value in values) >= _MOSTLY * len(values):
-            columns.append(Column(name))
+            columns.append(Column(name, None, len(values)))
         else:
-            columns.append(Column(name, tuple(level for level, _ in Counter(map(level_of, values)).most_common())))
+            levels = tuple(level for level, _ in Counter(map(level_of, values)).most_common())
+            is_label = len(levels) > max(_LABEL * len(values), 5) and name not in FIELDS_AS_FEATURES
+            columns.append(Column(name, () if is_label else levels, len(values)))
     return Encoding(tuple(columns))

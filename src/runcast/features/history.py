@@ -78,7 +78,7 @@ class Described:
     x: Floats
     anchors: Floats  # what each job's need may lie near: the request first, then what like jobs needed
     request: Floats  # NaN without one
-    ceiling: Floats  # the request, or more if its stem has lately needed more; infinite without a request
+    ceiling: Floats  # the request, or twice what its stem has lately needed, if more; infinite without a request
 
 
 def describe(past: Past, jobs: Log) -> Described:
@@ -131,7 +131,7 @@ def _describe(past: Past, jobs: Log) -> tuple[Floats, Floats, Floats, Floats]:
     anchors = np.array([base, *same, same_request[_LAST], user[_LAST], user[_MIDDLE]])
     request = np.log(jobs.request) + _HAIR
     most = windows[_STEM].marks[_MOST]
-    ceiling = np.where(unasked, np.inf, np.where(most > base + _GRACE, most, request))
+    ceiling = np.where(unasked, np.inf, np.where(most > base + _GRACE, most + np.log(2), request))
     return np.array([*rows, nearest], np.float32).T.copy(), anchors.T, request, ceiling
 
 

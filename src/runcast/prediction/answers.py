@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from runcast.prediction.history_warnings import about_history
 from runcast.prediction.library import Library
 from runcast.prediction.task_model import Evidence, TaskModel
 from runcast.prediction.warnings import Caution
-from runcast.run import RESOURCES, Job, Resource, Task
+from runcast.run import RESOURCES, Job, Resource, Task, Value
 from runcast.settings import Settings
 
 COLUMNS = ("expected_s", "limit_s", "expected_memory_bytes", "limit_memory_bytes")
@@ -49,6 +49,7 @@ class Prediction:
     limit_memory_bytes: float | None
     evidence: Mapping[Resource, Evidence]
     warnings: tuple[Caution, ...]
+    assumed: Mapping[str, Value] = field(default_factory=dict)  # taken from the last job of its name
 
 
 def estimate(library: Library, jobs: Sequence[Job], resource: Resource) -> Estimates:
@@ -118,11 +119,13 @@ def answer(library: Library, jobs: Sequence[Job], settings: Settings, *, thrifty
     for row, (job, values) in enumerate(zip(jobs, np.column_stack(figures).tolist(), strict=True)):
         evidence = {resource: known for resource, found in estimates.items() if (known := found.evidence[row])}
         cautions = [caution for found in estimates.values() for caution in found.warnings[row]] + capped[row]
+        fewest = min((known.runs for known in evidence.values() if known.model != NAME), default=0)
         for resource, known in evidence.items():
             if known.model == NAME and (learned := estimates[resource].learned):
                 cautions += about_history(learned, known, job, resource, settings.risk)
             else:
-                cautions += warnings.about_evidence(known, job, resource, settings.risk)
+                cautions += warnings.about_evidence(known, job, resource)
+                cautions += warnings.about_backing(fewest, settings.risk)
         predictions.append(
             Prediction(
                 task=job.task,

@@ -4,14 +4,17 @@ The checks come before any training, so that bad input leaves the store as it wa
 """
 
 import difflib
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runcast.errors import InputError, suggestion
 from runcast.features.encoding import FIELDS_AS_FEATURES, Column, fit_encoding, is_amount_of_input, known_of
 from runcast.prediction.library import MOST_RUNS, Library
+from runcast.prediction.questions import size_of
 from runcast.prediction.warnings import Caution
 from runcast.run import RESOURCES, Job, Task, stem
 
@@ -20,8 +23,8 @@ if TYPE_CHECKING:
 
 
 def _key(name: str) -> str:
-    """Case, spaces and underscores don't tell features apart."""
-    return re.sub(r"[\s_-]+", "", name.casefold())
+    """Case, spaces, underscores and brackets don't tell features apart."""
+    return re.sub(r"[\s_()\[\]-]+", "", name.casefold())
 
 
 def _columns(store: "Store", task: Task, wanted: Collection[str]) -> dict[str, Column]:
@@ -67,7 +70,7 @@ def checked_job(store: "Store", job: Job) -> tuple[Job, list[Caution]]:
     ]
 
 
-def checked_table(store: "Store", jobs: Sequence[Job], header: Sequence[str], place: str) -> list[Job]:
+def checked_table(store: "Store", jobs: Sequence[Job], header: Sequence[str], place: Path) -> list[Job]:
     """A table may carry any other columns, but not one that is nearly the name of a feature that it lacks."""
     given: dict[Task, set[str]] = {}
     for job in jobs:
@@ -79,4 +82,16 @@ def checked_table(store: "Store", jobs: Sequence[Job], header: Sequence[str], pl
     for name in names:
         if _key(name) not in known and (nearest := difflib.get_close_matches(_key(name), lacking, n=1, cutoff=0.8)):
             raise InputError(f'{place}: no task has a feature "{name}". Did you mean "{known[nearest[0]]}"?')
-    return [_respelled(job, columns[Task(job.task, job.owner)]) for job in jobs]
+    own = [columns[Task(job.task, job.owner)] for job in jobs]
+    return [_with_sizes(_respelled(job, each), each, place.parent) for job, each in zip(jobs, own, strict=True)]
+
+
+def _with_sizes(job: Job, columns: Mapping[str, Column], folder: Path) -> Job:
+    """As in a sample sheet, a cell that names a file, where a number is due, stands for its size."""
+    sizes = {
+        name: size_of(path, name)
+        for name, value in job.features.items()
+        if isinstance(value, str) and name in columns and columns[name].levels is None
+        if (path := next(filter(os.path.isfile, (folder / value, Path(value))), None))
+    }
+    return replace(job, features={**job.features, **sizes}) if sizes else job

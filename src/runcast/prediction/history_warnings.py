@@ -15,8 +15,8 @@ _NOTICEABLE = 0.3  # a correction of this many normal scores: kills ran at about
 
 
 def about_history(learned: Learned, evidence: Evidence, job: Job, resource: Resource, risk: float) -> Iterator[Caution]:
-    if evidence.runs:  # all pooled jobs back the risk, and not the task's alone, so ask at one that any run backs
-        yield from about_evidence(evidence, job, resource, 0.5)
+    if evidence.runs:
+        yield from about_evidence(evidence, job, resource)
     else:
         yield Caution(
             "few_runs",

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from runcast.arrays import Bools, Floats
+from runcast.arrays import Bools, Floats, Ints
 from runcast.features.encoding import Encoding, known_of
 from runcast.limits.calibrated import Calibrated
 from runcast.limits.distribution import SCORES, Distribution, score_of
@@ -54,6 +54,7 @@ class Seen:
     """What the runs were like. Each array has an entry, or a column, for each feature."""
 
     examples: Floats  # some runs' features, the latest last
+    fitted: Floats  # the logarithm that the model gives each of those
     importance: Floats  # the mean change in the logarithm when the feature is shuffled
     optional: Bools  # runs often lacked it, so that its absence says something
     hints: Bools  # it goes with the outcome but doesn't cause it, so it says nothing beyond the range seen
@@ -77,7 +78,7 @@ class TaskModel:
         x = self.calibrated.twins.completed(self.encoding.matrix(rows))
         stated = np.array([[name in row for name in self.encoding.names] for row in rows], bool).reshape(x.shape)
         x = np.where(self.seen.hints, self.calibrated.grid.axes.clamped(x), x)
-        return x, stated & np.isnan(x) & self.encoding.categorical
+        return x, stated & np.isnan(x) & np.array([bool(column.levels) for column in self.encoding.columns], bool)
 
     def distribution(self, jobs: Sequence[Job]) -> Distribution:
         x, new = self.matrix(jobs)
@@ -101,10 +102,7 @@ class TaskModel:
         for row, position in zip(np.flatnonzero(gaps.any(axis=1)), axes.positions(x[gaps.any(axis=1)]), strict=True):
             apart = np.where(axes.categorical, known != position, np.minimum(np.abs(known - position) / unit, 1))
             distance = np.nan_to_num(apart, nan=1) @ np.where(np.isnan(position), 0, self.seen.importance)
-            # Evenly through the nearest quarter, so that the stand-ins vary as the missing feature does.
-            nearest = distance.argsort(kind="stable")
-            pool = len(nearest) if distance.max() == distance.min() else max(len(nearest) // 4, count)
-            filled[row] = np.where(gaps[row], examples[nearest[np.arange(count) * pool // count]], x[row])
+            filled[row] = np.where(gaps[row], examples[_stand_ins(distance, self.seen.fitted[::-1], count)], x[row])
         return filled.reshape(len(x) * count, x.shape[1])
 
     def _doubt(self, x: Floats, new: Bools) -> Floats:
@@ -118,3 +116,12 @@ class TaskModel:
             doubts[:, column] = new[:, column] * np.where(scored, _DOUBT_OF_NEW_MACHINE, max(doubt[column], 0.2))
         total: Floats = np.linalg.norm(doubts, axis=1)
         return total
+
+
+def _stand_ins(distance: Floats, fitted: Floats, count: int) -> Ints:
+    """The nearest run; or, of the nearest quarter, an even spread from the least demanding to the very most."""
+    if count == 1:
+        return distance.argmin(keepdims=True)
+    near = np.flatnonzero(distance <= np.sort(distance)[max(len(distance) // 4, count) - 1])
+    chosen: Ints = near[fitted[near].argsort()][np.linspace(0, len(near) - 1, count).round().astype(int)]
+    return chosen

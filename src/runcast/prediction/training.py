@@ -45,6 +45,7 @@ def fit_task_model(
     properties = {name for known in machines.values() for name in known}
     seen = Seen(
         examples=examples,
+        fitted=calibrated.model.inside(examples)[:, 0],
         importance=_importance(calibrated, examples),
         optional=np.isnan(sample.x).mean(axis=0) >= _OFTEN,
         hints=np.array([name in properties or name.startswith("requested_") for name in encoding.names], bool)

@@ -44,7 +44,16 @@ def about_ceiling(resource: Resource, ceiling: float, risk: float) -> Caution:
     )
 
 
-def about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: float) -> Iterator[Caution]:
+def about_backing(runs: int, risk: float) -> Iterator[Caution]:
+    if runs < (needed := runs_to_back(risk)):
+        yield Caution(
+            "few_runs",
+            f"{counted(runs, 'run')} can't back a risk of {100 * risk:g}%, which takes {needed:,}. The limits "
+            "are widened, assuming log-normal errors. More runs will narrow them.",
+        )
+
+
+def about_evidence(evidence: Evidence, job: Job, resource: Resource) -> Iterator[Caution]:
     if evidence.basis in ("stem", "user"):
         lender = f"the tasks named like it ({stem(job.task)})" if evidence.basis == "stem" else "its user's other jobs"
         yield Caution(
@@ -52,17 +61,11 @@ def about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: float
             f"{job.task} has too few runs of its own, so this comes from {lender}. If it differs from them, "
             "allow more until it has run a few times.",
         )
-    if evidence.runs < (needed := runs_to_back(risk)):
-        yield Caution(
-            "few_runs",
-            f"{counted(evidence.runs, 'run')} can't back a risk of {100 * risk:g}%, which takes {needed:,}. The limits "
-            "are widened, assuming log-normal errors. More runs will narrow them.",
-        )
     if evidence.killed > evidence.runs / 2:
         yield Caution(
             "mostly_killed",
             f"{evidence.killed:,} of {counted(evidence.runs, 'run')} ran out of {resource}, so what the task needs is "
-            "mostly a guess from lower bounds. Let one run finish under a generous limit.",
+            "mostly a guess from lower bounds. Let the next runs finish under a generous limit.",
         )
 
 
@@ -120,9 +123,11 @@ def _about_features(model: TaskModel, job: Job, x: Floats, far: Bools, new: Bool
             yield Caution("unknown_value", _unknown(model, job, x, int(column)))
     for column in np.flatnonzero(missing):
         if (name := names[column]) not in properties:
+            text = known_of(job, model.machines).get(name)
+            fault = "wasn't given" if text is None else f'"{text}" is neither a number nor a file'
             yield Caution(
                 "missing_feature",
-                f"{name} matters and wasn't given, so the limits cover the values seen so far. "
+                f"{name} matters and {fault}, so the limits cover the values seen so far. "
                 f"Give {name}=VALUE to narrow them.",
             )
 
@@ -134,7 +139,8 @@ def _outside(model: TaskModel, x: Floats, column: int) -> str:
     if not axes.varies[column]:
         seen = f"{name} was {shown} in every run, so its effect is a guess, and the limits are wider."
     elif value > edge > 0:
-        seen = f"{name} is {value / edge:.3g} times the largest seen ({shown}), so the limits are wider."
+        times = f"{value / edge:,.0f}" if value > 99 * edge else f"{value / edge:.3g}"
+        seen = f"{name} is {times} times the largest seen ({shown}), so the limits are wider."
     else:
         side = "above the largest" if value > edge else "below the smallest"
         seen = f"{name} is {side} seen ({shown}), so the limits are wider."

@@ -91,7 +91,7 @@ def _state(text: str) -> str:
         return table_state(text) or NOT_ENDED
     raise ValueError(
         "is not a state (completed, timeout, out_of_memory, failed, cancelled, or one of Slurm's). "
-        "If the column is a feature, give --column features.NAME=HEADER"
+        "For a kill, write timeout or out_of_memory. If the column is a feature, give --column features.NAME=HEADER"
     )
 
 

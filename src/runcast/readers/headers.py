@@ -53,6 +53,7 @@ _AFTERWARDS = re.compile(
     "|%(cpu|mem)|(cpu|gpu|mem|memory)(percent|usage|used|util|utili[sz]ation|eff|efficiency)|(cpu|core|node)hours"
     "|(ave|avg|mean|max|peak)(rss|vms|vmem|vmsize|uss|pss|pages|diskread|diskwrite|cpu|load)|(consumed)energy(raw)?"
     "|[rw]char|bytes(read|written)|(read|write|written)bytes|nodelist|(end|finish|completion)(time|date|timestamp)"
+    "|notes?|remarks?"
 )
 _BRACKETED = re.compile(r"(.*)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]", re.DOTALL)
 _SUFFIXED = re.compile(r"(.+?)(?:[ _]in)?[ _/.-]+([a-zµ]+)", re.DOTALL)

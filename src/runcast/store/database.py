@@ -119,6 +119,15 @@ class Store:
         with self.transaction():
             return Writer(self.connection).add(runs)
 
+    def count_lookalikes(self, added: int) -> int:
+        """How many of the last runs that were added have the task, time and peak of a run that was there before."""
+        row = "task, ifnull(runtime_s, -1), ifnull(peak_memory_bytes, -1)"
+        (last_old,) = self.connection.execute("SELECT ifnull(max(number), 0) - ? FROM runs", (added,)).fetchone()
+        tasks = "SELECT owner, task FROM runs WHERE number > ?1"
+        older = f"SELECT {row} FROM runs WHERE (owner, task) IN ({tasks}) AND +number <= ?1"
+        query = f"SELECT count(*) FROM runs WHERE number > ?1 AND id IS NULL AND ({row}) IN ({older})"
+        return int(self.connection.execute(query, (last_old,)).fetchone()[0]) if last_old else 0
+
     def runs(self, tasks: Sequence[Task] | None = None, *, latest: int | None = None) -> Iterator[Run]:
         """These tasks' runs, or all, in the order that they came in; with `latest`, the last to end, in that order."""
         where = self._of_tasks(tasks)

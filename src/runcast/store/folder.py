@@ -50,6 +50,8 @@ def prepare(folder: Path) -> None:
             raise InputError(f"the store {folder} is read-only. Make it writable, or name another with --store.")
         if not any(folder.iterdir()) and folder.stat().st_uid == os.geteuid():
             folder.chmod(0o700)
+        if not (folder / DATABASE).exists():
+            (folder / SPOOL).mkdir(exist_ok=True)  # it marks the folder as a store
     except OSError as error:
         raise InputError(f"can't make the store {folder}: {error.strerror}. Name another with --store.") from None
 

@@ -52,6 +52,12 @@ def same_attempt(old: Run, new: Run) -> bool:
         return old.task == new.task and old.observed.items() >= own.items() and _fills(new, old)
     if old.started is not None and new.started is not None:
         return abs(old.started - new.started) < 0.001
+    if {old.source, new.source} <= SCHEDULERS and old.runtime_s == new.runtime_s is not None:
+        # Two listings of one job may cut its name, and work out its peak from different columns.
+        one, other = sorted((name.removesuffix("+") for name in (old.name or "", new.name or "")), key=len)
+        return other.startswith(one) and not any(
+            _differ(getattr(old, n), getattr(new, n)) for n in ("submitted", "ended")
+        )
     measured_alike = any(getattr(old, name) == getattr(new, name) is not None for name in _EVIDENCE[1:3])
     return measured_alike and not _contradict(old, new)
 

@@ -227,3 +227,49 @@ def test_what_is_not_a_store_is_refused_untouched(cli, store, tmp_path, make):
     for arguments in (["import", tmp_path / "more.csv"], ["predict", "a"], ["runs"]):
         assert "isn't a runcast store" in cli(*arguments, status=2).err
     assert (contents(store), sorted(store.parent.rglob("*"))) == before
+
+
+def test_a_table_names_files_and_says_which_cells_it_could_not_use(cli, tmp_path):
+    runcast.import_runs(rows())
+    (tmp_path / "in.fq").write_bytes(bytes(500_000))
+    (tmp_path / "next.csv").write_text("reads,threads\nin.fq,1\ngone.fq,1\n2e6,1\n9e7,1\n1e5,64\n")
+    outcome = cli("predict", "--table", tmp_path / "next.csv", "--format", "json")
+    assert json.loads(outcome.out)[0]["expected_s"] == pytest.approx(510, rel=0.05)
+    assert 'row 2: reads matters and "gone.fq" is neither a number nor a file' in outcome.err
+    assert "row 4 (and 1 more like it): reads is 90 times" in outcome.err
+    assert "row 5: threads is 16 times" in outcome.err
+
+
+@pytest.mark.parametrize("model", ["auto", "m5p"])
+def test_a_sample_name_changes_nothing(predict, model):
+    runcast.import_runs([row | {"sample": f"S{index}"} for index, row in enumerate(rows())])
+    runcast.import_runs(rows(), task="bare", ignore=["task"])
+    runcast.train(model=model)
+    named, bare = predict("align", "reads=1e5", "threads=1", "sample=S99"), predict("bare", "reads=1e5", "threads=1")
+    assert (named["limit_s"], named["warnings"]) == (pytest.approx(bare["limit_s"]), bare["warnings"])
+
+
+def test_a_smaller_input_than_any_seen_never_asks_for_more(predict):
+    runcast.import_runs([{"task": "t", "reads": reads, "runtime_s": 60 + reads} for reads in (1000, 2000, 4000)])
+    limits = [predict("t", f"reads={reads}")["limit_s"] for reads in (1, 100, 1000)]
+    assert max(limits) == limits[-1]
+
+
+def test_what_is_taken_from_the_last_job_is_said(cli):
+    job = {"task": "md", "source": "sacct", "user": "ana"}
+    runcast.import_runs([job | {"cpus": cpus, "runtime_s": 1600 / cpus} for cpus in (4, 16) * 4])
+    assert "like its last run: cpus=16" in cli("predict", "md").out
+    assert runcast.predict("md", {"cpus": 4}).assumed == {}
+
+
+def test_a_name_is_suggested_by_a_whole_word_of_it(cli):
+    runcast.import_runs([{"task": "RNA:QC:TRIM", "Reads (millions)": 5, "Threads": 2, "runtime_s": 9}])
+    assert 'Did you mean "RNA:QC:TRIM"?' in cli("predict", "trim", status=2).err
+    assert 'Did you mean "Reads (millions)"?' in cli("predict", "RNA:QC:TRIM", "reads=5", status=2).err
+    cli("predict", "RNA:QC:TRIM", "reads_millions=5")
+
+
+def test_a_table_that_comes_again_in_another_reading_is_warned_of():
+    runcast.import_runs(rows(4, genome="yeast"))
+    assert runcast.import_runs(rows(5)[1:4])[0].warnings == []
+    assert "4 of the runs added" in runcast.import_runs(rows(4, genome="yeast"), ignore=["genome"])[0].warnings[0]

@@ -168,3 +168,20 @@ def test_flat_trees_predict_as_lightgbm_does():
     x, asked = random.normal(size=(300, 4)), random.normal(size=(200, 4))
     booster = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(x, 7 + x[:, 0] * x[:, 1]), 20)
     assert ensembles.from_lightgbm(booster, 1.0).each(asked).sum(axis=1) == pytest.approx(booster.predict(asked))
+
+
+def test_a_limit_covers_the_rare_large_value_of_a_feature_that_is_not_given():
+    rows = sweep(n=[100.0] * 29 + [1000.0], kind=["a", "b"]) + sweep(n=[100.0] * 30, kind=["a", "b"])
+    model = fit_task_model(runs_of(lambda n, kind: n * (1 + (kind == "b")), rows), "time", {})
+    expected, limit = ask(model, kind="b")
+    assert expected == pytest.approx(200, rel=0.05)
+    assert 2000 < limit < 3000
+
+
+def test_a_handful_of_runs_that_are_mostly_start_up_give_a_limit_that_still_holds():
+    def rule(side, steps):
+        return 0.3 + side**2 * steps / 4e6
+
+    rows = [{"side": side, "steps": steps} for side, steps in ((50.0, 20.0), (70.0, 12.0), (60.0, 35.0), (95.0, 16.0))]
+    _, limit = ask(fit_task_model(runs_of(rule, rows, scale="down"), "time", {}), side=800.0, steps=200.0)
+    assert limit > rule(800, 200)

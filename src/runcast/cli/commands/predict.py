@@ -83,6 +83,7 @@ def _for_people(prediction: "Prediction") -> list[str]:
 def _details(prediction: "Prediction") -> dict[str, object]:
     return {
         "risk": prediction.risk,
+        "assumed": prediction.assumed,
         "evidence": {resource: known.summary(prediction.risk) for resource, known in prediction.evidence.items()},
         "warnings": [vars(caution) for caution in prediction.warnings],
     }
@@ -113,6 +114,8 @@ def _print_one(prediction: "Prediction", values: tuple[str, ...], output_format:
     else:
         cells = _for_people(prediction)
         output.say(f"{output.printable(prediction.task)}{' with ' * bool(values)}{', '.join(values)}")
+        if assumed := [f"{name}={units.format_value(value, name)}" for name, value in prediction.assumed.items()]:
+            output.say(f"and otherwise like its last run: {output.printable(', '.join(assumed))}")
         header = ["", "expected", "ask for", f"({100 * prediction.risk:g}% risk each)"]
         output.table(header, [["time", *cells[:2], ""], ["memory", *cells[2:], ""]], indent="  ")
         for resource in ("time", "memory"):

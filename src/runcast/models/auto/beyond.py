@@ -29,6 +29,7 @@ _FEW_VALUES = 12
 # and full-size runs, so that about as many runs pass their limit there as inside the range.
 _DOUBT_OF_SIZE = 0.02  # beside what the check finds
 _DOUBT_OF_CHECKED = 0.1
+_DOUBT_OF_SCARCITY = 0.6
 _DOUBT_OF_UNCHECKED = 0.15
 _DOUBT_OF_ASSUMED = 0.25  # a size that never varied, taken to act in proportion
 _DOUBT_OF_CONSTANT = 0.45  # enough that a limit at 1% covers a proportional effect
@@ -52,6 +53,9 @@ class Beyond:
     def continued(self, members: Members, x: Floats) -> tuple[Floats, Floats]:
         """What to add to the logarithm at the nearest point of the range, and the standard deviation of that."""
         law, axes = members.law, members.law.form.axes
+        # A smaller input needs no more, so the law alone goes down, and the doubt stays within the fall.
+        asked, x = x, np.where((np.arange(x.shape[1]) == self.size) & (x < axes.low), axes.low, x)
+        fall = np.minimum(law.log(asked) - law.log(x), 0)
         edge = axes.clamped(x)
         resized = np.where(np.arange(x.shape[1]) == self.size, x, edge)
         steps = _steps(law, members.line, edge, resized)
@@ -61,7 +65,7 @@ class Beyond:
         untried = (doubts @ ~self.checked + self._between(axes.positions(edge)).sum(axis=1)) * self.caution
         unpinned = np.maximum(law.variance(np.where(self.checked & axes.varies, x, edge)) - self.usual_variance, 0)
         variance = (steps - step[:, None]) ** 2 @ self.weights + doubts**2 @ self.checked + untried**2 + unpinned
-        return step + law.log(x) - law.log(resized), np.sqrt(variance)
+        return step + law.log(x) - law.log(resized) + fall, np.sqrt(variance + (fall / 4) ** 2)
 
     def _between(self, positions: Floats) -> Floats:
         """Where runs repeat a few values, held-out errors say nothing of the values between them."""
@@ -105,6 +109,9 @@ def fit_beyond(sample: Sample, law: Law, inside: Inside, errors: Floats) -> Beyo
             rivals, drift = _check(sample, law.form, column, inside, errors)
             weights, checked[column] = rivals if column == size else weights, True
             doubt[column] = np.hypot(_DOUBT_OF_SIZE if column == size else _DOUBT_OF_CHECKED, drift)
+    # A check on hardly more runs than there are exponents to fit may pass by chance.
+    scarcity = _DOUBT_OF_SCARCITY * min((checked.sum() + 1) / len(sample), 1) ** 1.5
+    doubt = np.where(checked & axes.varies, np.maximum(doubt, scarcity), doubt)
     repeated = tuple(each if len(each) <= min(_FEW_VALUES, len(sample) / 2) else each[:0] for each in places)
     caution = 1.0 if sample.full.any() else _CAUTION_BEFORE_FULL_SCALE
     usual = float(np.quantile(law.variance(sample.x), 0.98))
