@@ -20,6 +20,9 @@ SCHEDULERS = frozenset({"sacct", "pbs", "htcondor", "swf"})
 WORKFLOW_RUN = "workflow_run"
 """The observed value that names the execution of a workflow that a run was part of. Such runs err together."""
 
+ENOUGH_TO_CUT = 10
+"""The runs of a task from which its request is lowered: a dozen steady ones, even if one or two failed."""
+
 
 class Task(NamedTuple):
     """What shares a model. The owner is empty unless the name is a scheduler's job name."""

@@ -96,9 +96,25 @@ def test_the_limit_follows_the_size_of_the_file_that_an_argument_names(held):
 def test_runcast_lines_name_the_task_and_features(held, store):
     Path("a b").write_text("12345")
     write_script("other.sh", *LIMITS, "#RUNCAST --task job.sh mode=$1 'bytes=@$2' depth=$DEPTH")
-    job, _ = held("--export=ALL,DEPTH=3k", "other.sh", "fast", "a b")
-    assert minutes(job) < 60
+    held("--export=ALL,DEPTH=3k", "other.sh", "fast", "a b")
     assert remembered(store)[0].features.items() >= {"mode": "fast", "bytes": 5, "depth": 3000}.items()
+    assert minutes(held(write_script("other.sh", *LIMITS, "#RUNCAST --task job.sh"))[0]) < 60
+
+
+def test_runs_that_recorded_no_input_cut_nothing_for_a_job_that_has_one(held):
+    Path("huge.fq").write_bytes(bytes(10**6))
+    job, said = held("job.sh", "huge.fq")
+    assert minutes(job) == DAY
+    assert "0 earlier runs of job.sh recorded input_bytes" in said
+
+
+def test_a_mode_that_never_ran_keeps_the_limit(held, store):
+    train(store, steady_runs("align.sh", features={"arg1": "fast"}))
+    write_script("align.sh", *LIMITS)
+    assert minutes(held("align.sh", "fast")[0]) < 60
+    job, said = held("align.sh", "sensitive")
+    assert minutes(job) == DAY
+    assert "had arg1=sensitive" in said
 
 
 @pytest.mark.parametrize(
@@ -153,8 +169,11 @@ def test_the_limit_follows_the_risk_and_an_array_gets_more_room(cli):
 
 def test_a_dry_run_shows_the_line_and_leaves_no_trace(cli, store):
     before = sorted(store.rglob("*"))
-    words = shlex.split(cli("sbatch", "--dry-run", "-J", "job.sh", "--", "job.sh", "it's", "--risk", "--dry-run").out)
-    assert words[:1] + words[2:] == ["sbatch", "-J", "job.sh", "--", "job.sh", "it's", "--risk", "--dry-run"]
+    words = shlex.split(cli("sbatch", "--dry-run", "-J", "job.sh", "--", "job.sh", "it's").out)
+    assert words[1].startswith("--time=")
+    assert words[:1] + words[2:] == ["sbatch", "-J", "job.sh", "--", "job.sh", "it's"]
+    scripts_own = ["job.sh", "--risk", "--dry-run"]
+    assert shlex.split(cli("sbatch", "--dry-run", *scripts_own).out) == ["sbatch", *scripts_own]
     assert (queue.queued(), sorted(store.rglob("*"))) == ([], before)
 
 
@@ -178,10 +197,11 @@ def test_the_receipt_is_sbatchs_in_each_form(cli, store):
 
 def test_a_script_may_come_on_stdin_through_a_pipe_or_wrapped(store):
     runcast = shlex.join([*RUNCAST, "sbatch", "-H", "--parsable"])
-    lines = f"{runcast} -J job.sh < job.sh; {runcast} <(cat job.sh); {runcast} --wrap 'cd .; sh job.sh 7'"
-    on_stdin, piped, wrapped = subprocess.check_output(["bash", "-c", lines], text=True).split()
+    lines = f"{runcast} -J job.sh < job.sh; {runcast} <(cat job.sh); {runcast} --wrap 'cd .; sh job.sh'"
+    lines += f"; {runcast} --wrap 'cd .; sh job.sh 7'"
+    on_stdin, piped, wrapped, _ = subprocess.check_output(["bash", "-c", lines], text=True).split()
     assert (minutes(on_stdin) < 60, minutes(piped), minutes(wrapped) < 240) == (True, DAY, True)
-    assert [(run.task, run.features) for run in remembered(store)] == [("job.sh", {}), ("job.sh", {"arg1": 7})]
+    assert [(run.task, run.features) for run in remembered(store)] == [("job.sh", {})] * 2 + [("job.sh", {"arg1": 7})]
 
 
 def test_the_job_gets_the_same_environment_and_arguments_as_from_sbatch(slurm):

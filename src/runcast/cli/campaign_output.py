@@ -13,6 +13,7 @@ from runcast.units import counted, format_duration
 
 _FIELDS = ("name", "scale", "machine", "state", "runtime_s", "expected_s", "problem", "folder")
 _MOST_PROBLEMS = 5
+_FEW_RUNS = 10
 
 
 def show(summary: Summary, output_format: str, *, with_runs: bool = False, outlook: Outlook | None = None) -> None:
@@ -33,6 +34,10 @@ def show(summary: Summary, output_format: str, *, with_runs: bool = False, outlo
         _standing(summary)
         if outlook:
             _outlook(outlook)
+            if (done := sum(run.state == "completed" for run in summary.runs)) < _FEW_RUNS:
+                output.warn(
+                    f"with {counted(done, 'run')} completed, that range is mostly an assumption. Let more finish."
+                )
 
 
 def _cell(run: Entry, name: str) -> object:
@@ -94,6 +99,6 @@ def _outlook(outlook: Outlook) -> None:
     values = ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in run.parameters.items())
     output.say(
         f"This run, of about {format_duration(run.expected_s)}, would narrow that most, to a factor of about "
-        f"{run.spread_after:.3g}.\nAdd it to the file, and write any [down] there as [[down]]:\n"
+        f"{run.spread_after:.3g}.\nAdd this to the file. If that has a [down] section, rename it [[down]]:\n"
         f"  [[down]]\n  machines = [{json.dumps(run.machine, ensure_ascii=False)}]\n  parameters = {{ {values} }}"
     )

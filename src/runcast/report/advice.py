@@ -12,15 +12,14 @@ from runcast.prediction.library import Library
 from runcast.prediction.questions import of_task
 from runcast.prediction.task_model import Evidence
 from runcast.report import paste
-from runcast.run import KILLED_FOR, RESOURCES, Job, Resource, Run, Task
-from runcast.schedulers.slurm.limits import ENOUGH_RUNS
-from runcast.schedulers.slurm.units import MIB
+from runcast.run import ENOUGH_TO_CUT, KILLED_FOR, RESOURCES, Job, Resource, Run, Task
+from runcast.schedulers.slurm.limits import LEAST_MEMORY_BYTES
 from runcast.settings import Settings
 
 _RECENT = 200
 _WORTH_A_CHANGE = 0.1  # of the request
 _OFTEN_KILLED = 0.02  # of the runs
-_LEAST = {"time": 0.0, "memory": 64.0 * MIB}  # a shell and the scheduler's own helper need some too
+_LEAST = {"time": 0.0, "memory": LEAST_MEMORY_BYTES}
 _LONGEST_COMMAND = 300
 
 
@@ -94,7 +93,7 @@ def _new_request(limit: float, request: float | None, evidence: Evidence, killed
         return limit
     if limit > (1 + _WORTH_A_CHANGE) * request:
         return limit if killed_share >= _OFTEN_KILLED else None
-    backed = evidence.runs >= max(ENOUGH_RUNS, 2 * evidence.killed) and evidence.basis != "user"
+    backed = evidence.runs >= max(ENOUGH_TO_CUT, 2 * evidence.killed) and evidence.basis != "user"
     return limit if backed and limit < (1 - _WORTH_A_CHANGE) * request else None
 
 

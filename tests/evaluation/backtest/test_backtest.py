@@ -148,7 +148,7 @@ def test_a_plain_table_is_replayed_in_its_own_order_and_says_so(cli, tmp_path):
     )
     assert "order of import" in done.err
     assert "no request" in done.err
-    assert "no times" in cli("backtest", "--from", "2020-01-01", status=2).err
+    assert "no dates" in cli("backtest", "--from", "2020-01-01", status=2).err
 
 
 @pytest.mark.parametrize(
@@ -166,3 +166,9 @@ def test_an_empty_store_is_refused(cli):
 def test_a_single_run_has_nothing_to_go_by(cli):
     keep(jobs(1))
     assert "nothing to predict" in cli("backtest").err
+
+
+def test_it_says_how_many_jobs_sbatch_would_have_left_alone(store):
+    fields = {"task": "t", "source": "sacct", "user": "ana", "requested_s": 900.0, "runtime_s": 60.0}
+    keep([Run(id=str(n), submitted=START + 100 * n, ended=START + 100 * n + 60, **fields) for n in range(16)], store)
+    assert any(note.startswith("6 of 12 runs had fewer than 10 earlier") for note in backtest(0.25).notes)

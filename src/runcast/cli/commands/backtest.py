@@ -116,7 +116,7 @@ def _print_totals(resource: str, unit: str, outcomes: Sequence["Outcome"]) -> No
         for outcome in outcomes
         for each in [outcome.total]
     ]
-    header = ["limits", "reserved", "saved", "share", "killed", "share", "closeness"]
+    header = ["limits", "reserved", "saved", "% saved", "killed", "% killed", "closeness"]
     output.table(header, rows, indent="  ", drop_empty=True)
     doomed = f" Not counted as killed: {total.doomed:,} that ran out of their own request." * bool(total.doomed)
     output.say(f"  Reserved includes a rerun after each kill.{doomed}")

@@ -21,7 +21,7 @@ from runcast.prediction.history_replay import Replay
 from runcast.prediction.history_shelf import in_order, read_columns
 from runcast.prediction.questions import no_runs
 from runcast.progress import Progress
-from runcast.run import RESOURCES, Resource, Task
+from runcast.run import ENOUGH_TO_CUT, RESOURCES, Resource, Task
 from runcast.settings import Settings
 from runcast.store.database import Store
 from runcast.units import counted, format_time
@@ -40,7 +40,7 @@ class Start:
         if (row := int(np.searchsorted(log.submitted, self.moment))) < len(log):
             return row
         if (last := log.submitted[-1]) < UNTIMED:
-            raise InputError("these runs have no times, so a date won't do. Give a share, such as --from 0.7.")
+            raise InputError("these runs have no dates, so a date won't do. Give a share, such as --from 0.7.")
         raise InputError(f"no run was submitted after that: the last was at {format_time(last)}. Give an earlier date.")
 
 
@@ -88,7 +88,7 @@ def replay(
 
     with threadpool_limits(1):
         found = {resource: _outcomes(history, runs, resource, policies, settings, advance) for resource in measured}
-    notes = [*_about_times(history, columns)]
+    notes = [*_about_times(history, columns), *_about_new_tasks(history)]
     notes += [note for resource in measured for note in _about_answers(history, resource, found[resource][-1])]
     return Backtest(runs, len(places), found.get("time", ()), found.get("memory", ()), tuple(notes))
 
@@ -145,11 +145,29 @@ def _about_times(history: _History, columns: Columns) -> Iterator[str]:
     if untimed:
         before = ", and ahead of those that have" * (untimed < len(history.numbers))
         yield (
-            f"{counted(untimed, 'run')} had no times. Such runs are taken in the order of import, each ending "
+            f"{counted(untimed, 'run')} had no dates. Such runs are taken in the order of import, each ending "
             f"before the next{before}."
         )
     if unqueued := list(columns["submitted"]).count(None) - untimed:
         yield f"{counted(unqueued, 'run')} had no time of submission. Such runs are taken to have started at once."
+
+
+def _about_new_tasks(history: _History) -> Iterator[str]:
+    """Where `sbatch` would hold back for most jobs, the saving shown isn't yet to be had through it."""
+    log = history.logs["time"]
+    past, asked = log.take(log.telling()), log.take(history.asked)
+    order = np.lexsort((past.ended, past.stem))
+    stems, first, counts = np.unique(past.stem[order], return_index=True, return_counts=True)
+    enough = counts >= ENOUGH_TO_CUT
+    ready = dict(
+        zip(stems[enough].tolist(), past.ended[order[first[enough] + ENOUGH_TO_CUT - 1]].tolist(), strict=True)
+    )
+    since = np.array([ready.get(stem, np.inf) for stem in asked.stem.tolist()])
+    if (early := int((asked.scheduled & (asked.submitted < since)).sum())) > len(asked) / 10:
+        yield (
+            f"{early:,} of {counted(len(asked), 'run')} had fewer than {ENOUGH_TO_CUT} earlier runs of their task. "
+            "`runcast sbatch` leaves such limits alone, so it would have saved and killed less than is shown."
+        )
 
 
 def _about_answers(history: _History, resource: Resource, outcome: Outcome) -> Iterator[str]:

@@ -23,7 +23,9 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
 _OPTION = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.ASCII | re.DOTALL)
 _SHORT_WITH_NUMBER = re.compile(r"-([A-Za-z])(\d+)", re.ASCII)
 _OUTPUT = re.compile(r"o|(?:.*_)?(?:out|output|outfile|log|logfile)(?:_.*)?", re.IGNORECASE)
-_NO_AMOUNT = re.compile(r"(?:.*_)?(?:seed|id|port|pin|password|token|key)", re.IGNORECASE)
+_NO_AMOUNT = re.compile(r"(?:.*_)?(?:seed|id|port|pin|pass|passwd|password|secret|token|key)", re.IGNORECASE)
+_WORD = re.compile(r"[A-Za-z][A-Za-z_-]{0,19}")
+_SWITCHED_ON = "on"
 _VARIABLE = re.compile(r"\$(?:(\d|[A-Za-z_]\w*)|\{(\w+)(?::?-([^}]*))?\})", re.ASCII)
 
 
@@ -64,17 +66,23 @@ def _commands(text: str) -> Iterator[list[str]]:
 def of_arguments(arguments: Sequence[str], folder: Path) -> dict[str, Value]:
     """Numbers, and the sizes of files. `-k 31` is `k`, the second bare argument `arg2`, and a file `NAME_bytes`.
 
-    Other text is left out, as it is mostly names that never recur, and may be a secret.
+    A plain word, a switch and a folder's name are categories, as they often choose a mode or a data set. Other
+    text is left out: it is mostly names that never recur, and may be a secret.
     """
     features: dict[str, Value] = {}
     sizes = {}
     for name, text in _named(arguments):
         if _NO_AMOUNT.fullmatch(name):
             continue
+        feature = f"arg_{name}" if name in FIELDS else name
         if isinstance(value := units.parse_value(text, name), float):
-            features[f"arg_{name}" if name in FIELDS else name] = value
-        elif not _OUTPUT.fullmatch(name) and (size := _size(folder / text)) is not None:
+            features[feature] = value
+        elif _OUTPUT.fullmatch(name):
+            continue
+        elif (size := _size(folder / text)) is not None:
             sizes[name] = size
+        elif _WORD.fullmatch(text) or (text and os.path.isdir(folder / text)):
+            features[feature] = os.fsencode(PurePath(text).name or text).decode(errors="replace")
     if sizes:
         features |= {f"{name}_bytes": size for name, size in sizes.items() if 1 < len(sizes) <= 4}
         features |= {"input_bytes": sum(sizes.values()), "input_files": float(len(sizes))}
@@ -85,6 +93,8 @@ def _named(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
     bare, pending = count(1), None
     for word in arguments:
         if named := _SHORT_WITH_NUMBER.fullmatch(word) or _OPTION.fullmatch(word) or _ASSIGNMENT.fullmatch(word):
+            if pending:
+                yield pending, _SWITCHED_ON
             name = re.sub(r"\W", "_", named[1])
             pending = name if named[2] is None else None
             if named[2] is not None:
@@ -92,6 +102,8 @@ def _named(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
         else:
             yield pending or f"arg{next(bare)}", word
             pending = None
+    if pending:
+        yield pending, _SWITCHED_ON
 
 
 def _size(path: Path) -> float | None:

@@ -4,14 +4,14 @@ import math
 import re
 from dataclasses import dataclass
 
-from runcast.run import Resource
+from runcast.run import ENOUGH_TO_CUT, Resource
 from runcast.schedulers.slurm import units
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.site import Partition
 from runcast.units import counted, format_duration, format_size
 
-ENOUGH_RUNS = 10
-"""A dozen steady runs earn a cautious cut, even if one or two of them failed."""
+LEAST_MEMORY_BYTES = 64.0 * units.MIB
+"""A shell and the scheduler's own helper need some too."""
 
 NO_LIMIT_S = 365 * 86400.0
 """Slurm plans a job without a limit as a year. Recorded as its request, it keeps our limit from passing for one."""
@@ -19,7 +19,6 @@ NO_LIMIT_S = 365 * 86400.0
 _NEAR_ITS_LIMIT = 0.9  # programs that watch the clock stop with a few percent to spare
 _CAUTION = 3.0  # a few steady runs haven't met a busy file system yet: a quarter more from a dozen
 _UNSEEN_PEAK = 1.25  # room for a peak between two samples
-_LEAST_MEMORY_BYTES = 64 * units.MIB  # a shell and Slurm's own helper need some too
 _LEAST_SAMPLES = 3
 
 
@@ -42,7 +41,7 @@ class Outlook:
 
     def exceeds(self, limit: float) -> bool:
         """A limit that is wide out of ignorance is no ground for alarm, or for a raise."""
-        return (self.expected if self.unfamiliar or self.runs < ENOUGH_RUNS else self.limit) > limit
+        return (self.expected if self.unfamiliar or self.runs < ENOUGH_TO_CUT else self.limit) > limit
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def sampling_s(request: Request, the_sites: float | None) -> float:
 def decide_time(request: Request, partition: Partition, outlook: Outlook | None) -> Decision:
     asked = asked_time(request, partition)
     ceiling, longest = asked or math.inf, partition.longest_s or math.inf
-    stuck = _over_the_partitions_limit(request, partition)
+    stuck = _over_the_partitions_limit(request, partition, outlook)
     if option := next((name for name in ("signal", "time-min") if name in request), None):
         return Decision("time", asked, f"a job with --{option} plans around its limit", warning=stuck)
     low = _too_low("time", asked, outlook)
@@ -105,7 +104,7 @@ def decide_time(request: Request, partition: Partition, outlook: Outlook | None)
     if outlook and (2 * outlook.killed >= outlook.runs or _NEAR_ITS_LIMIT <= outlook.expected / ceiling <= 1):
         low = low and f"{low} That is fine if the job checkpoints."
         return Decision("time", asked, "it usually runs to its limit", warning=stuck or low)
-    if not outlook or outlook.runs < ENOUGH_RUNS:
+    if not outlook or outlook.runs < ENOUGH_TO_CUT:
         return Decision("time", asked, _too_few(outlook), warning=stuck or low)
     wanted = units.whole_minutes(outlook.limit * (1 if outlook.backed else 1 + _CAUTION / outlook.runs))
     if "time" not in request and outlook.exceeds(ceiling) and min(wanted, longest, outlook.most) > ceiling:
@@ -125,11 +124,11 @@ def decide_memory(
     low = _too_low("memory", asked, outlook)
     if any(request.settings[name].origin == "command line" for name in request.memory_forms):
         return Decision("memory", asked, "it is set on the command line", warning=low)
-    if not outlook or outlook.runs < ENOUGH_RUNS:
+    if not outlook or outlook.runs < ENOUGH_TO_CUT:
         return Decision("memory", asked, _too_few(outlook), warning=low)
     if not asked or not shares or "exclusive" in request:
         return Decision("memory", asked, "the job takes whole nodes, or Slurm chooses what each gets")
-    wanted = max(outlook.limit * _UNSEEN_PEAK, _LEAST_MEMORY_BYTES)
+    wanted = max(outlook.limit * _UNSEEN_PEAK, LEAST_MEMORY_BYTES)
     most = min(most_memory(request, partition), outlook.most)
     if outlook.exceeds(asked) and not request.memory_forms and most > asked:
         each = min(wanted / shares, most / shares // units.MIB * units.MIB)
@@ -144,7 +143,7 @@ def decide_memory(
 
 
 def _too_few(outlook: Outlook | None) -> str:
-    return f"{counted(outlook.runs, 'run') if outlook else 'no runs'} to go by, and it takes {ENOUGH_RUNS}"
+    return f"{counted(outlook.runs, 'run') if outlook else 'no runs'} to go by, and it takes {ENOUGH_TO_CUT}"
 
 
 def _too_low(resource: Resource, asked: float | None, outlook: Outlook | None) -> str | None:
@@ -158,11 +157,14 @@ def _too_low(resource: Resource, asked: float | None, outlook: Outlook | None) -
     )
 
 
-def _over_the_partitions_limit(request: Request, partition: Partition) -> str | None:
+def _over_the_partitions_limit(request: Request, partition: Partition, outlook: Outlook | None) -> str | None:
     longest = partition.longest_s
     if not longest or "time" not in request or "time-min" in request or (request.time_s or math.inf) <= longest:
         return None
+    cure = "Ask for less, or choose"
+    if outlook and outlook.expected > longest:
+        cure = f"It is expected to take {format_duration(outlook.expected)}, so choose"
     return (
         f"--time={request.get('time')} is over the partition's MaxTime of {units.format_time(longest)}, so the job "
-        "stays pending for ever unless its QOS lifts that. Ask for less, or choose another partition."
+        f"stays pending for ever unless its QOS lifts that. {cure} another partition."
     )
