@@ -8,6 +8,7 @@ from scipy import stats
 
 from runcast.limits.calibration import calibrated, runs_to_back
 from runcast.limits.distribution import LEVELS, SCORES, Distribution, score_of
+from runcast.prediction.formulas import constant_formula
 from runcast.prediction.training import fit_task_model
 from runcast.run import Run
 
@@ -130,3 +131,9 @@ def test_a_log_normal_distribution_agrees_with_scipy(risk, spread, more):
 def test_a_mixture_puts_half_its_weight_on_each_part():
     mixture = Distribution(np.log([[10], [1000]]) + 0.1 * SCORES).mixed(2)
     assert [mixture.limit(0.75)[0], mixture.limit(0.25)[0]] == pytest.approx([10, 1000], rel=0.01)
+
+
+def test_one_run_that_ended_at_once_does_not_widen_the_limit_much():
+    runs = [Run(task="t", runtime_s=time) for time in (3000.0, 3300.0, 2900.0, 3600.0, 3100.0, 3200.0, 0.5)]
+    assert 3600 < fit_task_model(runs, "time", {}).distribution(runs[:1]).limit(0.01)[0] < 3 * 3600
+    assert 3600 < constant_formula(runs, "time", 0.01).at({}) < 3 * 3600

@@ -18,6 +18,7 @@ from runcast.schedulers.slurm.programs import current_user
 from runcast.settings import Settings
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
+from runcast.units import counted
 from runcast.workflows.dagman import workflow_of_dag
 from runcast.workflows.exports import htcondor, nextflow, snakemake
 from runcast.workflows.exports.requests import Requests, requests_of
@@ -25,6 +26,8 @@ from runcast.workflows.graph import graph_of
 from runcast.workflows.history import History
 from runcast.workflows.names import listed
 from runcast.workflows.sizes import sized
+
+_ENGINES = ("snakemake", "nextflow", "htcondor")
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,14 @@ def export(
     user: str | None = None,
     store: StorePath = None,
 ) -> Export:
-    """Limits for these tasks, or for all of one's own, for "snakemake", "nextflow" or "htcondor".
+    """Limits for these tasks, or for all of one's own that no other engine ran.
 
+    The engine is "snakemake", "nextflow" or "htcondor".
     For Nextflow, `inputs` has the variables that hold each process's input files. For HTCondor, `dag` asks for
     VARS for that DAG's nodes instead of submit lines. The two ceilings beat the configured ones.
     """
-    if engine not in (engines := ("snakemake", "nextflow", "htcondor")):
-        raise InputError(f'there is no export for "{engine}".{suggestion(engine, engines)}')
+    if engine not in _ENGINES:
+        raise InputError(f'there is no export for "{engine}".{suggestion(engine, _ENGINES)}')
     if (inputs and engine != "nextflow") or (dag and (engine != "htcondor" or tasks)):
         raise InputError("input variables are for nextflow, and a DAG is for htcondor, in place of tasks.")
     in_force = settings.load(risk)
@@ -66,7 +70,7 @@ def export(
     with open_store(store) as opened:
         if dag:
             return _for_dag(Path(dag), History(opened, user), in_force)
-        chosen = _chosen(opened, tasks, user)
+        chosen = _chosen(opened, tasks, user, engine)
         for name in variables.keys() - chosen.keys():
             raise InputError(f'there is no process "{name}" to export.{suggestion(name, chosen)}')
         found = _requests(opened, chosen, in_force, lambda name: engine == "snakemake" or name in variables)
@@ -85,7 +89,7 @@ def export(
     return Export(snakemake.profile(usable, in_force.risk), tuple(warnings))
 
 
-def _chosen(store: Store, names: Sequence[str], user: str | None) -> dict[str, list[Task]]:
+def _chosen(store: Store, names: Sequence[str], user: str | None, engine: str) -> dict[str, list[Task]]:
     """By name. A rule that both the plugin and `sync` have recorded is two tasks, and both count."""
     infos = store.tasks()
     if not infos:
@@ -94,10 +98,12 @@ def _chosen(store: Store, names: Sequence[str], user: str | None) -> dict[str, l
     owner = user or (min(owners) if len(owners) == 1 else current_user())
     mine = defaultdict(list)
     for info in infos:
-        if info.owner in ("", owner):
+        is_foreign = (store.first_source(info.task) or "").partition("+")[0] in set(_ENGINES) - {engine}
+        if info.owner in ("", owner) and (names or not is_foreign):
             mine[info.name].append(info.task)
     if not (names or mine):
-        raise InputError(f"{owner} has no tasks. Pick a user with --user: {listed(sorted(owners))}.")
+        others = f", or pick a user with --user: {listed(sorted(owners))}" * bool(owners)
+        raise InputError(f"{owner} has no tasks for {engine}. Name some{others}.")
     return {name: mine.get(name) or [find_task(store, name, user)] for name in names or mine}
 
 
@@ -117,6 +123,10 @@ def _warnings(found: Mapping[str, Requests]) -> list[str]:
             warnings.append(f"no run tells the {resource} of {listed(lacking)}, so that is left as it is.")
     if cut := [name for name, requests in found.items() if any(request.cut for request in requests.values())]:
         warnings.append(f"the ceiling is below what {listed(cut)} may need, so kills are likelier than the risk says.")
+    for name, requests in found.items():
+        for resource, request in requests.items():
+            if request.over_ceiling:
+                warnings.append(f"{counted(request.over_ceiling, 'past run')} of {name} passed the {resource} ceiling.")
     return warnings
 
 

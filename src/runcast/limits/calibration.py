@@ -14,6 +14,21 @@ def runs_to_back(risk: float) -> int:
     return int(np.ceil(round(1 / risk, 6))) - 1
 
 
+def without_freak_lows(errors: Floats, usual: float) -> Floats:
+    """A run that ended far too soon, as on a cached or empty input, is no sign that the next may take far longer."""
+    if len(errors) < 3:
+        return errors
+    middle = np.median(errors)
+    raised: Floats = np.maximum(errors, middle - 2 * max(errors.max() - middle, usual))
+    return raised
+
+
+def _spread(scores: Floats, prior: float) -> float:
+    bound = 4 * np.quantile(np.abs(scores), 0.75) + prior if len(scores) else 0.0
+    squares = np.square(np.clip(scores, -bound, bound)).sum() + _PRIOR_RUNS * prior**2
+    return float(np.sqrt(squares / (len(scores) + _PRIOR_RUNS)))
+
+
 def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     """The quantiles of the next score, at `LEVELS`, with the median at 0 where the runs are few.
 
@@ -23,8 +38,7 @@ def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     from scipy.special import stdtrit
 
     count = len(scores)
-    bound = 4 * np.quantile(np.abs(scores), 0.75) + prior if count else 0.0
-    spread = np.sqrt((np.square(np.clip(scores, -bound, bound)).sum() + _PRIOR_RUNS * prior**2) / (count + _PRIOR_RUNS))
+    spread = np.where(SCORES > 0, _spread(without_freak_lows(scores, prior), prior), _spread(scores, prior))
     assumed: Floats = spread * stdtrit(min(count + _PRIOR_RUNS + 1, 30), LEVELS)
     if count < 5:
         return assumed

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.limits.calibration import runs_to_back
+from runcast.limits.calibration import runs_to_back, without_freak_lows
 from runcast.models.formula import Formula, fit_formula, fit_terms
 
 RISING_POWERS = (1.0, 1.5, 2.0)
@@ -103,6 +103,7 @@ def _upper(errors: Floats, risk: float, usual: float) -> float:
     count = len(errors)
     if (rank := math.ceil((count + 1) * (1 - risk) - 1e-9)) <= count:
         return float(np.sort(errors)[rank - 1])
+    errors = without_freak_lows(errors, usual)
     return float(max(errors.max(), errors.mean() + _reach(errors.std(), count, risk, usual) * math.sqrt(1 + 1 / count)))
 
 

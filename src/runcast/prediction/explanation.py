@@ -1,7 +1,7 @@
 """Why a task is predicted as it is: a short formula, the features that matter, and the runs most like a job."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from runcast import units
 from runcast.features.encoding import Machines, fit_encoding, known_of
 from runcast.prediction.answers import Prediction
+from runcast.prediction.choice import ENOUGH_RUNS
 from runcast.prediction.formulas import SIZE, TaskFormula, feature_formula, size_formula
 from runcast.prediction.task_model import TaskModel
 from runcast.run import Job, Resource, Run, Value
@@ -54,7 +55,9 @@ def reasons(
         formula = feature_formula(runs, resource, risk, machines)
     if formula is None:
         return None
-    effects = zip(model.encoding.names, np.expm1(model.seen.importance).tolist(), strict=True) if model else ()
+    effects: Iterable[tuple[str, float]] = ()
+    if model and model.evidence.runs >= ENOUGH_RUNS:  # with fewer, effects are assumed and not seen
+        effects = zip(model.encoding.names, np.expm1(model.seen.importance).tolist(), strict=True)
     largest = sorted((pair for pair in effects if pair[1] >= _LEAST_EFFECT), key=lambda pair: -pair[1])
     limit = formula.at(known_of(job, machines))
     return Reasons(_in_words(formula), formula.evidence(), limit, dict(largest[:_MOST_FEATURES]) if model else None)

@@ -58,3 +58,13 @@ def test_a_named_input_without_sizes_in_the_store_gives_constants_and_a_warning(
     outcome = cli("export", "nextflow", "--input", "A=reads")
     assert "reads" not in outcome.out
     assert "have no input_bytes" in outcome.err
+
+
+def test_another_engines_tasks_are_left_out_unless_named_and_a_low_ceiling_is_counted(cli, tmp_path):
+    rows = ["rule,snakemake,60,1e9", "PROCESS,nextflow,60,1e9", "PROCESS,nextflow,61,3e9"]
+    (tmp_path / "runs.csv").write_text("\n".join(["task,source,runtime_s,peak_memory_bytes", *rows]))
+    cli("import", tmp_path / "runs.csv")
+    outcome = cli("export", "nextflow", "--max-memory", "2GB")
+    assert re.findall(r"withName: '(\w+)'", outcome.out) == ["PROCESS"]
+    assert "1 of those runs needed more" in outcome.out
+    assert "withName: 'rule'" in cli("export", "nextflow", "rule").out

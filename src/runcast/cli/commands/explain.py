@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Say why: a short formula, what matters most, and the nearest past runs.
 
-    The formula is calibrated by itself, so it differs somewhat from `predict`, which uses the full model.
+    The formula is calibrated by itself, and knows fewer features, so it is often well above `predict`.
     As CSV, there is a row for each resource, and no runs.
 
     \b

@@ -22,6 +22,7 @@ class Request:
     floor: float
     ceiling: float | None
     whole_job: bool
+    over_ceiling: int = 0  # past runs that needed more
 
     def floor_in(self, unit: float) -> int:
         return math.ceil(self.floor / unit)
@@ -46,7 +47,12 @@ class Request:
 
     @property
     def comment(self) -> str:
-        return self.formula.evidence() + " The ceiling cuts it, so the risk is higher." * self.cut
+        return self.formula.evidence() + self.about_ceiling * self.cut
+
+    @property
+    def about_ceiling(self) -> str:
+        past = f": {self.over_ceiling:,} of those runs needed more" * bool(self.over_ceiling)
+        return f" The ceiling cuts it, so the risk is higher{past}."
 
 
 Requests = Mapping[Resource, Request]
@@ -57,11 +63,17 @@ def requests_of(runs: Sequence[Run], settings: Settings, *, by_size: bool) -> Re
     whole_job = all((run.source or "").rpartition("+")[2] in SCHEDULERS for run in runs)
     fit = size_formula if by_size else constant_formula
     return {
-        resource: Request(formula, settings.floor(resource) or _FLOORS[resource], settings.ceiling(resource), whole_job)
+        resource: Request(
+            formula,
+            settings.floor(resource) or _FLOORS[resource],
+            settings.ceiling(resource),
+            whole_job,
+            sum((run.needed(resource) or 0) > (settings.ceiling(resource) or math.inf) for run in runs),
+        )
         for resource in RESOURCES
         if (formula := fit(runs, resource, settings.risk))
     }
 
 
 def heading(risk: float) -> str:
-    return f"Written by runcast. Each limit is set to be exceeded by {risk * 100:g}% of first attempts, or fewer."
+    return f"Written by runcast. At most {risk * 100:g}% of first attempts should exceed a limit that no ceiling cuts."
