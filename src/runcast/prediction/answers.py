@@ -126,11 +126,15 @@ def answer(library: Library, jobs: Sequence[Job], settings: Settings, *, thrifty
             else:
                 cautions += warnings.about_evidence(known, job, resource)
                 cautions += warnings.about_backing(fewest, settings.risk)
+        expected_s, limit_s, expected_bytes, limit_bytes = (None if np.isnan(value) else value for value in values)
         predictions.append(
             Prediction(
                 task=job.task,
                 risk=settings.risk,
-                **{name: None if np.isnan(value) else value for name, value in zip(COLUMNS, values, strict=True)},
+                expected_s=expected_s,
+                limit_s=limit_s,
+                expected_memory_bytes=expected_bytes,
+                limit_memory_bytes=limit_bytes,
                 evidence=evidence,
                 warnings=tuple(dict.fromkeys(cautions)),
             )

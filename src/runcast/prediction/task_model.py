@@ -121,7 +121,7 @@ class TaskModel:
 def _stand_ins(distance: Floats, fitted: Floats, count: int) -> Ints:
     """The nearest run; or, of the nearest quarter, an even spread from the least demanding to the very most."""
     if count == 1:
-        return distance.argmin(keepdims=True)
+        return np.array([distance.argmin()])
     near = np.flatnonzero(distance <= np.sort(distance)[max(len(distance) // 4, count) - 1])
     chosen: Ints = near[fitted[near].argsort()][np.linspace(0, len(near) - 1, count).round().astype(int)]
     return chosen
