@@ -44,7 +44,8 @@ def test_the_users_request_is_read_and_never_our_own_limit():
 def test_a_limit_may_pass_the_request_only_where_the_task_has_needed_more():
     past = [run(0, 1010, task="late"), run(0, 1000, task="killed", state="timeout")]
     found = described(past, run(2000, None, task="late"), run(2000, None, task="killed"))
-    assert np.exp(found.ceiling) == pytest.approx([1000, 2000], rel=1e-5)
+    # A kill counts as a need of twice the limit, and a limit may go to twice that need.
+    assert np.exp(found.ceiling) == pytest.approx([1000, 4000], rel=1e-5)
 
 
 def test_a_memory_kill_is_bounded_by_its_limit_and_not_by_the_last_sample():

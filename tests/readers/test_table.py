@@ -192,11 +192,11 @@ def test_a_last_row_that_is_cut_is_skipped_with_a_warning(read):
 
 def test_questions_keep_their_cells_and_need_no_run_time():
     questions = read_questions(
-        text_source("q", "Plan\nreads;cpus;runtime_s;note\n1,5M;8;soon;'=x\n", Options(task="map"))
+        text_source("q", "Plan\nreads;cpus;runtime_s;mode\n1,5M;8;soon;'=x\n", Options(task="map"))
     )
-    assert (questions.header, questions.rows) == (["reads", "cpus", "runtime_s", "note"], [["1,5M", "8", "soon", "=x"]])
+    assert (questions.header, questions.rows) == (["reads", "cpus", "runtime_s", "mode"], [["1,5M", "8", "soon", "=x"]])
     assert [(job.task, job.cpus, job.features) for job in questions.jobs] == [
-        ("map", 8, {"reads": 1.5e6, "note": "=x"})
+        ("map", 8, {"reads": 1.5e6, "mode": "=x"})
     ]
 
 
@@ -204,6 +204,11 @@ def test_text_among_numbers_is_warned_of_and_a_spreadsheets_error_is_blank(read)
     result = read("n,runtime_s\n1,1\n\uff12,1\n3,1\nabout 4,1\n#DIV/0!,1\n")
     assert [features.get("n") for features in result.each("features")] == [1, 2, 3, "about 4", None]
     assert "line 5" in result.warnings[0]
+
+
+def test_notes_are_written_afterwards_and_so_are_no_feature(read):
+    (run,) = read("n,runtime_s,Notes\n1,5,hit the limit\n").runs
+    assert (run.features, run.observed) == ({"n": 1}, {"Notes": "hit the limit"})
 
 
 def test_a_row_that_only_sounds_like_a_total_is_a_run(read):

@@ -57,8 +57,9 @@ class Cluster:
         self.run("scontrol", "update", f"JobId={member_id}", "EndTime=now+2")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def slurm_cluster():
+    """One for each file of tests, so that none finds another's jobs in the accounts."""
     path = os.environ["PATH"] + ":/usr/sbin:/sbin"
     require(all(shutil.which(name, path=path) for name in _DAEMONS), f"Slurm (apt-get install {_PACKAGES})")
     folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))  # pytest's own paths are too long for sockets
