@@ -8,8 +8,8 @@ import pytest
 from runcast.errors import InputError
 from runcast.metrics import relative_absolute_error
 from runcast.models.catalog import NAMES, learner
-from runcast.models.learner import plain_sample
 from runcast.store import published
+from tests.models.samples import plain_sample
 
 PUBLISHED = [*NAMES[1:], "select:svr/sd+25/adjusted", "select:network/fs", "select:ridge/sd/adjusted/io"]
 NAN = np.nan

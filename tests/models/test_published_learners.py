@@ -9,11 +9,11 @@ from sklearn.svm import SVR
 
 from runcast.models.ann import fit_ann
 from runcast.models.knn import fit_knn
-from runcast.models.learner import plain_sample
 from runcast.models.preparation import fit_preparation
 from runcast.models.recipe import Recipe, split_runs
 from runcast.models.svr import fit_svr
 from runcast.models.tuned import fit_tuned, folds_of
+from tests.models.samples import plain_sample
 
 UNIT = np.vstack([np.zeros(4), np.ones(4), np.random.default_rng(0).random((78, 4))])
 X, SHARE = 5 + UNIT * [1, 10, 1e3, 1e9], UNIT[:, 0] * UNIT[:, 1]

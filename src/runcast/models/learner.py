@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-import numpy as np
-
 from runcast.arrays import Bools, Floats, Ints
 
 
@@ -28,13 +26,6 @@ class Sample:
     def take(self, rows: Ints | Bools) -> "Sample":
         each = {name: getattr(self, name) for name in ("x", "y", "full", "group", "profile")}
         return replace(self, **{name: values[rows] for name, values in each.items() if values is not None})
-
-
-def plain_sample(x: Floats, y: Floats, categorical: Bools | None = None) -> Sample:
-    """Independent, full-scale runs."""
-    none = np.zeros(x.shape[1], bool)
-    categorical = none if categorical is None else categorical
-    return Sample(x, y, categorical, np.zeros(len(none)), none, np.ones(len(y), bool), np.arange(len(y)))
 
 
 class Regressor(Protocol):
