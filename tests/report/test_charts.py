@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from runcast.evaluation.compare.result import Histogram
@@ -26,6 +26,7 @@ def test_ticks_are_round_in_their_own_unit(unit, values, labels):
     st.sampled_from(["time", "memory", "number", "count", "percent"]),
     st.lists(st.floats(-1e30, 1e30) | st.floats(0, 1e6) | st.just(np.nan), max_size=4),
 )
+@example("time", [4.0, 2.2e-308])
 def test_any_values_have_a_place_and_few_ticks(unit, values):
     made = axis("", unit, values)
     places = made.at(sorted(value for value in values if value == value))

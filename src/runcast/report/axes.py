@@ -16,6 +16,7 @@ Unit = Literal["time", "memory", "number", "count", "percent", "ratio"]
 _WIDE = 30  # positive values that span this ratio get a logarithmic axis
 _MOST_TICKS = 5  # as many as a phone has room for
 _MARGIN = 0.03
+_EXTREME = 1e100  # within this and its inverse, no ratio of two values overflows
 
 
 def _decimal(powers: range, *digits: float) -> list[float]:
@@ -69,7 +70,8 @@ class Axis:
 def axis(title: str, unit: Unit, *values: ArrayLike, logarithmic: bool | None = None) -> Axis:
     """One that holds these values: logarithmic if they are spread widely, unless told. Give a 0 to start from there."""
     known = np.concatenate([np.ravel(np.asarray(each, float)) for each in values])
-    known = known[np.abs(known) < 1e300]
+    known = known[np.abs(known) < _EXTREME]
+    known[np.abs(known) < 1 / _EXTREME] = 0
     if logarithmic:
         known = known[known > 0]
     low, high = (float(known.min()), float(known.max())) if len(known) else (1.0, 1.0)
