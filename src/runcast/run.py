@@ -100,6 +100,9 @@ FIELDS = (
 )  # fmt: skip
 """A run's fields, in the order that they are stored and shown in."""
 
+SCALARS = FIELDS[:-2]
+"""Those that hold one value each."""
+
 _COUNTER = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z])(?=[a-f]*\d)[0-9a-f]{7,}(?![a-z])|\d+")
 
 

@@ -26,6 +26,10 @@ def is_amount_of_input(name: str) -> bool:
     return bool(re.fullmatch(_AMOUNT_OF_INPUT, name.partition("(")[0].strip()))
 
 
+def property_names(machines: Machines) -> set[str]:
+    return {name for known in machines.values() for name in known}
+
+
 def known_of(job: Job, machines: Machines) -> dict[str, Value]:
     """The job's features, what it is given, its user's requests, and its machine's properties."""
     fields = {name: getattr(job, name) for name in FIELDS_AS_FEATURES}

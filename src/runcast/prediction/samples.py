@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from runcast.arrays import Bools
-from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of
+from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of, property_names
 from runcast.features.profile import io_profile
 from runcast.models.learner import Sample
 from runcast.run import KILLED_FOR, WORKFLOW_RUN, Resource, Run
@@ -23,7 +23,7 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
     y = np.array([run.needed(resource) for run in kept], float)
     # A zero is a time below the log's resolution: in a log of whole seconds, about half of one.
     y[y <= 0] = 0.5 if (y == y.round()).all() else _INSTANT_S
-    properties = {name for known in machines.values() for name in known}
+    properties = property_names(machines)
     speed = (
         np.array([_share(name) * (name in properties) for name in encoding.names])
         * ~encoding.categorical

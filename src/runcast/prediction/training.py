@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.features.encoding import Machines
+from runcast.features.encoding import Machines, property_names
 from runcast.limits.calibrated import Calibrated, fit_calibrated
 from runcast.limits.censoring import imputed
 from runcast.models import catalog
@@ -42,7 +42,7 @@ def fit_task_model(
     errors = np.log(sample.y)[: len(held_out)] - held_out
     finished = np.flatnonzero(~killed[: len(held_out)])
     shown, examples = finished[_evenly(len(finished), _CHECKS_KEPT)], sample.x[_evenly(len(sample), _EXAMPLES)]
-    properties = {name for known in machines.values() for name in known}
+    properties = property_names(machines)
     seen = Seen(
         examples=examples,
         fitted=calibrated.model.inside(examples)[:, 0],

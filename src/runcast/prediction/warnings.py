@@ -8,7 +8,7 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats
 from runcast.errors import suggestion
-from runcast.features.encoding import known_of, level_of
+from runcast.features.encoding import known_of, level_of, property_names
 from runcast.limits.calibration import runs_to_back
 from runcast.models.auto.model import Auto
 from runcast.prediction.task_model import MATTERS, Evidence, TaskModel
@@ -114,7 +114,7 @@ def _about_runs(model: TaskModel, resource: Resource) -> Iterator[Caution]:
 
 def _about_features(model: TaskModel, job: Job, x: Floats, far: Bools, new: Bools, missing: Bools) -> Iterator[Caution]:
     names = model.encoding.names
-    properties = {name for known in model.machines.values() for name in known}
+    properties = property_names(model.machines)
     for column in np.flatnonzero(far):
         if names[column] not in properties:
             yield Caution("outside_range", _outside(model, x, int(column)))

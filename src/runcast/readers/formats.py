@@ -10,9 +10,9 @@ from typing import NamedTuple
 from runcast.errors import InputError
 from runcast.readers.reading import Options, UnrecognisedError
 from runcast.readers.source import Source, open_source
-from runcast.run import FIELDS, Run
+from runcast.run import SCALARS, Run
 
-_OWN_TABLE = ",".join(FIELDS[:-2])  # whose cells may quote any log
+_OWN_TABLE = ",".join(SCALARS)  # whose cells may quote any log
 
 
 class Format(NamedTuple):

@@ -8,10 +8,9 @@ from typing import Literal
 from runcast.errors import suggestion
 from runcast.readers.csv_cells import is_guarded
 from runcast.readers.reading import Reading
-from runcast.run import FIELDS
+from runcast.run import SCALARS
 from runcast.units import BYTES_IN, SECONDS_IN
 
-SCALARS = FIELDS[:-2]
 OUTCOMES = ("runtime_s", "peak_memory_bytes")
 DURATIONS = tuple(name for name in SCALARS if name.endswith("_s"))
 SIZES = tuple(name for name in SCALARS if name.endswith("_bytes"))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import TextIO
 
 from runcast.readers.csv_cells import csv_line, guarded, number_cell
-from runcast.readers.headers import MOMENTS, SCALARS, is_plain_feature
+from runcast.readers.headers import MOMENTS, is_plain_feature
 from runcast.readers.moments import exact_time
-from runcast.run import Run, Value
+from runcast.run import SCALARS, Run, Value
 
 
 def write_runs(file: TextIO, runs: Callable[[], Iterable[Run]]) -> None:

@@ -5,9 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from runcast.run import FIELDS, SCHEDULERS, WORKFLOW_RUN, Run
+from runcast.run import SCALARS, SCHEDULERS, WORKFLOW_RUN, Run
 
-_SCALARS = FIELDS[:-2]
 _EVIDENCE = ("name", "runtime_s", "peak_memory_bytes", "submitted", "ended", "user", "machine", "cpus")
 _WITNESS_KNOWS = ("task", "name", "scale", "machine", "user_requested_s", "user_requested_memory_bytes")
 _CLOCK_SLACK_S = 60.0  # between a compute node's clock and the scheduler's, plus the job's start-up
@@ -21,7 +20,7 @@ def handle(run: Run, repeats: Counter[str]) -> str:
         return run.id
     # A named run may gain features from a table later, so they are no part of its identity.
     values = sorted({**run.features, **run.observed}.items()) if run.name is None else []
-    content = [_plain(getattr(run, name)) for name in _SCALARS] + [(k, _plain(v)) for k, v in values]
+    content = [_plain(getattr(run, name)) for name in SCALARS] + [(k, _plain(v)) for k, v in values]
     digest = hashlib.blake2b(ascii(content).encode(), digest_size=12).hexdigest()
     repeats[digest] += 1
     return f"{digest}#{repeats[digest]}"
@@ -120,7 +119,7 @@ def _fuller(old: Run, new: Run) -> Run:
     """Where they disagree, the record that says more is right; of equals, the later."""
 
     def fullness(run: Run) -> int:
-        return sum(getattr(run, name) is not None for name in _SCALARS if not name.startswith("user_"))
+        return sum(getattr(run, name) is not None for name in SCALARS if not name.startswith("user_"))
 
     run = _overlaid(old, new) if fullness(new) >= fullness(old) else _overlaid(new, old)
     # A memory kill is told from a failure by figures that a shorter listing lacks.
@@ -133,5 +132,5 @@ def _fuller(old: Run, new: Run) -> Run:
 
 
 def _overlaid(under: Run, over: Run) -> Run:
-    missing = {name: getattr(under, name) for name in _SCALARS if getattr(over, name) is None}
+    missing = {name: getattr(under, name) for name in SCALARS if getattr(over, name) is None}
     return replace(over, **missing, observed={**under.observed, **over.observed})

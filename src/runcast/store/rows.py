@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from runcast.run import FIELDS, Run, Value
+from runcast.run import FIELDS, SCALARS, Run, Value
 
 Row = tuple[Any, ...]
 
 COLUMNS = ", ".join(FIELDS)
-_SCALARS = FIELDS[:-2]
-_scalars_of = attrgetter(*_SCALARS)
+_scalars_of = attrgetter(*SCALARS)
 _fields_of = attrgetter(*FIELDS)
 _encode = json.JSONEncoder(separators=("\n", ":"), allow_nan=False, check_circular=False).encode
 
@@ -34,7 +33,7 @@ def _as_json(mappings: Sequence[Mapping[str, Value]]) -> list[str | None]:
 
 def from_row(row: Sequence[Any]) -> Run:
     return Run(
-        **dict(zip(_SCALARS, row, strict=False)),
+        **dict(zip(SCALARS, row, strict=False)),
         features=json.loads(row[-2]) if row[-2] else {},
         observed=json.loads(row[-1]) if row[-1] else {},
     )
@@ -42,5 +41,5 @@ def from_row(row: Sequence[Any]) -> Run:
 
 def to_record(run: Run) -> dict[str, Any]:
     """For JSON."""
-    scalars = dict(zip(_SCALARS, _scalars_of(run), strict=True))
+    scalars = dict(zip(SCALARS, _scalars_of(run), strict=True))
     return scalars | {"features": dict(run.features), "observed": dict(run.observed)}
