@@ -1,0 +1,65 @@
+"""Stand-ins for Slurm's programs, which answer as the cluster in fixture.py does, and queue nothing.
+
+They serve the tests of runcast's decisions. What Slurm itself does is tested against the real one.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+CONFIG = """\
+AccountingStorageType   = accounting_storage/slurmdbd
+ClusterName             = runcast
+DefMemPerCPU            = 500
+JobAcctGatherFrequency  = 1
+JobAcctGatherType       = jobacct_gather/linux
+"""
+PARTITIONS = """\
+PartitionName=main Default=YES DefaultTime=01:00:00 MaxTime=2-00:00:00
+PartitionName=short Default=NO DefaultTime=NONE MaxTime=00:10:00
+"""
+
+# Each prints the file of its name, and fails with the one named NAME.error.
+_ANSWER = """#!/bin/sh
+here=$(dirname "$0") name=$(basename "$0")
+printf '%s\\n' "$name $*" >> "$here/calls"
+case "$name $*" in "scontrol "*config*) name=config;; "scontrol "*partition*) name=partitions;; esac
+[ -e "$here/$name.error" ] && { cat "$here/$name.error" >&2; exit 1; }
+[ ! -e "$here/$name.out" ] || cat "$here/$name.out"
+"""
+_SBATCH = """#!/bin/sh
+here=$(dirname "$0")
+id=$(($(ls "$here/jobs" | wc -l) + 101))
+printf '%s\\0' "$@" > "$here/jobs/$id"
+case " $* " in *" --parsable "*) echo $id;; *) echo "Submitted batch job $id";; esac
+"""
+
+
+class StandIn:
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "jobs").mkdir()
+        for name in ("sbatch", "scontrol", "sinfo", "squeue", "sacct", "scancel"):
+            (folder / name).write_text(_SBATCH if name == "sbatch" else _ANSWER)
+            (folder / name).chmod(0o755)
+        self.answers(config=CONFIG, partitions=PARTITIONS, sinfo="main 16000\nshort 16000\n")
+
+    def answers(self, **texts):
+        for name, text in texts.items():
+            Path(self.folder, f"{name}.out").write_text(text)
+
+    @property
+    def jobs(self):
+        """The arguments of each submission so far."""
+        return [os.fsdecode(path.read_bytes()).split("\0")[:-1] for path in sorted((self.folder / "jobs").iterdir())]
+
+
+@pytest.fixture
+def stand_in(tmp_path_factory, monkeypatch, tmp_path):
+    """The stand-ins are first on PATH, and `tmp_path` is the working folder."""
+    folder = tmp_path_factory.mktemp("bin")
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    monkeypatch.delenv("SLURM_CLUSTERS", raising=False)
+    monkeypatch.chdir(tmp_path)
+    return StandIn(folder)
