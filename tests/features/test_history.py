@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from runcast.features.history import DEPTH, describe, past_of
-from runcast.features.history_log import logs_of_jobs
+from runcast.features.job_table import tables_of_jobs
+from runcast.features.recent import DEPTH, describe, past_of
 from runcast.run import Run
 
 
@@ -14,8 +14,8 @@ def run(submitted, runtime, **more):
 
 
 def described(past, *jobs):
-    log = logs_of_jobs(past)["time"]
-    return describe(past_of(log.take(np.argsort(log.ended))), logs_of_jobs(jobs)["time"])
+    log = tables_of_jobs(past)["time"]
+    return describe(past_of(log.take(np.argsort(log.ended))), tables_of_jobs(jobs)["time"])
 
 
 def test_a_job_looks_back_only_on_those_that_had_ended():
@@ -50,13 +50,13 @@ def test_a_limit_may_pass_the_request_only_where_the_task_has_needed_more():
 
 def test_a_memory_kill_is_bounded_by_its_limit_and_not_by_the_last_sample():
     killed = run(0, 5, state="out_of_memory", peak_memory_bytes=1e6, requested_memory_bytes=4e9)
-    assert 4e9 <= logs_of_jobs([killed])["memory"].outcomes()[0] <= 8e9
+    assert 4e9 <= tables_of_jobs([killed])["memory"].outcomes()[0] <= 8e9
 
 
 def test_dropping_all_but_the_recent_jobs_changes_no_later_answer():
     random = np.random.default_rng(0)
     runs = [run(100.0 * n, random.uniform(1, 90), task="abc"[n % 3], user="uv"[n % 2]) for n in range(400)]
-    log = logs_of_jobs(runs)["time"]
+    log = tables_of_jobs(runs)["time"]
     recent, later = past_of(log).still_recent(), replace(log.take(slice(6)), submitted=np.full(6, 1e5))
     assert len(recent) == 6 * DEPTH
     np.testing.assert_array_equal(describe(past_of(log.take(recent)), later).x, describe(past_of(log), later).x)

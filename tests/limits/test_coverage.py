@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from runcast.limits.calibration import calibrated, runs_to_back
-from runcast.limits.distribution import LEVELS, SCORES, Distribution, score_of
+from runcast.limits.distribution import LEVELS, SCORES, Distribution, runs_to_back, score_of
+from runcast.limits.fitting.calibration import calibrated
 from runcast.prediction.formulas import constant_formula
 from runcast.prediction.training import fit_task_model
 from runcast.run import Run

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from runcast.models.history_training import Trainer
+from runcast.models.pooled.training import Trainer
 
 
 def test_it_learns_which_anchor_a_job_follows():

@@ -7,12 +7,12 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from runcast.models.ann import fit_ann
-from runcast.models.knn import fit_knn
-from runcast.models.preparation import fit_preparation
-from runcast.models.recipe import Recipe, split_runs
-from runcast.models.svr import fit_svr
-from runcast.models.tuned import fit_tuned, folds_of
+from runcast.models.published.ann import fit_ann
+from runcast.models.published.knn import fit_knn
+from runcast.models.published.preparation import fit_preparation
+from runcast.models.published.recipe import ModelRecipe, split_runs
+from runcast.models.published.svr import fit_svr
+from runcast.models.published.tuned import fit_tuned, folds_of
 from tests.models.samples import plain_sample
 
 UNIT = np.vstack([np.zeros(4), np.ones(4), np.random.default_rng(0).random((78, 4))])
@@ -86,13 +86,13 @@ def test_full_scale_runs_split_50_25_25_and_repeat_to_match_the_scaled_down():
 def test_the_adjusted_twin_is_raised_by_its_shortfall_on_validation():
     full = np.arange(80) >= 60
     sample = replace(plain_sample(X, X[:, 0] * np.where(full, 1.25, 1)), full=full)
-    assert Recipe("linear", "sd", adjusted=True).fit(sample, 0).predict(X) == pytest.approx(1.2 * X[:, 0])
+    assert ModelRecipe("linear", "sd", adjusted=True).fit(sample, 0).predict(X) == pytest.approx(1.2 * X[:, 0])
 
 
 def test_the_io_profile_is_learned_from_and_then_estimated():
     written = np.abs(UNIT[:, 0] - 0.5)  # time is a line in this, and in no feature
     sample = replace(plain_sample(X, 10 + 100 * written), full=np.zeros(80, bool), profile=written[:, None])
-    with_it, without = (Recipe("linear", "sd", io_profile=io).fit(sample, 0).predict(X) for io in (True, False))
+    with_it, without = (ModelRecipe("linear", "sd", io_profile=io).fit(sample, 0).predict(X) for io in (True, False))
     assert relative_error(with_it, sample.y) < 0.4 * relative_error(without, sample.y)
 
 

@@ -55,7 +55,7 @@ def test_the_figures_are_as_recorded(cli, store, stand_in, monkeypatch, name, hi
     predicted = json.loads(cli("predict", "align", *values, "--format=json").out)
     line = cli("sbatch", "--dry-run", "--lower-memory", script, *(["input"] if values else [])).out
     replayed = json.loads(cli("backtest", "--from=0.9", "--risk=0.05", "--format=json").out)["time"][-1]["total"]
-    found = {f"predict {figure}": predicted[figure] for figure in FIGURES}
+    found = {f"predict {figure}": predicted[figure] for figure in FIGURES if predicted[figure]}
     found |= {f"backtest {figure}": replayed[figure] for figure in ("runs", "reserved", "closeness")}
     if limit := re.search(r"--time=(\d+):(\d+)", line):
         found["sbatch minutes"] = 60 * int(limit[1]) + int(limit[2])
@@ -66,7 +66,7 @@ def test_the_figures_are_as_recorded(cli, store, stand_in, monkeypatch, name, hi
 
     recorded = json.loads(RECORDED.read_text())
     if os.environ.get("RUNCAST_RECORD"):
-        recorded[name] = {key: value and float(f"{value:.4g}") for key, value in found.items()}
+        recorded[name] = {key: float(f"{value:.4g}") for key, value in found.items()}
         RECORDED.write_text(json.dumps(recorded, indent=1) + "\n")
     # The pooled network learns in single precision, so its figures depend on the machine's linear algebra.
     assert found == pytest.approx(recorded[name], rel=0.15 if name == "pooled" else 0.02)

@@ -11,7 +11,7 @@ import pytest
 CONFIG = """\
 AccountingStorageType   = accounting_storage/slurmdbd
 ClusterName             = runcast
-DefMemPerCPU            = 500
+DefMemPerCPU            = 1000
 JobAcctGatherFrequency  = 1
 JobAcctGatherType       = jobacct_gather/linux
 """

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from runcast.errors import InputError
 from runcast.run import Job
 from runcast.workflows.graph import Step, Workflow, critical_path, graph_of
-from runcast.workflows.scheduling import Machine, Scheduler
+from runcast.workflows.scheduling import Scheduler, Worker
 
 
 def graph(parents):
@@ -32,20 +32,20 @@ def schedule(parents, times, machines, cores=None, runs=1):
     ],
 )
 def test_makespans_worked_out_on_paper(parents, times, cores, makespan):
-    assert schedule(parents, times, [Machine(cores)]).makespan == makespan
+    assert schedule(parents, times, [Worker(cores)]).makespan == makespan
 
 
 def test_a_step_does_not_span_machines():
-    assert schedule([[]] * 3, [1] * 3, [Machine(6)], [2] * 3).makespan == 1
-    assert schedule([[]] * 3, [1] * 3, [Machine(3), Machine(3)], [2] * 3).makespan == 2
+    assert schedule([[]] * 3, [1] * 3, [Worker(6)], [2] * 3).makespan == 1
+    assert schedule([[]] * 3, [1] * 3, [Worker(3), Worker(3)], [2] * 3).makespan == 2
 
 
 def test_a_narrow_step_fills_the_room_that_a_wide_one_cannot():
-    assert schedule([[]] * 3, [10, 9, 2], [Machine(4)], [3, 3, 1]).starts.tolist() == [0, 10, 0]
+    assert schedule([[]] * 3, [10, 9, 2], [Worker(4)], [3, 3, 1]).starts.tolist() == [0, 10, 0]
 
 
 def test_a_step_takes_the_time_of_the_machine_that_it_is_on():
-    result = schedule([[]] * 4, [[1] * 4, [3] * 4], [Machine(1, kind=0), Machine(1, kind=1)])
+    result = schedule([[]] * 4, [[1] * 4, [3] * 4], [Worker(1, kind=0), Worker(1, kind=1)])
     assert (result.makespan, result.machines.tolist()) == (3, [0, 1, 0, 0])
 
 
@@ -58,7 +58,7 @@ def problems(draw):
     count = draw(st.integers(1, 25))
     parents = [draw(st.lists(st.integers(0, i - 1), max_size=3)) if i else [] for i in range(count)]
     times, cores = (draw(st.lists(st.integers(low, 4), min_size=count, max_size=count)) for low in (0, 1))
-    return parents, times, [Machine(4), Machine(draw(st.integers(1, 4)))], cores
+    return parents, times, [Worker(4), Worker(draw(st.integers(1, 4)))], cores
 
 
 @given(problems())

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from runcast.campaigns import advice, attempts, spec
-from runcast.campaigns.advice import Outlook
+from runcast.campaigns.advice import WantedRun
 from runcast.campaigns.budget import Cost
 from runcast.campaigns.campaign import Campaign, Setting
 from runcast.campaigns.execution import Execution, Hooks
@@ -93,7 +93,7 @@ def campaign_outlook(
     folder: FilePath | None = None,
     store: StorePath = None,
     progress: Progress = silent,
-) -> Outlook | None:
+) -> WantedRun | None:
     """How sure the prediction of a run is, and which affordable run would narrow it most.
 
     That run is the campaign's largest, with the parameters (and `machine`) in `wanted` changed.

@@ -138,7 +138,7 @@ def _for_dag(path: Path, history: History, in_force: Settings) -> Export:
     nodes = {node.id: node for node in dag.nodes}
     sizes: dict[Task, dict[str, float | None]] = defaultdict(dict)
     unknown, nested = [], []
-    for step, task, job, doubt in zip(workflow.steps, tasks, steps.jobs, steps.doubts, strict=True):
+    for step, task, job, log_sd in zip(workflow.steps, tasks, steps.jobs, steps.log_sds, strict=True):
         node = nodes[job.name or step.id]
         if node.idle:
             continue
@@ -147,7 +147,7 @@ def _for_dag(path: Path, history: History, in_force: Settings) -> Export:
         elif task is None:
             unknown.append(node.id)
         elif isinstance(size := job.features.get(SIZE), float):  # a node's jobs share its VARS
-            sizes[task][name] = max(size * math.exp(score_of(in_force.risk) * doubt), sizes[task].get(name) or 0)
+            sizes[task][name] = max(size * math.exp(score_of(in_force.risk) * log_sd), sizes[task].get(name) or 0)
         else:
             sizes[task].setdefault(name, None)
     found = {task.name: requests_of(history.runs(task), in_force, by_size=True) for task in sizes}

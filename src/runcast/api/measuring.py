@@ -24,7 +24,7 @@ class Measurement(NamedTuple):
     run: Run
 
 
-class Machine(NamedTuple):
+class Benchmarked(NamedTuple):
     name: str
     properties: Mapping[str, Value]
 
@@ -61,7 +61,7 @@ def measure(
 
 def bench_machine(
     name: str | None = None, *, disk: FilePath = ".", store: StorePath = None, progress: Progress = silent
-) -> Machine:
+) -> Benchmarked:
     """Time this machine for a few seconds, and store its scores and hardware as features of the runs on it.
 
     The default name is the one that `measure` gives its runs here. `disk` is a folder on the disk to time.
@@ -69,6 +69,6 @@ def bench_machine(
     from runcast.measurement.bench import scores
 
     prepare(folder := locate(store))
-    machine = Machine(name or machine_name(), {**hardware(), **scores(Path(disk), progress)})
+    machine = Benchmarked(name or machine_name(), {**hardware(), **scores(Path(disk), progress)})
     spool.write(folder, spool.Described({machine.name: machine.properties}))
     return machine

@@ -8,7 +8,7 @@ from runcast.api.training import train
 from runcast.errors import InputError
 from runcast.evaluation.select.commons import Commons
 from runcast.evaluation.select.pipeline import Settled, select_model
-from runcast.evaluation.select.result import Member, Policy, Selection
+from runcast.evaluation.select.result import Member, Selection, SelectionPolicy
 from runcast.models.catalog import check_seed
 from runcast.prediction.library import MOST_RUNS
 from runcast.prediction.questions import find_task
@@ -63,12 +63,12 @@ def commons(task: str, *, user: str | None = None, store: StorePath = None) -> t
     return stored.members
 
 
-def _policy(weight: float | None, max_mape_rise: float | None, configured: settings.Settings) -> Policy:
+def _policy(weight: float | None, max_mape_rise: float | None, configured: settings.Settings) -> SelectionPolicy:
     if weight is not None and max_mape_rise is not None:
         raise InputError("a cap on the rise in MAPE replaces the weight. Give --weight or --max-mape-rise, not both.")
     for name, value in (("weight", weight), ("rise in MAPE", max_mape_rise)):
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"a {name} of {value:g} won't do. Give a positive number.")
     if weight is not None:
-        return Policy(weight)
-    return Policy(configured.policy_weight, max_mape_rise or configured.policy_max_mape_rise)
+        return SelectionPolicy(weight)
+    return SelectionPolicy(configured.policy_weight, max_mape_rise or configured.policy_max_mape_rise)

@@ -53,7 +53,7 @@ class NextRun:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class WantedRun:
     """The wanted run. `next_run` is None if nothing affordable would narrow its interval noticeably."""
 
     machine: str
@@ -85,7 +85,7 @@ def outlook(
     runs: Sequence[Run],
     left_s: float,
     progress: Progress,
-) -> Outlook:
+) -> WantedRun:
     """`made` is the campaign's completed runs, and `runs` all that the model learned from."""
     job = expected_job(campaign, wanted)
     now = _interval(model, job)
@@ -109,7 +109,9 @@ def outlook(
             NextRun(candidate.machine.name, candidate.values, float(distribution.median()[0]), math.exp(width))
         )
     useful = [run for run in tried if math.log(run.spread_after) < _WORTHWHILE * now.width]
-    return Outlook(wanted.machine.name, wanted.values, now, min(useful, key=lambda run: run.spread_after, default=None))
+    return WantedRun(
+        wanted.machine.name, wanted.values, now, min(useful, key=lambda run: run.spread_after, default=None)
+    )
 
 
 def _interval(model: TaskModel, job: Job) -> Interval:

@@ -13,7 +13,7 @@ from runcast.campaigns.attempts import Attempt, Order
 from runcast.campaigns.budget import Bid, Cost
 from runcast.campaigns.campaign import FRACTION, Campaign, Machine, filled
 from runcast.campaigns.engine import Engine
-from runcast.campaigns.local import Local
+from runcast.campaigns.local import LocalEngine
 from runcast.campaigns.plan import Planned, job_for
 from runcast.campaigns.slurm import Slurm
 from runcast.campaigns.spec import RESOURCES
@@ -55,7 +55,7 @@ class Execution:
     stopped: bool = False
 
     def __post_init__(self) -> None:
-        self.local, self.slurm = Local(self.campaign.folder), Slurm(self.campaign.folder, self.hooks.note)
+        self.local, self.slurm = LocalEngine(self.campaign.folder), Slurm(self.campaign.folder, self.hooks.note)
 
     def run(self, plan: Sequence[Planned], *, retry: bool = False) -> None:
         """Run what is left of the plan, a scale at a time. `stopped` says if it gave up on a failing command."""

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from runcast.campaigns.advice import Outlook
+from runcast.campaigns.advice import WantedRun
 from runcast.campaigns.campaign import Setting
 from runcast.campaigns.summary import Entry, Summary
 from runcast.cli import output
@@ -16,7 +16,7 @@ _MOST_PROBLEMS = 5
 _FEW_RUNS = 10
 
 
-def show(summary: Summary, output_format: str, *, with_runs: bool = False, outlook: Outlook | None = None) -> None:
+def show(summary: Summary, output_format: str, *, with_runs: bool = False, outlook: WantedRun | None = None) -> None:
     parameters = list(dict.fromkeys(name for run in summary.runs for name in run.parameters))
     if output_format == "json":
         wanted = outlook and {**asdict(outlook), "time": outlook.time._asdict()}
@@ -88,7 +88,7 @@ def _settings(parameters: Mapping[str, Setting]) -> str:
     return " ".join(f"{name}={value}" for name, value in parameters.items()) or "the run"
 
 
-def _outlook(outlook: Outlook) -> None:
+def _outlook(outlook: WantedRun) -> None:
     expected, low, high = map(format_duration, outlook.time)
     spread = outlook.time.high_s / outlook.time.low_s
     output.say(f"\n{_settings(outlook.parameters)} on {outlook.machine}")

@@ -78,3 +78,8 @@ class Distribution:
             order = logs.argsort()
             mixtures.append(np.interp(LEVELS, mass[order].cumsum() - mass[order] / 2, logs[order]))
         return Distribution(np.reshape(mixtures, (-1, len(SCORES))))
+
+
+def runs_to_back(risk: float) -> int:
+    """With fewer, even the largest error seen is exceeded more often than this."""
+    return int(np.ceil(round(1 / risk, 6))) - 1

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.limits.calibration import runs_to_back, without_freak_lows
+from runcast.limits.distribution import runs_to_back
+from runcast.limits.fitting.calibration import without_freak_lows
 from runcast.models.formula import Formula, fit_formula, fit_terms
 
 RISING_POWERS = (1.0, 1.5, 2.0)

@@ -1,21 +1,51 @@
-"""How far around its prediction a run falls, learned from the errors on held-out runs. All in logarithms."""
+"""How far around its prediction a run falls, in the logarithm, and any learner with such a spread."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from runcast.arrays import Floats
-from runcast.limits.calibration import calibrated
-from runcast.limits.distribution import SCORES, Distribution
-from runcast.limits.local import Local, fit_local
+from runcast.arrays import Bools, Floats, Ints
+from runcast.limits.distribution import LEVELS, SCORES, Distribution
+from runcast.models.auto.columns import Axes, CollinearColumns, TreeInputs
+from runcast.models.auto.model import Auto
+from runcast.models.learner import Regressor
+from runcast.models.trees import Neighbours
 
-ASSUMED_SPREAD = 0.15
-"""The standard deviation of the logarithm that is assumed until runs say otherwise."""
-
+RESOLVED = np.abs(SCORES) <= 2.0  # the neighbours' own quantiles serve here; farther out they are too noisy
 _LEAST_SPREAD = 0.005
-_RUNS_FOR_NEIGHBOURS = 150
-_RUNS_TO_CALIBRATE = 5000
 _ROWS_AT_ONCE = 4000
+_LOG_SD_OUTSIDE = 0.45  # for each unit of distance from the range seen, for a learner that knows no scaling law
+
+
+@dataclass(frozen=True)
+class QuantileForest:
+    """Each neighbour's outcome is moved by `follow` times the difference between the two predictions.
+
+    At 1 that transfers its error; at 0 its outcome, which suits a quantity with a cap or a few modes.
+    `smoothing` is the share of a plain normal spread that is mixed in.
+    """
+
+    neighbours: Neighbours
+    outcomes: Floats
+    centres: Floats
+    follow: float
+    smoothing: float
+
+    def offsets(self, cells: Floats, centre: Floats, scale: Floats) -> Floats:
+        """Jobs × levels: each quantile's distance from the prediction, before calibration."""
+        return self.smoothed(self.among(self.neighbours.of(cells), centre), scale)
+
+    def among(self, near: Ints, centre: Floats) -> Floats:
+        values = np.sort((self.outcomes - self.follow * self.centres)[near], axis=1)
+        inner = values[:, (LEVELS[RESOLVED] * near.shape[1]).astype(int)] + (self.follow - 1) * centre[:, None]
+        scores = SCORES[RESOLVED]
+        inner = np.sign(scores) * np.maximum(np.sign(scores) * inner, 0)  # the prediction stays the median
+        low, high = (inner[:, [end]] / scores[end] for end in (0, -1))
+        return np.hstack([low * SCORES[scores[0] > SCORES], inner, high * SCORES[scores[-1] < SCORES]])
+
+    def smoothed(self, offsets: Floats, scale: Floats) -> Floats:
+        mixed: Floats = (1 - self.smoothing) * offsets + self.smoothing * scale[:, None] * SCORES
+        return mixed
 
 
 @dataclass(frozen=True)
@@ -28,25 +58,13 @@ class Trend:
     level: float
 
     def of(self, guesses: Floats) -> Floats:
-        clues = np.clip(_clues(guesses), self.low, self.high)
+        clues = np.clip(clues_of(guesses), self.low, self.high)
         scale: Floats = np.exp(self.level + (clues - self.low) @ self.slopes)
         return np.maximum(scale, _LEAST_SPREAD)
 
 
-def _clues(guesses: Floats) -> Floats:
+def clues_of(guesses: Floats) -> Floats:
     return np.column_stack([guesses[:, 0], np.log(guesses[:, 1] + 0.01)])
-
-
-def fit_trend(guesses: Floats, errors: Floats) -> Trend:
-    if len(errors) < 2:
-        return Trend(np.zeros(2), np.zeros(2), np.zeros(2), float(np.log(ASSUMED_SPREAD)))
-    clues = _clues(guesses)
-    centred, sizes = clues - clues.mean(axis=0), np.log(np.abs(errors) + np.abs(errors).mean() / 10 + 1e-4)
-    slopes = np.linalg.solve(centred.T @ centred + np.diag([15.0, 10.0]), centred.T @ sizes)
-    slopes[1] = max(slopes[1], 0)
-    shape = (clues - clues.min(axis=0)) @ slopes
-    level = np.log(1.25 * np.mean(np.abs(errors) / np.exp(shape)) + 1e-9)
-    return Trend(clues.min(axis=0), clues.max(axis=0), slopes, float(level))
 
 
 @dataclass(frozen=True)
@@ -54,7 +72,7 @@ class Spread:
     """`guesses` have a row for each job: the predicted logarithm, and the members' disagreement about it."""
 
     trend: Trend
-    local: Local | None
+    forest: QuantileForest | None
     scores: Floats  # for each of `LEVELS`, where on the uncalibrated quantiles it lies
     held_out: Floats  # the normal score of each run that was checked, under a calibration made without it
 
@@ -66,32 +84,40 @@ class Spread:
 
     def _offsets(self, cells: Floats, guesses: Floats) -> Floats:
         scale = self.trend.of(guesses)
-        if self.local is None:
+        if self.forest is None:
             return scale[:, None] * self.scores
-        raw = Distribution(self.local.offsets(np.hstack([cells, guesses]), guesses[:, 0], scale))
+        raw = Distribution(self.forest.offsets(np.hstack([cells, guesses]), guesses[:, 0], scale))
         return raw.log_at_score(self.scores[:, None]).T
 
 
-def fit_spread(cells: Floats, guesses: Floats, outcomes: Floats, seed: int, prior: float = ASSUMED_SPREAD) -> Spread:
-    """From each held-out run's features, guess and outcome. `prior` is the spread to assume while runs are few."""
-    errors = outcomes - guesses[:, 0]
-    trend, local = fit_trend(guesses, errors), None
-    scale = trend.of(guesses)
-    scores: Floats = errors / scale
-    if len(errors) < _RUNS_FOR_NEIGHBOURS:
-        typical = float(np.exp(np.log(scale).mean())) if len(scale) else ASSUMED_SPREAD
-        # Steady runs soon outweigh the assumption: it fades toward their own spread, and not only in weight.
-        assumed = (prior / typical) ** (1 / (1 + len(errors) / 12) if prior > typical else 1)
-    else:
-        some = np.random.default_rng(seed).permutation(len(errors))[:_RUNS_TO_CALIBRATE]
-        local, offsets = fit_local(np.hstack([cells, guesses]), guesses[:, 0], outcomes, scale, some, seed)
-        scores, assumed = Distribution(offsets).score_of_log(errors[some]), 1.0
-    return Spread(trend, local, calibrated(scores, assumed), _cross_checked(scores, assumed))
+@dataclass(frozen=True)
+class Named:
+    """A learner of raw values. A line can give zero or less, which no run takes."""
+
+    regressor: Regressor
+    axes: Axes
+    floor: float
+
+    def inside(self, x: Floats) -> Floats:
+        values = np.clip(np.nan_to_num(self.regressor.predict(x)), self.floor, 1e30)
+        return np.column_stack([np.log(values), np.zeros(len(x))])
+
+    def outside(self, x: Floats) -> tuple[Floats, Floats]:
+        return np.zeros(len(x)), _LOG_SD_OUTSIDE * np.linalg.norm(self.axes.beyond(x), axis=1)
 
 
-def _cross_checked(scores: Floats, prior: float) -> Floats:
-    checked, fold = np.zeros(len(scores)), np.arange(len(scores)) % 10
-    for number in np.unique(fold):
-        others = calibrated(scores[fold != number], prior)
-        checked[fold == number] = np.interp(scores[fold == number], others, SCORES)
-    return checked
+@dataclass(frozen=True)
+class Calibrated:
+    model: Auto | Named
+    collinear: CollinearColumns
+    grid: TreeInputs
+    spread: Spread
+    full_scale_spread: Spread | None  # where a few full-scale runs stand among many small ones
+
+    def distribution(self, x: Floats, full: Bools) -> Distribution:
+        cells, guesses = self.grid.of(self.grid.axes.clamped(x)), self.model.inside(x)
+        logs = self.spread.distribution(cells, guesses).logs
+        if self.full_scale_spread and full.any():
+            logs[full] = self.full_scale_spread.distribution(cells[full], guesses[full]).logs
+        step, log_sd = self.model.outside(x)
+        return Distribution(logs + step[:, None]).widened(log_sd)

@@ -9,16 +9,16 @@ if TYPE_CHECKING:  # `--help` reads the names, and should not wait for numpy
     from runcast.models.learner import Learner
 
 _HOMES = {
-    "auto": ("auto.fit", "fit_auto"),
+    "auto": ("auto.fitting.blend", "fit_auto"),
     "m5p": ("m5p.fit", "fit_m5p"),
     "bagged-m5p": ("m5p.fit", "fit_bagged_m5p"),
-    "knn": ("knn", "fit_knn"),
-    "ann": ("ann", "fit_ann"),
-    "svr": ("svr", "fit_svr"),
-    "linear": ("tuned", "fit_linear"),
-    "lasso": ("tuned", "fit_lasso"),
-    "ridge": ("tuned", "fit_ridge"),
-    "tree": ("tuned", "fit_tree"),
+    "knn": ("published.knn", "fit_knn"),
+    "ann": ("published.ann", "fit_ann"),
+    "svr": ("published.svr", "fit_svr"),
+    "linear": ("published.tuned", "fit_linear"),
+    "lasso": ("published.tuned", "fit_lasso"),
+    "ridge": ("published.tuned", "fit_ridge"),
+    "tree": ("published.tuned", "fit_tree"),
 }
 NAMES = tuple(_HOMES)
 COMPARED = NAMES[:6]
@@ -28,7 +28,7 @@ COMPARED = NAMES[:6]
 def learner(name: str) -> "Learner":
     """The learner with one of `NAMES`, or a recipe's, such as `select:ridge/sd+25/adjusted`."""
     if name.startswith("select:"):
-        from runcast.models.recipe import parse_recipe
+        from runcast.models.published.recipe import parse_recipe
 
         return parse_recipe(name).fit
     if name not in _HOMES:

@@ -72,3 +72,16 @@ def from_sklearn(estimators: Sequence[Any]) -> Trees:
         feature, value = np.maximum(tree.feature, -1), tree.value[:, 0, 0].astype(np.float32)
         parts.append(Trees(np.zeros(1, int), feature, threshold, tree.children_left, tree.children_right, value))
     return joined(parts)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Every leaf has as many seats, so that every job has as many neighbours, and each counts the same."""
+
+    trees: Trees  # a leaf's value is its row of `seats`
+    seats: Ints
+
+    def of(self, cells: Floats) -> Ints:
+        """Rows × neighbours, as numbers of runs, which may repeat."""
+        near: Ints = self.seats[self.trees.each(cells).astype(int)]
+        return near.reshape(len(cells), -1)

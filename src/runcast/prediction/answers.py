@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from runcast.arrays import Bools, Floats
-from runcast.features.history_log import Log
+from runcast.features.job_table import JobTable
 from runcast.limits.distribution import SCORES, Distribution
 from runcast.limits.thrifty import thrifty_limits
 from runcast.prediction import warnings
@@ -29,7 +29,7 @@ class Estimates:
     distribution: Distribution
     evidence: Sequence[Evidence | None]
     warnings: Sequence[Sequence[Caution]]
-    jobs: Log
+    jobs: JobTable
     pooled: Bools  # which jobs were for the history model
     learned: Learned | None  # what that model knew
 
@@ -85,7 +85,7 @@ def _by_model(
 
 def limits_of(
     distribution: Distribution,
-    jobs: Log,
+    jobs: JobTable,
     resource: Resource,
     settings: Settings,
     thrifty: bool,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.features.history_log import Log, among, hashed, look_up, mixed
+from runcast.features.job_table import JobTable, among, hashed, look_up, mixed
 from runcast.prediction.task_model import Basis
 from runcast.run import Task
 
@@ -31,7 +31,7 @@ class Choice:
     featured_since: Floats
     varied_since: Floats
 
-    def by_history(self, jobs: Log) -> Bools:
+    def by_history(self, jobs: JobTable) -> Bools:
         """The history model can't see features, so a job is its task's own once they vary, or differ in this job."""
         own = among(self.chosen, jobs.task)
         if len(self.stems):
@@ -42,13 +42,13 @@ class Choice:
         return pooled
 
 
-def pool_of(log: Log) -> Ints:
+def pool_of(log: JobTable) -> Ints:
     """The rows that the history model learns from, in the order that they ended."""
     rows = np.flatnonzero(log.scheduled & ~np.isnan(log.need))
     return rows[np.argsort(log.ended[rows], kind="stable")]
 
 
-def choice_of(log: Log, chosen: Iterable[Task]) -> Choice:
+def choice_of(log: JobTable, chosen: Iterable[Task]) -> Choice:
     pool = pool_of(log)
     pooled_since = log.ended[pool[ENOUGH_TO_POOL - 1]] if len(pool) >= ENOUGH_TO_POOL else np.inf
     if not len(pool) and log.scheduled.sum() >= ENOUGH_TO_POOL:

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.features.history import Described, Past, describe
-from runcast.features.history_log import Log, look_up
+from runcast.features.job_table import JobTable, look_up
+from runcast.features.recent import NetworkInputs, Past, describe
 from runcast.limits.correction import Record, corrected
 from runcast.limits.distribution import LEVELS, Distribution
 from runcast.limits.thrifty import price_of_a_kill
-from runcast.models.history import AT_THE_BASE, Network
+from runcast.models.pooled.network import AT_THE_BASE, Network
 from runcast.prediction.choice import basis_of
 from runcast.prediction.task_model import Basis, Evidence
 
@@ -36,12 +36,12 @@ class Learned:
     record: Record
     scores: Floats  # the correction that the record calls for
 
-    def uncorrected(self, jobs: Described) -> Distribution:
+    def uncorrected(self, jobs: NetworkInputs) -> Distribution:
         logs, request = self.network.quantiles(jobs.x, jobs.anchors, LEVELS), jobs.request[:, None]
         # The network can't tell these apart, and a limit just short of the request kills what runs right up to it.
         return Distribution(np.where((request - AT_THE_BASE < logs) & (logs < request), request, logs))
 
-    def finished(self, uncorrected: Distribution, jobs: Described) -> Distribution:
+    def finished(self, uncorrected: Distribution, jobs: NetworkInputs) -> Distribution:
         return Distribution(np.minimum(corrected(uncorrected, self.scores).logs, jobs.ceiling[:, None]))
 
     def price(self, risk: float) -> float | None:
@@ -73,7 +73,7 @@ class HistoryModel:
     errors: Floats  # for each job in the record: how far off its expected value was, as a share
     held_out: Floats  # and its normal score
 
-    def like_the_last(self, jobs: Log) -> Log:
+    def like_the_last(self, jobs: JobTable) -> JobTable:
         """The jobs, with what they leave unsaid taken from the last of their task, or else of their stem."""
         for basis in ("task", "stem"):
             census = self.censuses[basis]
@@ -85,14 +85,14 @@ class HistoryModel:
             jobs = replace(jobs, request=request, cpus=cpus, nodes=nodes, machine=machine)
         return jobs
 
-    def distribution(self, jobs: Log) -> Distribution:
+    def distribution(self, jobs: JobTable) -> Distribution:
         logs = []
         for start in range(0, len(jobs), _JOBS_AT_ONCE):
             described = describe(self.past, jobs.take(slice(start, start + _JOBS_AT_ONCE)))
             logs.append(self.learned.finished(self.learned.uncorrected(described), described).logs)
         return Distribution(np.vstack(logs))
 
-    def evidence(self, jobs: Log, index: int) -> Evidence:
+    def evidence(self, jobs: JobTable, index: int) -> Evidence:
         """For one job: the runs of its own task, stem or user, and how the model did on the latest of those."""
         rows = {}
         for basis, census in self.censuses.items():

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Ints
-from runcast.features.history import Described, describe, past_of
-from runcast.features.history_log import Log
+from runcast.features.job_table import JobTable
+from runcast.features.recent import NetworkInputs, describe, past_of
 from runcast.limits.correction import WINDOWS, honest_scores, record_of
 from runcast.limits.distribution import SCORES, Distribution
-from runcast.models.history_training import MEMORY, Trainer
+from runcast.models.pooled.training import MEMORY, Trainer
 from runcast.prediction.choice import ENOUGH_TO_POOL, pool_of
 from runcast.prediction.history import Learned
 from runcast.run import Resource
@@ -32,7 +32,7 @@ class Round:
 class Replay:
     """`log` is in the order of submission. The replay starts early enough to have a record by row `first`."""
 
-    def __init__(self, log: Log, resource: Resource, first: int) -> None:
+    def __init__(self, log: JobTable, resource: Resource, first: int) -> None:
         self.log, self.resource, self.pool = log, resource, pool_of(log)
         scheduled = np.flatnonzero(log.scheduled)
         start = int(np.searchsorted(log.submitted[scheduled], log.ended[self.pool[_FIRST_FIT - 1]]))
@@ -74,6 +74,6 @@ class Replay:
     def _known(self, moment: float) -> int:
         return int(np.searchsorted(self.ended, moment, "right"))
 
-    def _described(self, rows: Ints) -> Described:
+    def _described(self, rows: Ints) -> NetworkInputs:
         places = np.searchsorted(self.rows, rows)
-        return Described(*(column[places] for column in vars(self.described).values()))
+        return NetworkInputs(*(column[places] for column in vars(self.described).values()))

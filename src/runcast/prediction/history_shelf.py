@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from runcast.arrays import Ints
-from runcast.features.history_log import LOG_FIELDS, Columns, Log, logs_of
+from runcast.features.job_table import TABLE_FIELDS, Columns, JobTable, tables_of
 from runcast.prediction.choice import Choice, choice_of
 from runcast.prediction.history import HistoryModel
 from runcast.run import RESOURCES, Resource
@@ -64,8 +64,8 @@ def fresh_shelf(store: "Store", shelf: HistoryShelf | None) -> HistoryShelf:
 
 
 def read_columns(store: "Store", more: Sequence[str] = ()) -> Columns:
-    """`LOG_FIELDS` and some more, of every run, in the order that they were stored in."""
-    columns: dict[str, list[Any]] = {name: [] for name in (*LOG_FIELDS, *more)}
+    """`TABLE_FIELDS` and some more, of every run, in the order that they were stored in."""
+    columns: dict[str, list[Any]] = {name: [] for name in (*TABLE_FIELDS, *more)}
     rows = store.columns(list(columns))
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         for column, values in zip(columns.values(), zip(*batch, strict=True), strict=True):
@@ -73,8 +73,8 @@ def read_columns(store: "Store", more: Sequence[str] = ()) -> Columns:
     return columns
 
 
-def in_order(columns: Columns) -> tuple[dict[Resource, Log], Ints]:
+def in_order(columns: Columns) -> tuple[dict[Resource, JobTable], Ints]:
     """The logs in the order of submission, and each job's place in the columns."""
-    logs = logs_of(columns)
+    logs = tables_of(columns)
     order = np.argsort(logs["time"].submitted, kind="stable")
     return {resource: log.take(order) for resource, log in logs.items()}, order

@@ -6,15 +6,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from runcast.arrays import Ints
-from runcast.features.history import past_of
-from runcast.features.history_log import Log
+from runcast.features.job_table import JobTable
+from runcast.features.recent import past_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.prediction.history import USUAL, Census, HistoryModel
 from runcast.prediction.history_replay import Replay
 from runcast.run import Resource
 
 
-def fit_history(log: Log, resource: Resource) -> HistoryModel:
+def fit_history(log: JobTable, resource: Resource) -> HistoryModel:
     """`log` is in the order of submission, and has enough jobs to pool."""
     with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
         replay = Replay(log, resource, len(log))
@@ -32,7 +32,7 @@ def fit_history(log: Log, resource: Resource) -> HistoryModel:
     )
 
 
-def _census(log: Log, keys: Ints, checked: Ints) -> Census:
+def _census(log: JobTable, keys: Ints, checked: Ints) -> Census:
     rows = np.flatnonzero(log.scheduled)[::-1]
     distinct, latest, group = np.unique(keys[rows], return_index=True, return_inverse=True)
     telling, last = log.telling()[rows], log.take(rows[latest])

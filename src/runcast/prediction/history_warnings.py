@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from runcast.limits.calibration import runs_to_back
-from runcast.limits.distribution import SCORES, score_of
+from runcast.limits.distribution import SCORES, runs_to_back, score_of
 from runcast.prediction.history import Learned
 from runcast.prediction.task_model import Evidence
 from runcast.prediction.warnings import Caution, about_evidence

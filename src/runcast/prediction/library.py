@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from runcast.arrays import Bools
-from runcast.features.history_log import Log, among, logs_of_jobs
+from runcast.features.job_table import JobTable, among, tables_of_jobs
 from runcast.prediction.choice import basis_of
 from runcast.prediction.history import SOON_S, HistoryModel
 from runcast.prediction.history_shelf import KEY, HistoryShelf, fresh_shelf
@@ -69,9 +69,9 @@ class Library:
         basis = basis_of(runs, owned=bool(task.owner), chosen=bool(own and own.evidence.model != "auto"))
         return self._model(basis, task, resource) if basis else None
 
-    def history_for(self, jobs: Sequence[Job], resource: Resource) -> tuple[HistoryModel | None, Log, Bools]:
+    def history_for(self, jobs: Sequence[Job], resource: Resource) -> tuple[HistoryModel | None, JobTable, Bools]:
         """The history model, the jobs as it takes them, and which of them are for it to answer."""
-        log = logs_of_jobs(jobs)[resource]
+        log = tables_of_jobs(jobs)[resource]
         if not (log.scheduled.any() or any(map(self._from_scheduler, {job.task for job in jobs}))):
             return None, log, log.scheduled
         if not (shelf := self._history):

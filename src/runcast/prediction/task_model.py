@@ -8,8 +8,8 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
 from runcast.features.encoding import Encoding, known_of
-from runcast.limits.calibrated import Calibrated
 from runcast.limits.distribution import SCORES, Distribution, score_of
+from runcast.limits.spread import Calibrated
 from runcast.run import Job, Value
 
 Basis = Literal["task", "stem", "user"]
@@ -18,8 +18,8 @@ MATTERS = 0.03
 """The importance from which a feature is worth a warning: it moves a typical prediction by this share."""
 
 _STAND_INS = 16
-_DOUBT_OF_NEW_MACHINE = 0.2  # in the logarithm, beside what its scores say; chosen on public runs on six machines
-_DOUBT_OF_UNKNOWN = 0.4  # for a machine without scores, or a level where only one was seen
+_LOG_SD_OF_NEW_MACHINE = 0.2  # in the logarithm, beside what its scores say; chosen on public runs on six machines
+_LOG_SD_OF_UNKNOWN = 0.4  # for a machine without scores, or a level where only one was seen
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class TaskModel:
     def matrix(self, jobs: Sequence[Job]) -> tuple[Floats, Bools]:
         """The jobs' features, and which of them hold a level that was never seen."""
         rows = [known_of(job, self.machines) for job in jobs]
-        x = self.calibrated.twins.completed(self.encoding.matrix(rows))
+        x = self.calibrated.collinear.completed(self.encoding.matrix(rows))
         stated = np.array([[name in row for name in self.encoding.names] for row in rows], bool).reshape(x.shape)
         x = np.where(self.seen.hints, self.calibrated.grid.axes.clamped(x), x)
         return x, stated & np.isnan(x) & np.array([bool(column.levels) for column in self.encoding.columns], bool)
@@ -91,7 +91,7 @@ class TaskModel:
                 filled = self._filled(x[rows], gaps[rows], count)
                 each = self.calibrated.distribution(filled, full[rows].repeat(count))
                 logs[rows] = each.mixed(count).logs if count > 1 else each.logs
-        return Distribution(logs + max(self.seen.drift, 0)).widened(self._doubt(x, new))
+        return Distribution(logs + max(self.seen.drift, 0)).widened(self._log_sd(x, new))
 
     def _filled(self, x: Floats, gaps: Bools, count: int) -> Floats:
         """Each row `count` times, its gaps filled from the past runs that are most like it; of equals, the latest."""
@@ -105,16 +105,16 @@ class TaskModel:
             filled[row] = np.where(gaps[row], examples[_stand_ins(distance, self.seen.fitted[::-1], count)], x[row])
         return filled.reshape(len(x) * count, x.shape[1])
 
-    def _doubt(self, x: Floats, new: Bools) -> Floats:
+    def _log_sd(self, x: Floats, new: Bools) -> Floats:
         """A new level may lie outside the known ones, the more so the fewer they are."""
         levels = np.array([len(column.levels or ()) for column in self.encoding.columns])
-        doubt = np.where(levels == 1, _DOUBT_OF_UNKNOWN, 2 * self.seen.importance / np.sqrt(np.maximum(levels, 1)))
-        doubts = (new & ~self.seen.hints) * doubt
+        log_sd = np.where(levels == 1, _LOG_SD_OF_UNKNOWN, 2 * self.seen.importance / np.sqrt(np.maximum(levels, 1)))
+        log_sds = (new & ~self.seen.hints) * log_sd
         if "machine" in (names := self.encoding.names):
             scored = ~np.isnan(x[:, [name.endswith("_score") for name in names]]).all(axis=1)
             column = names.index("machine")
-            doubts[:, column] = new[:, column] * np.where(scored, _DOUBT_OF_NEW_MACHINE, max(doubt[column], 0.2))
-        total: Floats = np.linalg.norm(doubts, axis=1)
+            log_sds[:, column] = new[:, column] * np.where(scored, _LOG_SD_OF_NEW_MACHINE, max(log_sd[column], 0.2))
+        total: Floats = np.linalg.norm(log_sds, axis=1)
         return total
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.features.encoding import Machines, property_names
-from runcast.limits.calibrated import Calibrated, fit_calibrated
-from runcast.limits.censoring import imputed
+from runcast.limits.fitting.censoring import imputed
+from runcast.limits.fitting.spread import fit_calibrated
+from runcast.limits.spread import Calibrated
 from runcast.models import catalog
 from runcast.models.learner import Sample
 from runcast.prediction.samples import sample_of

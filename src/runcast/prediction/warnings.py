@@ -9,7 +9,7 @@ import numpy as np
 from runcast.arrays import Bools, Floats
 from runcast.errors import suggestion
 from runcast.features.encoding import known_of, level_of, property_names
-from runcast.limits.calibration import runs_to_back
+from runcast.limits.distribution import runs_to_back
 from runcast.models.auto.model import Auto
 from runcast.prediction.task_model import MATTERS, Evidence, TaskModel
 from runcast.run import Job, Resource, stem
@@ -71,7 +71,7 @@ def about_evidence(evidence: Evidence, job: Job, resource: Resource) -> Iterator
 
 def about_jobs(model: TaskModel, jobs: Sequence[Job], resource: Resource) -> list[list[Caution]]:
     x, new = model.matrix(jobs)
-    far = model.calibrated.grid.axes.beyond(x) * ~model.calibrated.twins.follows > _FAR
+    far = model.calibrated.grid.axes.beyond(x) * ~model.calibrated.collinear.follows > _FAR
     missing = np.isnan(x) & ~new & ~model.seen.optional & (model.seen.importance >= MATTERS)
     common = list(_about_runs(model, resource))
     hidden = _start_up_hides(model, x, far) & (resource == "time")
@@ -89,11 +89,11 @@ def about_jobs(model: TaskModel, jobs: Sequence[Job], resource: Resource) -> lis
 
 def _start_up_hides(model: TaskModel, x: Floats, far: Bools) -> Bools:
     auto = model.calibrated.model
-    if not isinstance(auto, Auto) or (size := auto.beyond.size) < 0 or not far[:, size].any():
+    if not isinstance(auto, Auto) or (size := auto.extrapolation.size) < 0 or not far[:, size].any():
         return np.zeros(len(x), bool)
     law = auto.members.law
     hides: Bools = far[:, size] & (x[:, size] > law.form.axes.high[size])
-    return hides & (law.work_share(law.form.axes.clamped(auto.twins.leaders_only(x))) < 0.5)
+    return hides & (law.work_share(law.form.axes.clamped(auto.collinear.leaders_only(x))) < 0.5)
 
 
 def _about_runs(model: TaskModel, resource: Resource) -> Iterator[Caution]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.evaluation.backtest.tally import rate_of
-from runcast.features.history_log import LOG_FIELDS, UNTIMED, logs_of
+from runcast.features.job_table import TABLE_FIELDS, UNTIMED, tables_of
 from runcast.prediction.history_shelf import read_columns
 from runcast.run import RESOURCES, Resource, Task
 from runcast.store.database import Store
@@ -29,13 +29,13 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Usage:
+class Consumption:
     runs: int
     kills: int
     scheduled: int
     accounts: Mapping[Resource, Account]
 
-    def weight(self, whole: "Usage") -> float:
+    def weight(self, whole: "Consumption") -> float:
         """Its share of what there is to gain: idle reservations, kills and, where nothing was requested, use."""
         pairs = ((self.accounts[resource], whole.accounts[resource]) for resource in RESOURCES)
         return sum(
@@ -46,19 +46,19 @@ class Usage:
 
 @dataclass(frozen=True)
 class Books:
-    total: Usage
-    by_task: Mapping[Task, Usage]  # the weightiest first
+    total: Consumption
+    by_task: Mapping[Task, Consumption]  # the weightiest first
     span: tuple[float, float] | None  # the first and the last submission
 
 
 def books_of(store: Store, only: Task | None) -> Books:
     """There is at least one run."""
-    names = (*LOG_FIELDS, "owner")
+    names = (*TABLE_FIELDS, "owner")
     if only is None:
         columns = read_columns(store, ("owner",))
     else:
         columns = dict(zip(names, zip(*store.columns(names, [only]), strict=True), strict=True))
-    logs = logs_of(columns)
+    logs = tables_of(columns)
     time, killed = logs["time"], logs["time"].killed | logs["memory"].killed
     _, firsts, group = np.unique(time.task, return_index=True, return_inverse=True)
     figures = [np.ones(len(time)), killed, time.scheduled]
@@ -74,9 +74,9 @@ def books_of(store: Store, only: Task | None) -> Books:
     return Books(total, dict(by_task), (float(moments.min()), float(moments.max())) if len(moments) else None)
 
 
-def _usage(sums: list[float]) -> Usage:
+def _usage(sums: list[float]) -> Consumption:
     def account(measured: float, requests: float, *hours: float) -> Account:
         return Account(round(measured), round(requests), *hours)
 
     runs, kills, scheduled = map(round, sums[:3])
-    return Usage(runs, kills, scheduled, {"time": account(*sums[3:9]), "memory": account(*sums[9:])})
+    return Consumption(runs, kills, scheduled, {"time": account(*sums[3:9]), "memory": account(*sums[9:])})

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.limits.calibration import runs_to_back
-from runcast.limits.distribution import Distribution
+from runcast.limits.distribution import Distribution, runs_to_back
 from runcast.prediction.library import Library
 from runcast.progress import Progress, silent
 from runcast.run import Job, Resource, Task, stem
@@ -18,7 +17,7 @@ from runcast.workflows.history import History, handover_of
 from runcast.workflows.names import listed
 from runcast.workflows.predictor import Predictor, input_bytes
 from runcast.workflows.results import Forecast, TaskForecast
-from runcast.workflows.scheduling import Machine
+from runcast.workflows.scheduling import Worker
 from runcast.workflows.simulation import Load, simulate
 from runcast.workflows.sizes import sized
 
@@ -54,8 +53,8 @@ def forecast_of(
         name: predictor.distribution("time", [name] * len(steps)) for name in {host.name: 0 for host in hosts} or [None]
     }
     names = sorted(times, key=lambda name: np.nansum(times[name].median()))  # a step takes the fastest that is free
-    machines = sorted((Machine(count, names.index(name)) for name, count in hosts), key=lambda machine: machine.kind)
-    machines = machines or [Machine(int(cores.sum()))]
+    machines = sorted((Worker(count, names.index(name)) for name, count in hosts), key=lambda machine: machine.kind)
+    machines = machines or [Worker(int(cores.sum()))]
     handover = handover_of((run for task in set(tasks) if task for run in history.runs(task)), on_site=on_site)
     load = Load([times[name] for name in names], cores, _numbered(tasks), handover)
     played = simulate(graph, load, machines, settings.risk, progress)
@@ -126,7 +125,7 @@ def _warnings(
     predictor: Predictor,
     forecasts: Sequence[TaskForecast],
     unknown: Sequence[str],
-    machines: Sequence[Machine],
+    machines: Sequence[Worker],
     risk: float,
 ) -> Iterator[str]:
     if unknown:

@@ -15,7 +15,7 @@ from runcast.store.database import Store, TaskInfo
 from runcast.workflows.graph import Step
 
 _FEWEST_HANDOVERS = 3
-_DOUBT_OF_ONE_EXECUTION = 0.3
+_LOG_SD_OF_ONE_EXECUTION = 0.3
 
 
 class History:
@@ -84,7 +84,7 @@ def handover_of(runs: Iterable[Run], *, on_site: bool) -> Handover:
     usual |= {execution: median(some) for execution, some in gaps.items() if len(some) >= _FEWEST_HANDOVERS}
     if not (logs := [math.log(seconds) for seconds in usual.values() if seconds > 0]):
         return Handover()
-    return Handover(median(usual.values()), math.hypot(pstdev(logs), _DOUBT_OF_ONE_EXECUTION / math.sqrt(len(logs))))
+    return Handover(median(usual.values()), math.hypot(pstdev(logs), _LOG_SD_OF_ONE_EXECUTION / math.sqrt(len(logs))))
 
 
 def _gaps(spans: Sequence[tuple[float, float]]) -> Iterable[float]:

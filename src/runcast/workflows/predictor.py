@@ -66,7 +66,7 @@ class Predictor:
                 if caution.kind != "missing_feature" and size > self.cautions.get(key, (-1.0,))[0]:
                     self.cautions[key] = size, caution.message
         distribution = found.distribution.mixed(len(places)) if len(places) > 1 else found.distribution
-        return distribution.widened(np.array([self.steps.doubts[row] for row in rows])).logs
+        return distribution.widened(np.array([self.steps.log_sds[row] for row in rows])).logs
 
 
 def _reaches(runs: Sequence[Run], listed: Collection[str]) -> list[tuple[str, float, float]]:

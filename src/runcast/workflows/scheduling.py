@@ -16,7 +16,7 @@ _WORTH_COMPILING = 1_500_000  # steps and edges, over all runs: Python gets thro
 
 
 @dataclass(frozen=True)
-class Machine:
+class Worker:
     """`kind` is the row of the durations that holds on it."""
 
     cores: int
@@ -43,7 +43,7 @@ class Scheduler:
     Each takes the first machine that has room. `runs` says how many schedules will be asked for.
     """
 
-    def __init__(self, graph: Graph, expected: Floats, cores: Ints, machines: Sequence[Machine], runs: int = 1) -> None:
+    def __init__(self, graph: Graph, expected: Floats, cores: Ints, machines: Sequence[Worker], runs: int = 1) -> None:
         # The kernel numbers the steps by rank, so that its queues compare plain integers.
         self._by_rank = np.argsort(-np.array(time_to_end(graph, expected.tolist())), kind="stable")
         self._rank = np.argsort(self._by_rank)

@@ -13,7 +13,7 @@ from runcast.progress import Progress, silent
 from runcast.workflows.graph import Graph
 from runcast.workflows.history import Handover
 from runcast.workflows.results import Total
-from runcast.workflows.scheduling import Machine, Schedule, Scheduler
+from runcast.workflows.scheduling import Schedule, Scheduler, Worker
 
 SAMPLES = 300
 # Shares of the variance of a task's error; the rest is its own. Tasks in public Pegasus executions shared about 0.3.
@@ -45,7 +45,7 @@ class Simulation:
 
 
 def simulate(
-    graph: Graph, load: Load, machines: Sequence[Machine], risk: float, progress: Progress = silent
+    graph: Graph, load: Load, machines: Sequence[Worker], risk: float, progress: Progress = silent
 ) -> Simulation:
     """The same workflow and history always give the same result."""
     count, random = len(load.cores), np.random.default_rng(0)
@@ -69,7 +69,7 @@ def simulate(
 
 
 def _total(samples: Floats, risk: float) -> Total:
-    """Beyond the samples, the logarithm goes on rising with the normal score as it did from the median."""
+    """Extrapolation the samples, the logarithm goes on rising with the normal score as it did from the median."""
     middle, edge = np.quantile(samples, [0.5, 1 - max(risk, _LAST_TRUSTED)]).tolist()
     if risk >= _LAST_TRUSTED or middle <= 0:
         return Total(middle, edge)

@@ -14,28 +14,28 @@ from runcast.workflows.history import History
 
 _WRITTEN = "output_bytes"
 _ALIKE = 1.1  # inputs within this ratio of one another show no trend
-_DOUBT_OF_ONE_RUN = 0.4  # in the logarithm; it shrinks with the root of the number of runs
+_LOG_SD_OF_ONE_RUN = 0.4  # in the logarithm; it shrinks with the root of the number of runs
 
 
 @dataclass(frozen=True)
 class Sized:
-    """For each step: its job, with its inputs described, and the doubt about their size, in the logarithm."""
+    """For each step: its job, with its inputs described, and the deviation of the logarithm of their size."""
 
     jobs: list[Job]
-    doubts: list[float]
+    log_sds: list[float]
     unsized: list[str]  # the tasks with an input whose size nothing tells
 
 
 @dataclass(frozen=True)
 class _Amount:
     value: float
-    doubt: float = 0.0
+    log_sd: float = 0.0
 
 
 def sized(workflow: Workflow, graph: Graph, tasks: Sequence[Task | None], history: History) -> Sized:
     files = {name: _Amount(size) for name, size in workflow.sizes.items()}
     wanted = {name for step in workflow.steps for name in step.inputs if name not in files}
-    jobs, doubts = [step.job for step in workflow.steps], [0.0] * len(tasks)
+    jobs, log_sds = [step.job for step in workflow.steps], [0.0] * len(tasks)
     past = {task: _Past(history, task) for task in set(tasks) if task} if wanted else {}
     unsized: dict[str, None] = {}
     for position in graph.order if wanted else ():
@@ -47,18 +47,18 @@ def sized(workflow: Workflow, graph: Graph, tasks: Sequence[Task | None], histor
         elif not wanted.isdisjoint(step.inputs):
             inputs = [files[name] for name in step.inputs]
             total = sum(file.value for file in inputs)
-            doubts[position] = sum(file.value * file.doubt for file in inputs) / total if total else 0.0
+            log_sds[position] = sum(file.value * file.log_sd for file in inputs) / total if total else 0.0
             jobs[position] = replace(step.job, features=past[task].described(step.job.features, inputs))
         if not wanted.isdisjoint(step.outputs) and (written := past[task].written(jobs[position].features)):
-            files |= _shared_out(step, files, _Amount(written.value, math.hypot(written.doubt, doubts[position])))
-    return Sized(jobs, doubts, list(unsized))
+            files |= _shared_out(step, files, _Amount(written.value, math.hypot(written.log_sd, log_sds[position])))
+    return Sized(jobs, log_sds, list(unsized))
 
 
 def _shared_out(step: Step, files: Mapping[str, _Amount], written: _Amount) -> dict[str, _Amount]:
     """Runs record only the total that they wrote, so the missing files get equal parts of what is left of it."""
     missing = [name for name in step.outputs if name not in files]
     rest = max(written.value - sum(files[name].value for name in step.outputs if name in files), 0.0)
-    return {name: _Amount(rest / len(missing), written.doubt) for name in missing}
+    return {name: _Amount(rest / len(missing), written.log_sd) for name in missing}
 
 
 class _Past:
@@ -99,7 +99,7 @@ class _Past:
             sizes = x[:, names.index(SIZE)]
             if 0 < sizes.max() <= _ALIKE * sizes.min():  # most steps write in proportion to what they read
                 formula = Formula(0.0, formula.base / sizes.mean(), ((names.index(SIZE), 1.0),), formula.spread)
-        return formula, math.hypot(formula.spread, _DOUBT_OF_ONE_RUN / math.sqrt(len(rows)))
+        return formula, math.hypot(formula.spread, _LOG_SD_OF_ONE_RUN / math.sqrt(len(rows)))
 
 
 def _numbers(values: Mapping[str, Value]) -> dict[str, float]:

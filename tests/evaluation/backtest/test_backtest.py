@@ -8,7 +8,7 @@ import pytest
 
 from runcast.api.backtesting import backtest
 from runcast.evaluation.backtest import own_models
-from runcast.features.history_log import logs_of_jobs
+from runcast.features.job_table import tables_of_jobs
 from runcast.prediction.answers import answer
 from runcast.prediction.library import Library
 from runcast.run import Run, Task
@@ -105,7 +105,7 @@ def test_limits_correct_themselves_when_jobs_turn_erratic():
 
 def test_own_models_are_refitted_ever_more_rarely():
     runs = [Run(task="a", runtime_s=1.0)] * 20_000
-    fits = own_models.plan(logs_of_jobs(runs)["time"], np.arange(20_000), [Task("a")] * 20_000, ())
+    fits = own_models.plan(tables_of_jobs(runs)["time"], np.arange(20_000), [Task("a")] * 20_000, ())
     assert len(fits) < 50
     assert all(max(fit.lessons) < min(fit.asked) for fit in fits)
     assert sum(len(fit.asked) for fit in fits) == 19_999

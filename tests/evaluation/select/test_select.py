@@ -10,9 +10,9 @@ import pytest
 
 from runcast.api.selecting import commons, select
 from runcast.evaluation import parallel
-from runcast.evaluation.select.result import Policy
+from runcast.evaluation.select.result import SelectionPolicy
 from runcast.models.catalog import learner
-from runcast.models.recipe import split_runs
+from runcast.models.published.recipe import split_runs
 from runcast.prediction.samples import sample_of
 from runcast.run import Run
 from runcast.store.database import open_store
@@ -100,8 +100,8 @@ def test_another_policy_chooses_from_the_stored_commons(selected):
 def test_the_policy_comes_from_the_settings_unless_a_flag_is_given(selected):
     folder, _ = selected
     Path(os.environ["RUNCAST_CONFIG"]).write_text("[policy]\nmax_mape_rise = 50\n")
-    assert select("sim", store=folder).policy == Policy(1, 50)
-    assert select("sim", weight=2, store=folder).policy == Policy(2, None)
+    assert select("sim", store=folder).policy == SelectionPolicy(1, 50)
+    assert select("sim", weight=2, store=folder).policy == SelectionPolicy(2, None)
 
 
 def test_prints_the_trace_and_the_test_figures(selected, cli):

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from runcast.models.m5p.fit import Options, fit_tree
+from runcast.models.m5p.fit import TreeOptions, fit_tree
 from tests.programs import require
 from tests.weka import oracle
 
@@ -54,11 +54,11 @@ def agrees(weka, folder, seed, options, flags, tied):
 @pytest.mark.parametrize(
     ("tables", "options", "flags", "tied"),
     [
-        (100, Options(), (), False),
-        (20, Options(), (), True),
-        (20, Options(smooth=False), ("-U",), False),
-        (20, Options(prune=False), ("-N",), False),
-        (20, Options(least_split=20), ("-M", 20), False),
+        (100, TreeOptions(), (), False),
+        (20, TreeOptions(), (), True),
+        (20, TreeOptions(smooth=False), ("-U",), False),
+        (20, TreeOptions(prune=False), ("-N",), False),
+        (20, TreeOptions(least_split=20), ("-M", 20), False),
     ],
 )
 def test_has_wekas_leaves_and_predictions(weka, tmp_path, tables, options, flags, tied):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from runcast.models.m5p.fit import Options, bootstrap, fit_bags, fit_tree, out_of_bag
+from runcast.models.m5p.fit import TreeOptions, bootstrap, fit_bags, fit_tree, out_of_bag
 from runcast.models.m5p.prepare import MOST_LEVELS
 
 ONE_NUMBER = np.array([False])
@@ -25,24 +25,24 @@ def noisy(runs=300, seed=0):
 
 
 def test_a_straight_line_is_one_leaf_that_extrapolates():
-    tree = fit_tree(SIZES, 5 + 2 * SIZES[:, 0], ONE_NUMBER, Options())
+    tree = fit_tree(SIZES, 5 + 2 * SIZES[:, 0], ONE_NUMBER, TreeOptions())
     assert len(tree.size) == 1
     assert tree.predict(np.array([[1000.0]])) == pytest.approx(2005)
 
 
 def test_clipping_holds_a_line_near_the_times_seen():
-    tree = fit_tree(SIZES, 100 + SIZES[:, 0], ONE_NUMBER, Options(clip=True))
+    tree = fit_tree(SIZES, 100 + SIZES[:, 0], ONE_NUMBER, TreeOptions(clip=True))
     assert tree.predict(np.array([[-1e6], [50], [1e6]])) == pytest.approx([100 - 9.9, 150, 199 + 9.9])
 
 
 def test_clipping_keeps_positive_times_positive():
-    tree = fit_tree(SIZES, 1 + 10 * SIZES[:, 0], ONE_NUMBER, Options(clip=True))
+    tree = fit_tree(SIZES, 1 + 10 * SIZES[:, 0], ONE_NUMBER, TreeOptions(clip=True))
     assert tree.predict(np.array([[-50.0]])) == pytest.approx(0.9)
 
 
 def test_smoothing_blends_a_leaf_with_its_parent():
     y = np.where(SIZES[:, 0] < 40, 0.0, 100.0)
-    tree, root = fit_tree(SIZES, y, ONE_NUMBER, Options()), np.polyval(np.polyfit(SIZES[:, 0], y, 1), [39.5, 70])
+    tree, root = fit_tree(SIZES, y, ONE_NUMBER, TreeOptions()), np.polyval(np.polyfit(SIZES[:, 0], y, 1), [39.5, 70])
     assert tree.predict(np.array([[39.5], [70]])) == pytest.approx([15 * root[0] / 55, (6000 + 15 * root[1]) / 75])
 
 
@@ -51,7 +51,7 @@ def test_the_root_splits_where_a_search_of_all_cuts_does(textbook, power):
     for seed in range(30):
         y = np.random.default_rng(seed).lognormal(size=100)
         spread = {n: n * y[:n].var() ** power + (100 - n) * y[n:].var() ** power for n in range(21, 80)}
-        tree = fit_tree(SIZES, y, ONE_NUMBER, Options(textbook=textbook, prune=False))
+        tree = fit_tree(SIZES, y, ONE_NUMBER, TreeOptions(textbook=textbook, prune=False))
         assert tree.threshold[0] == min(spread, key=spread.get) - 0.5
 
 
@@ -59,15 +59,15 @@ def test_a_bag_is_the_tree_of_its_draws_written_out():
     x, y, categorical = noisy()
     counts = bootstrap(len(y), 3, seed=1)
     assert (counts.sum(axis=1) == len(y)).all()
-    for tree, drawn in zip(fit_bags(x, y, categorical, counts, Options()).trees, counts, strict=True):
-        copies = fit_tree(x.repeat(drawn, axis=0), y.repeat(drawn), categorical, Options())
+    for tree, drawn in zip(fit_bags(x, y, categorical, counts, TreeOptions()).trees, counts, strict=True):
+        copies = fit_tree(x.repeat(drawn, axis=0), y.repeat(drawn), categorical, TreeOptions())
         assert tree.predict(x) == pytest.approx(copies.predict(x), abs=1e-5)
 
 
 def test_out_of_bag_predictions_come_from_trees_that_lacked_the_run():
     x, y, categorical = noisy()
     counts = bootstrap(len(y), 3, seed=0)
-    model = fit_bags(x, y, categorical, counts, Options())
+    model = fit_bags(x, y, categorical, counts, TreeOptions())
     predicted = out_of_bag(model, x, counts)
     only_first = (counts[0] == 0) & counts[1:].all(axis=0)
     assert predicted[only_first] == pytest.approx(model.trees[0].predict(x[only_first]))
@@ -77,14 +77,14 @@ def test_out_of_bag_predictions_come_from_trees_that_lacked_the_run():
 def test_the_units_of_columns_do_not_matter():
     x, y, categorical = noisy()
     moved = x * [1e-9, 1e12, 1] + [0, 1e13, 0]
-    expected = fit_tree(x, y, categorical, Options()).predict(x)
-    assert fit_tree(moved, y, categorical, Options()).predict(moved) == pytest.approx(expected, abs=1e-5)
+    expected = fit_tree(x, y, categorical, TreeOptions()).predict(x)
+    assert fit_tree(moved, y, categorical, TreeOptions()).predict(moved) == pytest.approx(expected, abs=1e-5)
 
 
 def test_rare_levels_are_pooled_and_common_ones_kept():
     codes = np.r_[np.arange(3000), np.zeros(1000)][:, None]
     y = np.where(codes[:, 0] == 0, 500, np.random.default_rng(0).random(len(codes)))
-    tree = fit_tree(codes, y, np.array([True]), Options())
+    tree = fit_tree(codes, y, np.array([True]), TreeOptions())
     assert len(set(tree.ranks)) == MOST_LEVELS
     assert tree.predict(np.array([[0.0], [2999]])) == pytest.approx([500, 0.5], abs=1)
 
@@ -96,7 +96,7 @@ def test_rare_levels_are_pooled_and_common_ones_kept():
 def test_any_table_gives_finite_predictions_and_leaves_that_hold_every_run(x, seed):
     x[:, 3] = np.where(x[:, 3] > 3, 3, x[:, 3])
     y = np.random.default_rng(seed).choice([1.0, 1.0, 2.5, 1e6], len(x))
-    tree = fit_tree(x, y, np.arange(4) == 3, Options(prune=False))
+    tree = fit_tree(x, y, np.arange(4) == 3, TreeOptions(prune=False))
     assert np.isfinite(tree.predict(x)).all()
     assert (np.bincount(tree.leaves(tree.prepared(x))) == tree.size).all()
 

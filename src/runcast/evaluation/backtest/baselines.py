@@ -3,11 +3,11 @@
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.features.history import grouping_of
-from runcast.features.history_log import Log
+from runcast.features.job_table import JobTable
+from runcast.features.recent import grouping_of
 
 
-def last_two(log: Log, first: int) -> Floats:
+def last_two(log: JobTable, first: int) -> Floats:
     """For the jobs from row `first`, the mean of the user's last two (Tsafrir et al.); without a user, the task's."""
     keys = np.where(log.user == 0, log.task, log.user)
     past = np.flatnonzero(~np.isnan(log.used))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from runcast.arrays import Ints
-from runcast.features.history_log import Log
+from runcast.features.job_table import JobTable
 from runcast.limits.distribution import Distribution
 from runcast.prediction.choice import basis_of
 from runcast.prediction.library import MOST_RUNS
@@ -32,7 +32,7 @@ class Fit:
     asked: list[int] = field(default_factory=list)
 
 
-def plan(log: Log, asked: Ints, tasks: Sequence[Task], chosen: Container[Task]) -> list[Fit]:
+def plan(log: JobTable, asked: Ints, tasks: Sequence[Task], chosen: Container[Task]) -> list[Fit]:
     """The models that these rows need. `log` and `tasks` are in the order of submission."""
     telling = np.flatnonzero(log.telling() & np.isin(log.user, log.user[asked]))
     telling = telling[np.argsort(log.ended[telling], kind="stable")]
@@ -57,7 +57,7 @@ def plan(log: Log, asked: Ints, tasks: Sequence[Task], chosen: Container[Task]) 
     return fits
 
 
-def _keys(log: Log, row: int) -> dict[Basis, tuple[Basis, int]]:
+def _keys(log: JobTable, row: int) -> dict[Basis, tuple[Basis, int]]:
     return {basis: (basis, int(getattr(log, basis)[row])) for basis in _BASES}
 
 

@@ -12,7 +12,7 @@ from runcast.evaluation.backtest import own_models
 from runcast.evaluation.backtest.baselines import last_two
 from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Replayed
 from runcast.evaluation.backtest.tally import Ledger
-from runcast.features.history_log import UNTIMED, Columns, Log
+from runcast.features.job_table import UNTIMED, Columns, JobTable
 from runcast.limits.distribution import Distribution
 from runcast.prediction.answers import limits_of
 from runcast.prediction.choice import choice_of
@@ -34,7 +34,7 @@ class Start:
     share: float | None = None
     moment: float | None = None
 
-    def row(self, log: Log) -> int:
+    def row(self, log: JobTable) -> int:
         if self.moment is None:
             return int((self.share or 0) * len(log))
         if (row := int(np.searchsorted(log.submitted, self.moment))) < len(log):
@@ -49,7 +49,7 @@ class _History:
     """The store's runs in the order of submission. The `asked` rows are replayed."""
 
     store: Store
-    logs: dict[Resource, Log]
+    logs: dict[Resource, JobTable]
     tasks: Sequence[Task]
     numbers: Ints  # in the store
     asked: Ints

@@ -8,7 +8,7 @@ import numpy as np
 
 from runcast.arrays import Floats, Ints
 from runcast.evaluation.backtest.result import Outcome, Policy, Replayed, Tally
-from runcast.features.history_log import KILLED_NEEDS, UNTIMED, Log
+from runcast.features.job_table import KILLED_NEEDS, UNTIMED, JobTable
 from runcast.run import Resource
 from runcast.units import BYTES_IN, SECONDS_IN
 
@@ -28,7 +28,7 @@ class _Groups(Generic[K]):
         return {name: _tally(sums[:, group]) for name, group in self.shown.items() if sums[0, group]}
 
 
-def rate_of(log: Log, runtime_s: Floats, resource: Resource) -> Floats:
+def rate_of(log: JobTable, runtime_s: Floats, resource: Resource) -> Floats:
     """The CPU-hours or GB-hours in a unit of each run's limit."""
     held = 1 if resource == "time" else np.nan_to_num(runtime_s) / BYTES_IN["gb"]
     return log.width(resource) * held / SECONDS_IN["h"]
@@ -37,7 +37,7 @@ def rate_of(log: Log, runtime_s: Floats, resource: Resource) -> Floats:
 class Ledger:
     """The replayed runs' accounts for one resource."""
 
-    def __init__(self, runs: Replayed, log: Log, resource: Resource) -> None:
+    def __init__(self, runs: Replayed, log: JobTable, resource: Resource) -> None:
         self.log = log
         self.rate = rate_of(log, runs.runtime_s, resource)
         waste = np.nan_to_num(self.rate * (log.used if np.isnan(log.request).all() else log.request - log.used))

@@ -9,7 +9,7 @@ ALPHA = 0.05
 
 
 @dataclass(frozen=True)
-class Summary:
+class Statistics:
     """`sd` is the sample's. Skewness and excess kurtosis are scipy's, and None where the values are all alike."""
 
     count: int
@@ -48,7 +48,7 @@ class Contender:
     """`predicted_s` goes with its experiment's `actual_s`."""
 
     model: str
-    rae: Summary
+    rae: Statistics
     rae_by_split: tuple[float, ...]
     bins: tuple[Bin, ...]
     predicted_s: tuple[float, ...]
@@ -85,7 +85,7 @@ class Comparison:
     task: str
     repeats: int
     seed: int
-    runtime_s: Summary
+    runtime_s: Statistics
     histogram: Histogram
     experiments: tuple[Experiment, ...]
     notes: tuple[str, ...]

@@ -9,15 +9,15 @@ import numpy as np
 from scipy import stats
 
 from runcast.arrays import Floats
-from runcast.evaluation.compare.result import ALPHA, Bin, Contender, Contest, Histogram, Summary
+from runcast.evaluation.compare.result import ALPHA, Bin, Contender, Contest, Histogram, Statistics
 
 _WIDE = 50  # times that span this ratio get logarithmic bins
 _HISTOGRAM_BINS, _ERROR_BINS = 16, 8
 
 
-def summary(values: Floats) -> Summary:
+def summary(values: Floats) -> Statistics:
     varied = np.ptp(values) > 1e-9 * np.abs(values).max()
-    return Summary(
+    return Statistics(
         count=len(values),
         mean=float(values.mean()),
         median=float(np.median(values)),

@@ -12,8 +12,8 @@ from runcast.evaluation.parallel import in_parallel
 from runcast.evaluation.select.result import Member
 from runcast.evaluation.select.scores import scores
 from runcast.models.learner import Sample
-from runcast.models.recipe import FULL_SCALE_ONLY, TRAINING_SETS, Made, Recipe, split_runs
-from runcast.models.tuned import REGRESSORS
+from runcast.models.published.recipe import FULL_SCALE_ONLY, TRAINING_SETS, Made, ModelRecipe, split_runs
+from runcast.models.published.tuned import REGRESSORS
 from runcast.progress import Progress
 
 _ALIKE = 0.01  # of the mean time
@@ -41,7 +41,7 @@ def fingerprint(sample: Sample, seed: int, io_profile: bool) -> str:
 
 def build_commons(sample: Sample, seed: int, io_profile: bool, progress: Progress) -> Commons:
     sets = (*TRAINING_SETS, FULL_SCALE_ONLY)
-    recipes = [Recipe(regressor, on, io_profile=io_profile) for regressor in REGRESSORS for on in sets]
+    recipes = [ModelRecipe(regressor, on, io_profile=io_profile) for regressor in REGRESSORS for on in sets]
     fitted = in_parallel([partial(recipe.fit, sample, seed) for recipe in recipes], progress)
     validation = sample.take(split_runs(sample, seed).validation)
     predicted = {(r.regressor, r.training_set): m.predict(validation.x) for r, m in zip(recipes, fitted, strict=True)}

@@ -10,12 +10,12 @@ from runcast.arrays import Floats
 from runcast.errors import InputError
 from runcast.evaluation.select.commons import Commons, build_commons, fingerprint
 from runcast.evaluation.select.policy import choose
-from runcast.evaluation.select.result import Member, Policy, RunCounts, Selection, Tested
+from runcast.evaluation.select.result import Member, RunCounts, Selection, SelectionPolicy, Tested
 from runcast.evaluation.select.scores import scores
 from runcast.features.encoding import Machines
 from runcast.limits.distribution import Distribution
 from runcast.models.learner import Sample
-from runcast.models.recipe import FULL_SCALE_ONLY, Split, split_runs
+from runcast.models.published.recipe import FULL_SCALE_ONLY, Split, split_runs
 from runcast.prediction.samples import sample_of
 from runcast.prediction.training import fit_task_model
 from runcast.progress import Progress
@@ -32,7 +32,7 @@ _STEADY = 5  # validation runs; with fewer, one run moves UPP by more than 20 po
 class Settled:
     """What a selection takes besides the store's runs."""
 
-    policy: Policy
+    policy: SelectionPolicy
     risk: float
     io_profile: bool
     seed: int

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 
-from runcast.evaluation.select.result import Decision, Member, Policy
+from runcast.evaluation.select.result import Member, SelectionPolicy, Verdict
 from runcast.evaluation.select.scores import Scores
 
 _GROUPS: dict[int, Callable[[Member], Hashable]] = {
@@ -13,7 +13,7 @@ _GROUPS: dict[int, Callable[[Member], Hashable]] = {
 }
 
 
-def choose(members: Sequence[Member], policy: Policy) -> tuple[Member, tuple[Decision, ...]]:
+def choose(members: Sequence[Member], policy: SelectionPolicy) -> tuple[Member, tuple[Verdict, ...]]:
     """The policy isn't transitive, so order counts: within a group, each member challenges the best so far."""
     trace, left = [], [member for member in members if not member.looks_like]
     for number, group_of in _GROUPS.items():
@@ -23,12 +23,12 @@ def choose(members: Sequence[Member], policy: Policy) -> tuple[Member, tuple[Dec
                 wins, reason = challenge(holder.validation, member.validation, policy)
                 winner, loser = (member, holder) if wins else (holder, member)
                 best[group_of(member)] = winner
-                trace.append(Decision(number, winner.name, loser.name, reason))
+                trace.append(Verdict(number, winner.name, loser.name, reason))
         left = list(best.values())
     return left[0], tuple(trace)
 
 
-def challenge(holder: Scores, challenger: Scores, policy: Policy) -> tuple[bool, str]:
+def challenge(holder: Scores, challenger: Scores, policy: SelectionPolicy) -> tuple[bool, str]:
     """Whether the challenger wins, and why the winner does. In a tie, the holder stays."""
     if holder.mape is None and challenger.mape is None:
         return challenger.upp < holder.upp, "neither ever overpredicts"
@@ -43,7 +43,7 @@ def challenge(holder: Scores, challenger: Scores, policy: Policy) -> tuple[bool,
     return worth_it == (safer is challenger), reason
 
 
-def _worth_it(safer: Scores, other: Scores, policy: Policy) -> tuple[bool, str]:
+def _worth_it(safer: Scores, other: Scores, policy: SelectionPolicy) -> tuple[bool, str]:
     fall = 100 * (other.upp - safer.upp) / other.upp
     rises = {name.upper(): _rise(getattr(other, name), getattr(safer, name)) for name in ("mae", "rmse", "mape")}
     if max(rises.values()) < 0:

@@ -10,7 +10,7 @@ FILTERS = {1: "adjusted or not?", 2: "does more full-scale data help?", 3: "whic
 
 
 @dataclass(frozen=True)
-class Policy:
+class SelectionPolicy:
     """What a fall in UPP may cost: `weight` times as much in each error, or else a rise in MAPE up to a cap."""
 
     weight: float = 1.0
@@ -36,7 +36,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Decision:
+class Verdict:
     """One comparison by the policy. The models are given by name."""
 
     filter: int
@@ -69,14 +69,14 @@ class Selection:
 
     task: str
     seed: int
-    policy: Policy
+    policy: SelectionPolicy
     risk: float  # of `auto`'s limit
     runs: RunCounts
     winner: str
     in_use: bool  # the winner was made the task's model
     commons: tuple[Member, ...]
-    trace: tuple[Decision, ...]
-    baseline_trace: tuple[Decision, ...]
+    trace: tuple[Verdict, ...]
+    baseline_trace: tuple[Verdict, ...]
     tested: tuple[Tested, ...]
     actual_s: tuple[float, ...]
     notes: tuple[str, ...]

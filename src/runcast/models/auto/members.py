@@ -4,17 +4,80 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runcast.arrays import Floats
-from runcast.models.auto.ensembles import fit_boosted, fit_forest, fit_median_forest
-from runcast.models.auto.grid import Grid, fit_grid
-from runcast.models.auto.law import Form, Law, fit_law
-from runcast.models.auto.line import Line, Plain, fit_line, fit_plain
-from runcast.models.auto.smooth import fit_smooth
-from runcast.models.learner import Regressor, Sample
+from runcast.arrays import Bools, Floats
+from runcast.models.auto.columns import TreeInputs
+from runcast.models.auto.law import Law, LeastSquares, SizeLine
+from runcast.models.learner import Regressor
+from runcast.models.trees import Neighbours, Trees
 
-_RUNS_FOR_SMOOTH = range(8, 2500)
-_RUNS_FOR_FORESTS = 25
-_RUNS_FOR_BOOSTING = 100
+_ROWS_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class Forest:
+    trees: Trees
+
+    def predict(self, x: Floats) -> Floats:
+        """The mean of the middle half of the trees, so that a stray run moves nothing."""
+        each = np.sort(self.trees.each(x), axis=1)
+        cut = each.shape[1] // 4
+        mean: Floats = each[:, cut : each.shape[1] - cut].mean(axis=1, dtype=float)
+        return mean
+
+
+@dataclass(frozen=True)
+class MedianForest:
+    """The median of like runs. Where outcomes have two modes, a mean would fall between them."""
+
+    neighbours: Neighbours
+    y: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        parts = np.array_split(x, len(x) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([self._median(part) for part in parts])
+
+    def _median(self, x: Floats) -> Floats:
+        near = np.sort(self.y[self.neighbours.of(x)], axis=1)  # np.median would import numpy.ma, which is slow
+        return near[:, near.shape[1] // 2]
+
+
+@dataclass(frozen=True)
+class Boosted:
+    trees: Trees
+
+    def predict(self, x: Floats) -> Floats:
+        total: Floats = self.trees.each(x).sum(axis=1)
+        return total
+
+
+@dataclass(frozen=True)
+class GaussianProcess:
+    parts: Bools  # kernels × columns
+    signals: Floats  # each kernel's variance, as a multiple of the noise's
+    stretch: Floats
+    points: Floats
+    pull: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        chunks = np.array_split(x * self.stretch, len(x) // _ROWS_AT_ONCE + 1)
+        return np.concatenate(
+            [kernel_sum(chunk, self.points, self.parts, self.signals) @ self.pull for chunk in chunks]
+        )
+
+
+def matern(one: Floats, other: Floats) -> tuple[Floats, Floats]:
+    """The kernel of order 3/2, and its slope by the squared distance."""
+    squares = (one**2).sum(axis=1)[:, None] + (other**2).sum(axis=1) - 2 * one @ other.T
+    distance = np.sqrt(3 * np.maximum(squares, 0))
+    decay = np.exp(-distance)
+    return (1 + distance) * decay, -1.5 * decay
+
+
+def kernel_sum(one: Floats, other: Floats, parts: Bools, signals: Floats) -> Floats:
+    total = np.zeros((len(one), len(other)))
+    for part, signal in zip(parts, signals, strict=True):
+        total += signal * matern(one[:, part], other[:, part])[0]
+    return total
 
 
 @dataclass(frozen=True)
@@ -22,9 +85,9 @@ class Members:
     """The law, the line, and learners of the logarithm or of the law's residual in it."""
 
     law: Law
-    line: Line | None
-    plain: Plain
-    grid: Grid
+    line: SizeLine | None
+    plain: LeastSquares
+    grid: TreeInputs
     of_residual: tuple[Regressor, ...]
     of_target: tuple[Regressor, ...]
 
@@ -41,32 +104,3 @@ class Members:
                 *(member.predict(cells) for member in self.of_target),
             ]
         )
-
-
-def run_weights(sample: Sample) -> Floats:
-    """Where the full-scale runs are few, together they count as much as the scaled-down ones."""
-    full = sample.full.sum()
-    weights: Floats = np.where(sample.full, max((len(sample) - full) / max(full, 4), 1), 1.0)
-    return weights / float(weights.mean())
-
-
-def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) -> Members:
-    """`runs` is the task's count, and not a fold's, so that every fold has the same members."""
-    axes, size = form.axes, form.size
-    weights, logs = run_weights(sample), np.log(sample.y)
-    law = fit_law(sample, form, weights)
-    residual = logs - (fitted := law.log(sample.x))
-    grid = fit_grid(sample, axes, residual)
-    cells = np.column_stack([grid.of(sample.x), fitted])
-    of_residual: list[Regressor | None] = []
-    of_target: list[Regressor] = []
-    if axes.varies.any():
-        if runs in _RUNS_FOR_SMOOTH:
-            of_residual.append(fit_smooth(cells, residual, grid.columns == size, seed))
-        if runs >= _RUNS_FOR_FORESTS:
-            of_residual.append(fit_forest(cells, residual, weights, trees, seed))
-            of_target.append(fit_median_forest(cells, logs, weights, trees, seed))
-        if runs >= _RUNS_FOR_BOOSTING:
-            of_residual.append(fit_boosted(cells, residual, weights, seed))
-    line = fit_line(sample, law, weights) if size >= 0 else None
-    return Members(law, line, fit_plain(sample, size), grid, tuple(filter(None, of_residual)), tuple(of_target))

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.models.auto.beyond import Beyond
+from runcast.models.auto.columns import CollinearColumns
+from runcast.models.auto.extrapolation import Extrapolation
 from runcast.models.auto.members import Members
-from runcast.models.auto.twins import Twins
 
 
 @dataclass(frozen=True)
 class Auto:
-    twins: Twins
+    collinear: CollinearColumns
     members: Members
     weights: Floats
     hedge: float
-    beyond: Beyond
+    extrapolation: Extrapolation
 
     def predict(self, x: Floats) -> Floats:
         return np.exp(self.inside(x)[:, 0] + self.outside(x)[0])
@@ -24,13 +24,15 @@ class Auto:
     def inside(self, x: Floats) -> Floats:
         """At the nearest point of the range seen: the logarithm, and the members' disagreement about it."""
         return blended(
-            self.members.logs(self.members.law.form.axes.clamped(self.twins.leaders_only(x))), self.weights, self.hedge
+            self.members.logs(self.members.law.form.axes.clamped(self.collinear.leaders_only(x))),
+            self.weights,
+            self.hedge,
         )
 
     def outside(self, x: Floats) -> tuple[Floats, Floats]:
         """What to add to that logarithm for the way from there, and the standard deviation of that."""
-        step, doubt = self.beyond.continued(self.members, self.twins.leaders_only(x))
-        return step, np.hypot(doubt, self.twins.discord(x) / 2)
+        step, log_sd = self.extrapolation.continued(self.members, self.collinear.leaders_only(x))
+        return step, np.hypot(log_sd, self.collinear.discord(x) / 2)
 
 
 def blended(logs: Floats, weights: Floats, hedge: float) -> Floats:

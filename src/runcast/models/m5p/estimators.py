@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from runcast.arrays import Bools, Floats
 from runcast.models.cores import cores
-from runcast.models.m5p.fit import Options, bootstrap, fit_bags, fit_tree, out_of_bag
+from runcast.models.m5p.fit import TreeOptions, bootstrap, fit_bags, fit_tree, out_of_bag
 from runcast.models.m5p.predict import ModelTree
 from runcast.models.m5p.rules import rules
 
@@ -39,12 +39,12 @@ class _ModelTrees(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         predicted: Floats = self.model_.predict(X)
         return predicted
 
-    def _options(self) -> Options:
+    def _options(self) -> TreeOptions:
         if self.criterion not in ("weka", "sdr"):
             raise ValueError(f"criterion must be 'weka' or 'sdr', not {self.criterion!r}.")
         check_scalar(self.min_samples_split, "min_samples_split", Integral, min_val=4)
         switches = map(bool, (self.criterion == "sdr", self.prune, self.smooth, self.clip))
-        return Options(int(self.min_samples_split), *switches)
+        return TreeOptions(int(self.min_samples_split), *switches)
 
     def _training_arrays(self, X: Any, y: Any) -> tuple[Floats, Floats]:
         if self.categorical_features is None and not _text_columns(X).any():

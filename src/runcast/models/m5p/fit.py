@@ -10,7 +10,7 @@ from runcast.models.cores import cores
 from runcast.models.learner import Sample
 from runcast.models.m5p.grow import grow
 from runcast.models.m5p.predict import BaggedTrees, ModelTree
-from runcast.models.m5p.prepare import Table, bag_of, tabulate
+from runcast.models.m5p.prepare import TrainingTable, bag_of, tabulate
 from runcast.models.m5p.prune import finish
 from runcast.models.m5p.regress import regress
 
@@ -19,7 +19,7 @@ _WORTH_THREADS = 25_000  # cells; a smaller table's tree took less time than han
 
 
 @dataclass(frozen=True)
-class Options:
+class TreeOptions:
     """The defaults are Weka's."""
 
     least_split: int = 4
@@ -30,14 +30,14 @@ class Options:
 
 
 def fit_m5p(sample: Sample, seed: int) -> ModelTree:
-    return fit_tree(sample.x, sample.y, sample.categorical, Options(clip=True))
+    return fit_tree(sample.x, sample.y, sample.categorical, TreeOptions(clip=True))
 
 
 def fit_bagged_m5p(sample: Sample, seed: int) -> BaggedTrees:
-    return fit_bags(sample.x, sample.y, sample.categorical, bootstrap(len(sample), BAGS, seed), Options(clip=True))
+    return fit_bags(sample.x, sample.y, sample.categorical, bootstrap(len(sample), BAGS, seed), TreeOptions(clip=True))
 
 
-def fit_tree(x: Floats, y: Floats, categorical: Bools, options: Options) -> ModelTree:
+def fit_tree(x: Floats, y: Floats, categorical: Bools, options: TreeOptions) -> ModelTree:
     return _fit(tabulate(x, y, categorical), np.ones(len(y), np.int64), options)
 
 
@@ -48,7 +48,7 @@ def bootstrap(runs: int, bags: int, seed: int) -> Ints:
 
 
 def fit_bags(
-    x: Floats, y: Floats, categorical: Bools, counts: Ints, options: Options, threads: int | None = None
+    x: Floats, y: Floats, categorical: Bools, counts: Ints, options: TreeOptions, threads: int | None = None
 ) -> BaggedTrees:
     """A tree for each row of `counts`, on every core unless `threads` says otherwise."""
     table = tabulate(x, y, categorical)
@@ -66,7 +66,7 @@ def out_of_bag(model: BaggedTrees, x: Floats, counts: Ints) -> Floats:
     return total / np.where(unseen.any(axis=0), unseen.sum(axis=0), np.nan)
 
 
-def _fit(table: Table, counts: Ints, options: Options) -> ModelTree:
+def _fit(table: TrainingTable, counts: Ints, options: TreeOptions) -> ModelTree:
     bag = bag_of(table, counts)
     grown = grow(bag, table.categorical, options.least_split, options.textbook)
     lines = regress(bag, grown, table.categorical)

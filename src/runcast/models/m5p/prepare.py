@@ -11,7 +11,7 @@ MOST_LEVELS = 256  # a node's regression is cubic in its terms, so rarer levels 
 _LARGEST_TARGET = 1e140
 
 
-class Table(NamedTuple):
+class TrainingTable(NamedTuple):
     """All the runs. Column j's levels are numbered from `first_level[j]`; a numeric column has none."""
 
     columns: Floats  # columns × runs
@@ -34,7 +34,7 @@ class Bag(NamedTuple):
     first_term: Ints  # a number is one term of the linear models, and a category of k levels is k − 1
 
 
-def tabulate(x: Floats, y: Floats, categorical: Bools) -> Table:
+def tabulate(x: Floats, y: Floats, categorical: Bools) -> TrainingTable:
     if not np.abs(y).max() < _LARGEST_TARGET:
         raise ValueError(f"M5P squares its targets, which must be below {_LARGEST_TARGET:g} in size. Rescale y.")
     columns = np.array(x.T, np.float64, order="C")
@@ -47,7 +47,7 @@ def tabulate(x: Floats, y: Floats, categorical: Bools) -> Table:
             first_level[j + 1] += len(pools[-1])
         else:
             order[j] = np.argsort(np.fmin(column, np.inf))  # numpy sorts several times as fast without NaN
-    return Table(
+    return TrainingTable(
         columns, order, np.array(y, np.float64), first_level, np.concatenate(pools), np.array(categorical, bool)
     )
 
@@ -60,7 +60,7 @@ def _pooled(codes: Floats) -> Ints:
     return pool
 
 
-def bag_of(table: Table, counts: Ints) -> Bag:
+def bag_of(table: TrainingTable, counts: Ints) -> Bag:
     """`counts` says how often each run was drawn."""
     return Bag(*_bag(table.columns, table.order, table.y, table.first_level, table.pool, counts))
 

@@ -81,7 +81,7 @@ def asked_memory(request: Request, partition: Partition) -> float | None:
 
 
 def most_memory(request: Request, partition: Partition) -> float:
-    """For each node. Beyond MaxMemPerCPU, Slurm would add CPUs to the job."""
+    """For each node. Extrapolation MaxMemPerCPU, Slurm would add CPUs to the job."""
     by_cpus = (partition.most_per_cpu or 0) * (request.shares("mem-per-cpu") or 0)
     return min(partition.most_per_node or math.inf, by_cpus or math.inf)
 

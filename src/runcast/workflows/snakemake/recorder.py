@@ -19,7 +19,7 @@ from runcast.store import identity, spool
 from runcast.store.spool import FileStamp, Measured, Submission
 from runcast.workflows.files import Files
 from runcast.workflows.snakemake.jobs import ASKED_ABOUT, Announced, announced, job_of_rule, predecessor
-from runcast.workflows.snakemake.watching import Seen, Watcher
+from runcast.workflows.snakemake.watching import Watched, Watcher
 from runcast.workflows.wrapped import wrapped_in_script
 
 # The Slurm executor tells its job ids only in these words.
@@ -90,7 +90,7 @@ class Recorder:
         inputs = () if wrapped else _stamps(job.folder, job.inputs)
         self.running[job.number] = _Attempt(job, replace(run, user=current_user()), moment, inputs, wrapped)
         if job.local and not wrapped:
-            self.watcher.jobs[job.number] = Seen()
+            self.watcher.jobs[job.number] = Watched()
 
     def _submitted(self, number: int, slurm_id: str, moment: float) -> None:
         if attempt := self.running.get(number):

@@ -19,7 +19,7 @@ _SAMPLING_SHARE = 0.03  # of one core, at most: Snakemake's scheduler shares our
 
 
 @dataclass
-class Seen:
+class Watched:
     """What was seen of one job's processes."""
 
     trees: dict[int, Tree] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class Watcher(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True, name="runcast")
         self.over = threading.Event()
-        self.jobs: dict[int, Seen] = {}
+        self.jobs: dict[int, Watched] = {}
 
     def run(self) -> None:
         pause = _PAUSE_S
@@ -47,7 +47,7 @@ class Watcher(threading.Thread):
             pause = max(_PAUSE_S, (time.thread_time() - before) / _SAMPLING_SHARE)
 
 
-def _sample(seen: Seen, pid: int) -> None:
+def _sample(seen: Watched, pid: int) -> None:
     if not seen.wrapped:
         tree = seen.trees[pid] = seen.trees.get(pid) or Tree(pid)
         tree.sample()

@@ -1,12 +1,13 @@
-"""Columns on one scale, for the learners that measure distances: as in Weka, by their range."""
+"""Columns on one scale, by their range as in Weka, and regressors that were fitted on such columns."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.models.learner import Sample
+from runcast.models.learner import Regressor, Sample
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_LEVELS = 32  # of one category; the rarer ones are all alike, so that the width stays bounded
@@ -60,3 +61,18 @@ def squared_distances(x: Floats, points: Floats) -> Iterator[Floats]:
         distances += lengths
         distances += (rows**2).sum(axis=1)[:, None]
         yield distances
+
+
+class Transform(Protocol):
+    def apply(self, x: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Transformed:
+    transform: Transform
+    inner: Regressor
+    offset: float
+    scale: float
+
+    def predict(self, x: Floats) -> Floats:
+        return self.offset + self.scale * self.inner.predict(self.transform.apply(x))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.features.history_log import Log, look_up, mixed
+from runcast.features.job_table import JobTable, look_up, mixed
 
 DEPTH = 15
 """How many of a group's last jobs are looked at."""
@@ -18,7 +18,7 @@ _DAY_S = 86400.0
 _NAME_BITS = {"user": 16, "machine": 4}  # of each hash, by which the model can tell them apart
 
 
-def _groups(jobs: Log) -> list[Ints]:
+def _groups(jobs: JobTable) -> list[Ints]:
     """The groups that each job is in, the narrowest first."""
     request, cpus = (np.nan_to_num(values).astype(float).view(np.int64) for values in (jobs.request, jobs.cpus))
     return [mixed(jobs.task, request, cpus), mixed(jobs.stem, request), jobs.stem, mixed(jobs.user, cpus), jobs.user]
@@ -65,14 +65,14 @@ def grouping_of(keys: Ints) -> Grouping:
     return Grouping(distinct, counts.cumsum() - counts, np.sort(group * len(keys) + np.arange(len(keys))))
 
 
-def past_of(log: Log) -> Past:
+def past_of(log: JobTable) -> Past:
     """`log` has at least one job, is in the order of ending, and has every `need`."""
     groupings = tuple(map(grouping_of, _groups(log)))
     return Past(log.ended, np.log(log.need).astype(np.float32), log.completed.astype(np.float32), groupings)
 
 
 @dataclass(frozen=True)
-class Described:
+class NetworkInputs:
     """Jobs as the model sees them. The amounts are logarithms."""
 
     x: Floats
@@ -81,11 +81,11 @@ class Described:
     ceiling: Floats  # the request, or twice what its stem has lately needed, if more; infinite without a request
 
 
-def describe(past: Past, jobs: Log) -> Described:
+def describe(past: Past, jobs: JobTable) -> NetworkInputs:
     """Each job by the part of `past` that had ended when it was submitted. There is at least one job."""
     starts = range(0, len(jobs), _JOBS_AT_ONCE)
     parts = [_describe(past, jobs.take(slice(start, start + _JOBS_AT_ONCE))) for start in starts]
-    return Described(*map(np.concatenate, zip(*parts, strict=True)))
+    return NetworkInputs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _window(past: Past, grouping: Grouping, keys: Ints, ended: Ints, submitted: 
     return _Window(count, needs, past.completed[jobs] * real, age, marks)
 
 
-def _describe(past: Past, jobs: Log) -> tuple[Floats, Floats, Floats, Floats]:
+def _describe(past: Past, jobs: JobTable) -> tuple[Floats, Floats, Floats, Floats]:
     ended = np.searchsorted(past.ended, jobs.submitted, "right")
     windows = [_window(past, *pair, ended, jobs.submitted) for pair in zip(past.groupings, _groups(jobs), strict=True)]
     base, unasked = np.log(jobs.request).astype(np.float32), np.isnan(jobs.request)

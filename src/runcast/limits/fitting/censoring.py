@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from runcast.arrays import Bools, Floats
-from runcast.limits.spread import ASSUMED_SPREAD, fit_trend
-from runcast.models.auto.ensembles import fit_forest
-from runcast.models.auto.grid import fit_grid
-from runcast.models.auto.law import choose_form, fit_law
+from runcast.limits.fitting.spread import ASSUMED_SPREAD, fit_trend
+from runcast.models.auto.fitting.columns import fit_tree_inputs
+from runcast.models.auto.fitting.ensembles import fit_forest
+from runcast.models.auto.fitting.law import choose_form, fit_law
 from runcast.models.learner import Sample
 from runcast.models.validation import held_out
 
@@ -40,7 +40,7 @@ def imputed(sample: Sample, killed: Bools, seed: int) -> Sample:
         centre = fit_law(filled, form, weights).log(sample.x)
         if round_ % _ROUNDS_PER_FOREST == 2 and len(sample) >= _RUNS_FOR_FOREST and form.axes.varies.any():
             correction = _forest_on(
-                replace(sample, x=fit_grid(sample, form.axes, logs).of(sample.x), y=logs - centre), seed
+                replace(sample, x=fit_tree_inputs(sample, form.axes, logs).of(sample.x), y=logs - centre), seed
             )
         centre += correction
         guesses = np.column_stack([centre, np.zeros(len(sample))])

@@ -5,12 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.models.auto.beyond import fit_beyond
-from runcast.models.auto.law import choose_form
-from runcast.models.auto.members import fit_members, run_weights
+from runcast.models.auto.fitting.columns import fit_collinear, fit_tree_inputs, run_weights
+from runcast.models.auto.fitting.ensembles import fit_boosted, fit_forest, fit_median_forest
+from runcast.models.auto.fitting.extrapolation import fit_extrapolation
+from runcast.models.auto.fitting.gaussian_process import fit_gaussian_process
+from runcast.models.auto.fitting.law import choose_form, fit_law
+from runcast.models.auto.fitting.line import fit_least_squares, fit_line
+from runcast.models.auto.law import Form
+from runcast.models.auto.members import Members
 from runcast.models.auto.model import Auto, blended
-from runcast.models.auto.twins import fit_twins
-from runcast.models.learner import Sample
+from runcast.models.learner import Regressor, Sample
 from runcast.models.validation import folds, held_out
 
 # Chosen on public executions of three workflows, where a straight line was hard to beat.
@@ -18,6 +22,9 @@ _GROUPS_FOR_HALF = 12
 _LENIENCE = 1.4
 
 _TREES, _TREES_IN_A_FOLD = 100, 30
+_RUNS_FOR_GAUSSIAN_PROCESS = range(8, 2500)
+_RUNS_FOR_FORESTS = 25
+_RUNS_FOR_BOOSTING = 100
 
 
 def fit_auto(sample: Sample, seed: int) -> Auto:
@@ -26,8 +33,8 @@ def fit_auto(sample: Sample, seed: int) -> Auto:
 
 def fit_and_validate(sample: Sample, seed: int) -> tuple[Auto, Floats]:
     """The model, and what `Auto.inside` gives for each run when that run is held out; nothing for a single run."""
-    twins = fit_twins(sample)
-    sample = replace(sample, x=twins.leaders_only(sample.x))
+    collinear = fit_collinear(sample)
+    sample = replace(sample, x=collinear.leaders_only(sample.x))
     form = choose_form(sample, run_weights(sample))
     members = fit_members(sample, form, len(sample), _TREES, seed)
     if len(sample) > 1:
@@ -42,8 +49,10 @@ def fit_and_validate(sample: Sample, seed: int) -> tuple[Auto, Floats]:
         logs, weights, hedge = np.zeros((0, 3)), np.array([1.0, 0.0]), 0.0
     guesses = blended(logs, weights, hedge)
     errors = np.log(sample.y)[: len(logs)] - guesses[:, 0]
-    beyond = fit_beyond(sample, members.law, lambda x: blended(members.logs(x), weights, hedge)[:, 0], errors)
-    return Auto(twins, members, weights, hedge, beyond), guesses
+    extrapolation = fit_extrapolation(
+        sample, members.law, lambda x: blended(members.logs(x), weights, hedge)[:, 0], errors
+    )
+    return Auto(collinear, members, weights, hedge, extrapolation), guesses
 
 
 def _hedge(blend: Floats, plain: Floats, sample: Sample) -> float:
@@ -74,3 +83,25 @@ def _blend_weights(logs: Floats, sample: Sample) -> Floats:
         weights = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]
         weights /= weights.sum()
     return weights
+
+
+def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) -> Members:
+    """`runs` is the task's count, and not a fold's, so that every fold has the same members."""
+    axes, size = form.axes, form.size
+    weights, logs = run_weights(sample), np.log(sample.y)
+    law = fit_law(sample, form, weights)
+    residual = logs - (fitted := law.log(sample.x))
+    grid = fit_tree_inputs(sample, axes, residual)
+    cells = np.column_stack([grid.of(sample.x), fitted])
+    of_residual: list[Regressor | None] = []
+    of_target: list[Regressor] = []
+    if axes.varies.any():
+        if runs in _RUNS_FOR_GAUSSIAN_PROCESS:
+            of_residual.append(fit_gaussian_process(cells, residual, grid.columns == size, seed))
+        if runs >= _RUNS_FOR_FORESTS:
+            of_residual.append(fit_forest(cells, residual, weights, trees, seed))
+            of_target.append(fit_median_forest(cells, logs, weights, trees, seed))
+        if runs >= _RUNS_FOR_BOOSTING:
+            of_residual.append(fit_boosted(cells, residual, weights, seed))
+    line = fit_line(sample, law, weights) if size >= 0 else None
+    return Members(law, line, fit_least_squares(sample, size), grid, tuple(filter(None, of_residual)), tuple(of_target))

@@ -9,7 +9,7 @@ from runcast.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearModel:
     slopes: Floats
     intercept: float
 
@@ -17,10 +17,10 @@ class Line:
         return x @ self.slopes + self.intercept
 
 
-def level(value: float, columns: int) -> Line:
+def level(value: float, columns: int) -> LinearModel:
     """What is left to predict when nothing varies."""
-    return Line(np.zeros(columns), float(value))
+    return LinearModel(np.zeros(columns), float(value))
 
 
-def from_sklearn(estimator: Any) -> Line:
-    return Line(estimator.coef_, float(estimator.intercept_))
+def from_sklearn(estimator: Any) -> LinearModel:
+    return LinearModel(estimator.coef_, float(estimator.intercept_))

@@ -1,62 +1,31 @@
 """A quantile forest over held-out runs: the spread around a prediction, from the runs most like the job."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from runcast.arrays import Floats, Ints
 from runcast.limits.distribution import LEVELS, SCORES
-from runcast.models.auto.ensembles import grown
-from runcast.models.neighbours import Neighbours, seated
+from runcast.limits.spread import RESOLVED, QuantileForest
+from runcast.models.auto.fitting.ensembles import grown, seated
+from runcast.models.trees import Neighbours
 
 _TREES, _SEATS = 80, 16
-_RESOLVED = np.abs(SCORES) <= 2.0  # the neighbours' own quantiles serve here; farther out they are too noisy
 # What is tried on each task. On public tables, each of these settings was the best for some.
 _FORESTS = ((0.0, 1.0), (1.5, 0.5))  # the outcome's part in the splits, beside the error's; the leaves' size
 _FOLLOW = (1.0, 0.85, 0.6, 0.3, 0.0)
 _SMOOTHING = (0.03, 0.3, 0.7)
 
 
-@dataclass(frozen=True)
-class Local:
-    """Each neighbour's outcome is moved by `follow` times the difference between the two predictions.
-
-    At 1 that transfers its error; at 0 its outcome, which suits a quantity with a cap or a few modes.
-    `smoothing` is the share of a plain normal spread that is mixed in.
-    """
-
-    neighbours: Neighbours
-    outcomes: Floats
-    centres: Floats
-    follow: float
-    smoothing: float
-
-    def offsets(self, cells: Floats, centre: Floats, scale: Floats) -> Floats:
-        """Jobs × levels: each quantile's distance from the prediction, before calibration."""
-        return self.smoothed(self.among(self.neighbours.of(cells), centre), scale)
-
-    def among(self, near: Ints, centre: Floats) -> Floats:
-        values = np.sort((self.outcomes - self.follow * self.centres)[near], axis=1)
-        inner = values[:, (LEVELS[_RESOLVED] * near.shape[1]).astype(int)] + (self.follow - 1) * centre[:, None]
-        scores = SCORES[_RESOLVED]
-        inner = np.sign(scores) * np.maximum(np.sign(scores) * inner, 0)  # the prediction stays the median
-        low, high = (inner[:, [end]] / scores[end] for end in (0, -1))
-        return np.hstack([low * SCORES[scores[0] > SCORES], inner, high * SCORES[scores[-1] < SCORES]])
-
-    def smoothed(self, offsets: Floats, scale: Floats) -> Floats:
-        mixed: Floats = (1 - self.smoothing) * offsets + self.smoothing * scale[:, None] * SCORES
-        return mixed
-
-
-def fit_local(
+def fit_quantile_forest(
     cells: Floats, centres: Floats, outcomes: Floats, scale: Floats, checked: Ints, seed: int
-) -> tuple[Local, Floats]:
+) -> tuple[QuantileForest, Floats]:
     """The settings whose limits cost least on the `checked` runs, and the offsets that they give those runs."""
     tried = []
     for outcome_part, leaf_size in _FORESTS:
         neighbours, near = _forest(cells, centres, outcomes, outcome_part, leaf_size, checked, seed)
-        plain = [Local(neighbours, outcomes, centres, follow, 0.0) for follow in _FOLLOW]
+        plain = [QuantileForest(neighbours, outcomes, centres, follow, 0.0) for follow in _FOLLOW]
         rough = [option.among(near, centres[checked]) for option in plain]
         for (option, offsets), smoothing in product(zip(plain, rough, strict=True), _SMOOTHING):
             local = replace(option, smoothing=smoothing)
@@ -91,7 +60,7 @@ def _forest(
 
 def _cost(logs: Floats, outcomes: Floats) -> float:
     """The pinball loss of the upper quantiles: as the user pays it, times as a ratio, which a few giants can't sway."""
-    upper = (SCORES >= 1.25) & _RESOLVED
+    upper = (SCORES >= 1.25) & RESOLVED
     limits, actual, levels = logs[:, upper], outcomes[:, None], LEVELS[upper]
     excesses = np.exp(actual) - np.exp(limits), actual - limits
     return float(np.prod([np.maximum(levels * excess, (levels - 1) * excess).mean() for excess in excesses]))

@@ -4,21 +4,54 @@ SD stands for scaled-down runs, and FS for full-scale ones.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from runcast.arrays import Floats, Ints
 from runcast.errors import InputError
 from runcast.metrics import mean_shortfall
-from runcast.models.learner import Sample
-from runcast.models.profile import ProfileEstimate, fit_profile_estimate, with_profile
-from runcast.models.tuned import REGRESSORS, Tuned, fit_tuned
+from runcast.models.learner import Regressor, Sample
+from runcast.models.published.tuned import REGRESSORS, Tuned, fit_tuned
 
 TRAINING_SETS = ("sd", "sd+25", "sd+50")
 FULL_SCALE_ONLY = "fs"
 
 _NAME = re.compile(r"select:([^/]+)/([^/]+)(/adjusted)?(/io)?")
+
+
+@dataclass(frozen=True)
+class ProfileEstimate:
+    """The I/O profile of a job, by a model of each figure from the other features; None where no run had it."""
+
+    models: tuple[Regressor | None, ...]
+
+    def appended(self, x: Floats) -> Floats:
+        unknown = np.full(len(x), np.nan)
+        return np.column_stack([x, *(np.maximum(m.predict(x), 0) if m else unknown for m in self.models)])
+
+
+def fit_profile_estimate(sample: Sample) -> ProfileEstimate | None:
+    """By model trees, whose lines let bytes grow with the input. None if there is no profile."""
+    from runcast.models.m5p.fit import TreeOptions, fit_tree
+
+    if sample.profile is None or not sample.profile.size:
+        return None
+    models: list[Regressor | None] = []
+    for figure in sample.profile.T:
+        known = ~np.isnan(figure)
+        models.append(
+            fit_tree(sample.x[known], figure[known], sample.categorical, TreeOptions()) if known.any() else None
+        )
+    return ProfileEstimate(tuple(models))
+
+
+def with_profile(sample: Sample) -> Sample:
+    """With the measured figures as further columns."""
+    assert sample.profile is not None
+    more = (0, sample.profile.shape[1])
+    flags = {name: np.pad(getattr(sample, name), more) for name in ("categorical", "speed", "size")}
+    return replace(sample, x=np.hstack([sample.x, sample.profile]), **flags)
 
 
 @dataclass(frozen=True)
@@ -64,7 +97,7 @@ class Made:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelRecipe:
     regressor: str
     training_set: str
     adjusted: bool = False
@@ -83,11 +116,11 @@ class Recipe:
         return made.adjusted(sample.take(split.validation)) if self.adjusted else made
 
 
-def parse_recipe(name: str) -> Recipe:
+def parse_recipe(name: str) -> ModelRecipe:
     sets, parts = (*TRAINING_SETS, FULL_SCALE_ONLY), _NAME.fullmatch(name)
     if not parts or parts[1] not in REGRESSORS or parts[2] not in sets:
         raise InputError(
             f'there is no model "{name}". A recipe is select:REGRESSOR/SET[/adjusted][/io], with one of '
             f"{', '.join(REGRESSORS)} and one of {', '.join(sets)}."
         )
-    return Recipe(parts[1], parts[2], bool(parts[3]), bool(parts[4]))
+    return ModelRecipe(parts[1], parts[2], bool(parts[3]), bool(parts[4]))

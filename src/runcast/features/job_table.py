@@ -13,7 +13,7 @@ from runcast.run import KILLED_FOR, SCHEDULERS, Job, Resource, stem
 
 Columns = Mapping[str, Sequence[Any]]
 
-LOG_FIELDS = (
+TABLE_FIELDS = (
     "task", "user", "machine", "source", "state", "features", "cpus", "nodes", "submitted", "started", "ended",
     "runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes",
     "user_requested_s", "user_requested_memory_bytes",
@@ -32,7 +32,7 @@ _STATES = {None: 0, "completed": 1, "timeout": 2, "out_of_memory": 3, "failed": 
 
 
 @dataclass(frozen=True)
-class Log:
+class JobTable:
     """Jobs, as they bear on one resource. Names are hashes, and unknown numbers are NaN."""
 
     user: Ints  # the task's owner; 0 for none
@@ -54,8 +54,8 @@ class Log:
     def __len__(self) -> int:
         return len(self.user)
 
-    def take(self, rows: Ints | Bools | slice) -> "Log":
-        return Log(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def take(self, rows: Ints | Bools | slice) -> "JobTable":
+        return JobTable(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def width(self, resource: Resource) -> Floats:
         """How many times over a limit is reserved: on each CPU, or on each node."""
@@ -71,9 +71,9 @@ class Log:
         return np.where(self.killed, self.need / KILLED_NEEDS ** (1 - chance**2), self.need)
 
 
-def logs_of(columns: Columns) -> dict[Resource, Log]:
-    """A log for each resource, from the columns named in `LOG_FIELDS`."""
-    number = {name: np.array(columns[name], float) for name in LOG_FIELDS[6:]}
+def tables_of(columns: Columns) -> dict[Resource, JobTable]:
+    """A log for each resource, from the columns named in `TABLE_FIELDS`."""
+    number = {name: np.array(columns[name], float) for name in TABLE_FIELDS[6:]}
     for name in ("requested_s", "requested_memory_bytes"):
         number[name][number[name] <= 0] = np.nan  # as for Slurm, 0 asks for no limit
     runtime, peak = number["runtime_s"], number["peak_memory_bytes"]
@@ -97,10 +97,10 @@ def logs_of(columns: Columns) -> dict[Resource, Log]:
         "completed": state == _STATES["completed"],
     }
 
-    def log(resource: Resource, used: Floats, bound: Floats, request: Floats) -> Log:
+    def log(resource: Resource, used: Floats, bound: Floats, request: Floats) -> JobTable:
         killed = state == _STATES[KILLED_FOR[resource]]
         need = np.maximum(np.where(killed, KILLED_NEEDS * bound, used), _LEAST)
-        return Log(**shared, request=request, used=used, need=need, killed=killed)
+        return JobTable(**shared, request=request, used=used, need=need, killed=killed)
 
     return {
         "time": log("time", runtime, _first(runtime, number["requested_s"]), seconds),
@@ -108,11 +108,11 @@ def logs_of(columns: Columns) -> dict[Resource, Log]:
     }
 
 
-def logs_of_jobs(jobs: Sequence[Job]) -> dict[Resource, Log]:
+def tables_of_jobs(jobs: Sequence[Job]) -> dict[Resource, JobTable]:
     """For jobs that haven't run."""
-    columns = {name: [getattr(job, name, None) for job in jobs] for name in LOG_FIELDS}
+    columns = {name: [getattr(job, name, None) for job in jobs] for name in TABLE_FIELDS}
     features = [json.dumps(dict(job.features), separators=(",", ":")) if job.features else None for job in jobs]
-    return logs_of(columns | {"features": features})
+    return tables_of(columns | {"features": features})
 
 
 def hashed(name: str | None) -> int:

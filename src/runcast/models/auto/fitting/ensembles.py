@@ -1,53 +1,16 @@
 """Forests and boosting, fitted by their libraries and kept as flat arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from runcast.arrays import Floats
-from runcast.models.neighbours import Neighbours, seated
-from runcast.models.trees import Trees, from_sklearn, joined
+from runcast.arrays import Floats, Ints
+from runcast.models.auto.members import Boosted, Forest, MedianForest
+from runcast.models.trees import Neighbours, Trees, from_sklearn, joined
 
-_ROWS_AT_ONCE = 4000
 _RUNS_PER_TREE = 8000  # beyond, a tree takes a sample, which bounds the time and the model's size
-
-
-@dataclass(frozen=True)
-class Forest:
-    trees: Trees
-
-    def predict(self, x: Floats) -> Floats:
-        """The mean of the middle half of the trees, so that a stray run moves nothing."""
-        each = np.sort(self.trees.each(x), axis=1)
-        cut = each.shape[1] // 4
-        mean: Floats = each[:, cut : each.shape[1] - cut].mean(axis=1, dtype=float)
-        return mean
-
-
-@dataclass(frozen=True)
-class MedianForest:
-    """The median of like runs. Where outcomes have two modes, a mean would fall between them."""
-
-    neighbours: Neighbours
-    y: Floats
-
-    def predict(self, x: Floats) -> Floats:
-        parts = np.array_split(x, len(x) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([self._median(part) for part in parts])
-
-    def _median(self, x: Floats) -> Floats:
-        near = np.sort(self.y[self.neighbours.of(x)], axis=1)  # np.median would import numpy.ma, which is slow
-        return near[:, near.shape[1] // 2]
-
-
-@dataclass(frozen=True)
-class Boosted:
-    trees: Trees
-
-    def predict(self, x: Floats) -> Floats:
-        total: Floats = self.trees.each(x).sum(axis=1)
-        return total
 
 
 def grown(x: Floats, y: Floats, weights: Floats, count: int, seed: int, **settings: float) -> list[Any]:
@@ -102,3 +65,19 @@ def from_lightgbm(booster: Any, scale: float) -> Trees:
         values = np.r_[np.zeros(len(feature)), value * scale]
         parts.append(Trees(np.zeros(1, int), np.r_[feature, none], np.r_[threshold, none], left, right, values))
     return joined(parts)
+
+
+def seated(estimators: Sequence[Any], cells: Floats, order: Ints, seats: int, seed: int) -> Neighbours:
+    """From scikit-learn's trees. A leaf's seats go to runs that are spread evenly along `order`."""
+    trees, ordered = from_sklearn(estimators), np.ascontiguousarray(cells[order], np.float32)
+    leaves = np.concatenate(
+        [tree.tree_.apply(ordered) + root for tree, root in zip(estimators, trees.roots, strict=True)]
+    )
+    members = order[leaves.argsort(kind="stable") % len(order)]
+    counts = np.bincount(leaves)
+    counts = counts[nodes := np.flatnonzero(counts)]
+    places = (np.arange(seats) + np.random.default_rng(seed).random((len(nodes), 1))) / seats * counts[:, None]
+    value = np.zeros(len(trees.value), np.float32)
+    value[nodes] = np.arange(len(nodes))
+    chosen = members[(counts.cumsum() - counts)[:, None] + places.astype(int)]
+    return Neighbours(replace(trees, value=value), chosen.astype(np.int32))

@@ -9,11 +9,11 @@ from itertools import product
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.models import ann, linear, svr, trees
 from runcast.models.learner import Regressor, Sample
-from runcast.models.preparation import fit_preparation
-from runcast.models.scaling import at_most
-from runcast.models.transformed import Transformed
+from runcast.models import trees
+from runcast.models.published import ann, linear, svr
+from runcast.models.published.preparation import fit_preparation
+from runcast.models.published.scaling import Transformed, at_most
 
 _FOLDS = 3
 Setting = dict[str, float]

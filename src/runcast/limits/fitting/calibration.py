@@ -9,11 +9,6 @@ _PRIOR_RUNS = 2.0  # the weight of the assumed spread, in runs
 _RUNS_BEYOND_TO_TRUST = 1.5  # runs expected beyond a quantile, at which it counts as much as the assumed shape
 
 
-def runs_to_back(risk: float) -> int:
-    """With fewer, even the largest error seen is exceeded more often than this."""
-    return int(np.ceil(round(1 / risk, 6))) - 1
-
-
 def without_freak_lows(errors: Floats, usual: float) -> Floats:
     """A run that ended far too soon, as on a cached or empty input, is no sign that the next may take far longer."""
     if len(errors) < 3:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.models.history import Layers, Network, edges, forward
+from runcast.models.pooled.network import Layers, Network, edges, forward
 
 # Chosen on four public cluster logs, and on single users' jobs in them.
 _HIDDEN = (96, 64)

@@ -8,9 +8,8 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.models.learner import Sample
-from runcast.models.linear import Line, level
-from runcast.models.scaling import at_most, fit_scaling
-from runcast.models.transformed import Transformed
+from runcast.models.published.linear import LinearModel, level
+from runcast.models.published.scaling import Transformed, at_most, fit_scaling
 
 _EPOCHS = 500
 _BATCHES = 8  # in an epoch; Weka steps after every run, for which scikit-learn would take minutes
@@ -18,18 +17,18 @@ _MOST_RUNS = 10_000
 
 
 @dataclass(frozen=True)
-class Network:
+class Perceptron:
     weights: Floats  # columns × units
     biases: Floats
     sigmoid: bool  # else the units are rectifiers
-    output: Line
+    output: LinearModel
 
     def predict(self, x: Floats) -> Floats:
         drive = x @ self.weights + self.biases
         return self.output.predict(0.5 + 0.5 * np.tanh(drive / 2) if self.sigmoid else np.maximum(drive, 0))
 
 
-def fit_network(x: Floats, y: Floats, seed: int, units: int, **settings: Any) -> Network:
+def fit_network(x: Floats, y: Floats, seed: int, units: int, **settings: Any) -> Perceptron:
     """`settings` are those of scikit-learn's MLPRegressor."""
     from sklearn.neural_network import MLPRegressor
 
@@ -39,8 +38,8 @@ def fit_network(x: Floats, y: Floats, seed: int, units: int, **settings: Any) ->
         fitted = MLPRegressor(hidden_layer_sizes=(units,), random_state=seed, **settings).fit(x, y)
     if fitted.solver == "sgd" and fitted.n_iter_ < fitted.max_iter:
         raise KeyboardInterrupt  # scikit-learn swallows it, and hands back a half-trained network
-    output = Line(fitted.coefs_[1][:, 0], float(fitted.intercepts_[1][0]))
-    return Network(fitted.coefs_[0], fitted.intercepts_[0], fitted.activation == "logistic", output)
+    output = LinearModel(fitted.coefs_[1][:, 0], float(fitted.intercepts_[1][0]))
+    return Perceptron(fitted.coefs_[0], fitted.intercepts_[0], fitted.activation == "logistic", output)
 
 
 def fit_ann(sample: Sample, seed: int) -> Transformed:
@@ -52,11 +51,11 @@ def fit_ann(sample: Sample, seed: int) -> Transformed:
     if not x.shape[1] or not half:
         return Transformed(scaling, level(float(sample.y.mean()), x.shape[1]), 0.0, 1.0)
     net = _back_propagate(x, (sample.y - middle) / half, seed)
-    on_unit_range = Network(2 * net.weights, net.biases - net.weights.sum(axis=0), True, net.output)
+    on_unit_range = Perceptron(2 * net.weights, net.biases - net.weights.sum(axis=0), True, net.output)
     return Transformed(scaling, on_unit_range, middle, half)
 
 
-def _back_propagate(x: Floats, y: Floats, seed: int) -> Network:
+def _back_propagate(x: Floats, y: Floats, seed: int) -> Perceptron:
     units = max((x.shape[1] + 1) // 2, 1)
     return fit_network(
         x,

@@ -6,9 +6,8 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.models.learner import Sample
-from runcast.models.linear import level
-from runcast.models.scaling import at_most, fit_scaling, squared_distances
-from runcast.models.transformed import Transformed
+from runcast.models.published.linear import level
+from runcast.models.published.scaling import Transformed, at_most, fit_scaling, squared_distances
 
 _MOST_RUNS = 5_000  # fitting is quadratic in them
 

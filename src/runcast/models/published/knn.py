@@ -6,7 +6,7 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.models.learner import Sample
-from runcast.models.scaling import Scaling, at_most, fit_scaling, squared_distances
+from runcast.models.published.scaling import Scaling, at_most, fit_scaling, squared_distances
 
 _NEIGHBOURS = 3
 _MOST_RUNS = 20_000  # every prediction visits each of them
@@ -14,7 +14,7 @@ _TIE = 1e-13  # squared distances, from products of values near 1, are no more e
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class KNearest:
     """scikit-learn's would break ties, and runs with equal features are common."""
 
     scaling: Scaling
@@ -34,8 +34,8 @@ class Neighbours:
         return mean
 
 
-def fit_knn(sample: Sample, seed: int) -> Neighbours:
+def fit_knn(sample: Sample, seed: int) -> KNearest:
     sample = sample.take(at_most(len(sample), _MOST_RUNS, seed))
     scaling = fit_scaling(sample)
     stretch = np.where(np.bincount(scaling.source)[scaling.source] > 1, np.sqrt(0.5), 1.0)
-    return Neighbours(scaling, stretch, scaling.apply(sample.x) * stretch, sample.y)
+    return KNearest(scaling, stretch, scaling.apply(sample.x) * stretch, sample.y)

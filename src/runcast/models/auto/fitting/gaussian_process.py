@@ -4,45 +4,15 @@ Its kernel is a sum of three: on all the columns, on the size alone, and on the 
 tell of a setting, and what any run tells of a size, carry over to combinations that were never tried.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from runcast.arrays import Bools, Floats
+from runcast.models.auto.members import GaussianProcess, kernel_sum, matern
 
 _RUNS_FOR_TUNING = 250
-_ROWS_AT_ONCE = 2000
 
 
-@dataclass(frozen=True)
-class Smooth:
-    parts: Bools  # kernels × columns
-    signals: Floats  # each kernel's variance, as a multiple of the noise's
-    stretch: Floats
-    points: Floats
-    pull: Floats
-
-    def predict(self, x: Floats) -> Floats:
-        chunks = np.array_split(x * self.stretch, len(x) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([_kernel(chunk, self.points, self.parts, self.signals) @ self.pull for chunk in chunks])
-
-
-def _matern(one: Floats, other: Floats) -> tuple[Floats, Floats]:
-    """The kernel of order 3/2, and its slope by the squared distance."""
-    squares = (one**2).sum(axis=1)[:, None] + (other**2).sum(axis=1) - 2 * one @ other.T
-    distance = np.sqrt(3 * np.maximum(squares, 0))
-    decay = np.exp(-distance)
-    return (1 + distance) * decay, -1.5 * decay
-
-
-def _kernel(one: Floats, other: Floats, parts: Bools, signals: Floats) -> Floats:
-    total = np.zeros((len(one), len(other)))
-    for part, signal in zip(parts, signals, strict=True):
-        total += signal * _matern(one[:, part], other[:, part])[0]
-    return total
-
-
-def fit_smooth(x: Floats, y: Floats, is_size: Bools, seed: int) -> Smooth:
+def fit_gaussian_process(x: Floats, y: Floats, is_size: Bools, seed: int) -> GaussianProcess:
     """`is_size` covers the first columns; any further ones are derived from those."""
     from scipy.linalg import cho_factor, cho_solve
 
@@ -54,12 +24,12 @@ def fit_smooth(x: Floats, y: Floats, is_size: Bools, seed: int) -> Smooth:
     found = np.exp(_tuned((x[some] - x.mean(axis=0)) / unit, y[some] / scale, parts))
     stretch, signals = found[: x.shape[1]] / unit * (unit > 1e-9), found[x.shape[1] : -1] / found[-1]
     points = x * stretch
-    kernel = _kernel(points, points, parts, signals)
+    kernel = kernel_sum(points, points, parts, signals)
     misses = np.abs(cho_solve(cho_factor(kernel + np.eye(len(y)), check_finite=False), y, check_finite=False))
     # Once more, with less trust in the runs that it misses widely.
     noises = np.maximum(misses / max(3 * np.median(misses), 1e-12), 1) ** 2
     pull = cho_solve(cho_factor(kernel + np.diag(noises), check_finite=False), y, check_finite=False)
-    return Smooth(parts, signals, stretch, points, pull)
+    return GaussianProcess(parts, signals, stretch, points, pull)
 
 
 def _tuned(x: Floats, y: Floats, parts: Bools) -> Floats:
@@ -72,7 +42,7 @@ def _tuned(x: Floats, y: Floats, parts: Bools) -> Floats:
 
     def cost(logs: Floats) -> tuple[float, Floats]:
         points, signals, noise = x * np.exp(logs[:width]), np.exp(logs[width:-1]), np.exp(logs[-1])
-        kernels = [_matern(points[:, part], points[:, part]) for part in parts]
+        kernels = [matern(points[:, part], points[:, part]) for part in parts]
         total = sum(signal * kernel for signal, (kernel, _) in zip(signals, kernels, strict=True))
         factor = cho_factor(total + noise * identity, check_finite=False)
         inverse = cho_solve(factor, identity, check_finite=False)

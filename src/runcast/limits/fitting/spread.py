@@ -1,0 +1,84 @@
+"""Any learner's spread, from its errors on held-out runs. All in logarithms."""
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.limits.distribution import SCORES, Distribution
+from runcast.limits.fitting.calibration import calibrated
+from runcast.limits.fitting.quantile_forest import fit_quantile_forest
+from runcast.limits.spread import Calibrated, Named, Spread, Trend, clues_of
+from runcast.models.auto.fitting.blend import fit_and_validate
+from runcast.models.auto.fitting.columns import fit_axes, fit_collinear, fit_tree_inputs
+from runcast.models.learner import Learner, Sample
+from runcast.models.validation import folds, held_out
+
+ASSUMED_SPREAD = 0.15
+"""The standard deviation of the logarithm that is assumed until runs say otherwise."""
+
+_RUNS_FOR_NEIGHBOURS = 150
+_RUNS_TO_CALIBRATE = 5000
+_FEW_FULL_SCALE = range(3, 150)
+
+
+def fit_trend(guesses: Floats, errors: Floats) -> Trend:
+    if len(errors) < 2:
+        return Trend(np.zeros(2), np.zeros(2), np.zeros(2), float(np.log(ASSUMED_SPREAD)))
+    clues = clues_of(guesses)
+    centred, sizes = clues - clues.mean(axis=0), np.log(np.abs(errors) + np.abs(errors).mean() / 10 + 1e-4)
+    slopes = np.linalg.solve(centred.T @ centred + np.diag([15.0, 10.0]), centred.T @ sizes)
+    slopes[1] = max(slopes[1], 0)
+    shape = (clues - clues.min(axis=0)) @ slopes
+    level = np.log(1.25 * np.mean(np.abs(errors) / np.exp(shape)) + 1e-9)
+    return Trend(clues.min(axis=0), clues.max(axis=0), slopes, float(level))
+
+
+def fit_spread(cells: Floats, guesses: Floats, outcomes: Floats, seed: int, prior: float = ASSUMED_SPREAD) -> Spread:
+    """From each held-out run's features, guess and outcome. `prior` is the spread to assume while runs are few."""
+    errors = outcomes - guesses[:, 0]
+    trend, forest = fit_trend(guesses, errors), None
+    scale = trend.of(guesses)
+    scores: Floats = errors / scale
+    if len(errors) < _RUNS_FOR_NEIGHBOURS:
+        typical = float(np.exp(np.log(scale).mean())) if len(scale) else ASSUMED_SPREAD
+        # Steady runs soon outweigh the assumption: it fades toward their own spread, and not only in weight.
+        assumed = (prior / typical) ** (1 / (1 + len(errors) / 12) if prior > typical else 1)
+    else:
+        some = np.random.default_rng(seed).permutation(len(errors))[:_RUNS_TO_CALIBRATE]
+        forest, offsets = fit_quantile_forest(np.hstack([cells, guesses]), guesses[:, 0], outcomes, scale, some, seed)
+        scores, assumed = Distribution(offsets).score_of_log(errors[some]), 1.0
+    return Spread(trend, forest, calibrated(scores, assumed), _cross_checked(scores, assumed))
+
+
+def _cross_checked(scores: Floats, prior: float) -> Floats:
+    checked, fold = np.zeros(len(scores)), np.arange(len(scores)) % 10
+    for number in np.unique(fold):
+        others = calibrated(scores[fold != number], prior)
+        checked[fold == number] = np.interp(scores[fold == number], others, SCORES)
+    return checked
+
+
+def fit_calibrated(sample: Sample, learner: Learner | None, seed: int) -> tuple[Calibrated, Floats]:
+    """The model (`auto` if there is no learner), and its logarithm for each run when that is held out."""
+    model, guesses = fit_and_validate(sample, seed) if learner is None else _fit_named(sample, learner, seed)
+    outcomes = np.log(sample.y)[: len(guesses)]
+    errors = outcomes - guesses[:, 0]
+    grid = fit_tree_inputs(sample, fit_axes(sample), np.log(sample.y))
+    cells, full = grid.of(sample.x)[: len(guesses)], sample.full[: len(guesses)]
+    full_scale_spread = None
+    if full.sum() in _FEW_FULL_SCALE and full.mean() < 0.5:
+        prior = max(float(errors.std()), ASSUMED_SPREAD)
+        full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], seed, prior)
+    return Calibrated(
+        model, fit_collinear(sample), grid, fit_spread(cells, guesses, outcomes, seed), full_scale_spread
+    ), guesses[:, 0]
+
+
+def _fit_named(sample: Sample, learner: Learner, seed: int) -> tuple[Named, Floats]:
+    axes, floor = fit_axes(sample), float(sample.y.min() / 2)
+
+    def fit(past: Sample) -> Named:
+        return Named(learner(past, seed), axes, floor)
+
+    if len(sample) == 1:
+        return fit(sample), np.zeros((0, 2))
+    return fit(sample), held_out(sample, folds(sample, seed), lambda past, x: fit(past).inside(x))

@@ -1,0 +1,1 @@
+"""Fitting `auto`. Nothing here is needed to predict."""

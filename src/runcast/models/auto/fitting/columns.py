@@ -1,0 +1,104 @@
+"""What the runs show of each column: its scale and range, its terms, its levels, and which others it follows."""
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.models.auto.columns import MISSING, NUMBER, Axes, CollinearColumns, Terms, TreeInputs
+from runcast.models.learner import Sample
+
+_MOST_FLAGS = 60
+_FEWEST_RUNS = 3  # of a level; a rarer one's mean would only echo its own runs back
+_ALIKE = 0.02  # how far a collinear column strays from its line: in the logarithm, and as a share of its own spread
+
+
+def distinct(positions: Floats) -> Floats:
+    """The places that runs hold on one axis; those that all but coincide are one."""
+    places = np.unique(positions[~np.isnan(positions)])
+    return places[np.diff(places, prepend=-np.inf) > (places[-1:] - places[:1]) / 1000] if len(places) else places
+
+
+def fit_axes(sample: Sample) -> Axes:
+    x = sample.x
+    low, high = (np.nan_to_num(extreme.reduce(x, axis=0)) for extreme in (np.fmin, np.fmax))
+    smallest = np.where(x > 0, x, np.inf).min(axis=0)
+    logarithmic = ~sample.categorical & ((low > 0) | ((low == 0) & (high > 4 * smallest)))
+    shift = np.where(logarithmic & (low == 0), smallest, 0.0)
+    unit = np.where(high > low, high - low, np.maximum(np.abs(high), 1.0))
+    return Axes(sample.categorical, logarithmic, shift, unit, low, high)
+
+
+def fit_terms(sample: Sample, values: Floats) -> Terms:
+    """A term for every number, even a constant one, and for the commonest flags."""
+    numbers = [(column, NUMBER) for column in np.flatnonzero(~sample.categorical)]
+    flags = []
+    for column, cells in enumerate(values.T):
+        missing = np.isnan(cells)
+        counts = {MISSING: missing.sum()}
+        if sample.categorical[column]:
+            counts |= dict(zip(*np.unique(cells[~missing].astype(int), return_counts=True), strict=True))
+        # A column with a level for nearly every run is a label, and says nothing of the next run.
+        fewest = 2 if len(counts) > max(len(sample) / 2, 4) else 1
+        flags += [(min(n, len(sample) - n), column, kind) for kind, n in counts.items() if fewest <= n < len(sample)]
+    chosen = numbers + [(column, kind) for _, column, kind in sorted(flags, reverse=True)[:_MOST_FLAGS]]
+    column, kind = np.array(chosen, int).reshape(-1, 2).T
+    totals = Terms(column, kind, np.zeros(len(kind))).of(values).sum(axis=0)
+    known = np.where(kind == NUMBER, (~np.isnan(values[:, column])).sum(axis=0), len(values))
+    return Terms(column, kind, totals / np.maximum(known, 1))
+
+
+def spans(axes: Axes, terms: Terms) -> Floats:
+    """The width of each term's range."""
+    low, high = axes.positions(np.array([axes.low, axes.high]))
+    return np.where(terms.kind == NUMBER, (high - low)[terms.column], 1.0)
+
+
+def fit_tree_inputs(sample: Sample, axes: Axes, target: Floats) -> TreeInputs:
+    missing = np.isnan(sample.x)
+    columns = np.flatnonzero(axes.varies | (missing.any(axis=0) & ~missing.all(axis=0)))
+    low, high = axes.positions(np.array([axes.low, axes.high]))
+    gaps, effects = (low - np.maximum((high - low) / 4, 0.25))[columns], []
+    for place, column in enumerate(columns):
+        effects.append(np.zeros(0))
+        if sample.categorical[column]:
+            levels = int(axes.high[column]) + 1
+            codes = np.nan_to_num(sample.x[:, column], nan=levels).astype(int)
+            counts = np.bincount(codes, minlength=levels + 1)
+            sums = np.bincount(codes, target - target.mean(), levels + 1)
+            means = np.where(counts >= _FEWEST_RUNS, sums / (counts + 1), 0.0)
+            effects[-1], gaps[place] = means[:-1], means[-1]
+    many_valued = np.array([len(np.unique(cells[cells > 0])) >= 20 for cells in sample.x.T], bool)
+    amounts = np.flatnonzero(axes.logarithmic & many_valued & (axes.high > 1e6))
+    return TreeInputs(axes, columns, gaps, tuple(effects), amounts)
+
+
+def fit_collinear(sample: Sample) -> CollinearColumns:
+    width = sample.x.shape[1]
+    found = CollinearColumns(np.arange(width), np.zeros(width), np.ones(width))
+    leaders: dict[int, Floats] = {}
+    for column in np.flatnonzero((sample.x > 0).all(axis=0) & ~sample.categorical & (sample.speed == 0)).tolist():
+        logs = np.log(sample.x[:2000, column])
+        for leader, led in leaders.items():
+            if power := _power(led, logs, both_sizes=bool(sample.size[column] and sample.size[leader])):
+                found.leader[column], found.power[column] = leader, power
+                found.offset[column] = np.mean(logs - power * led)
+                break
+        else:
+            leaders[column] = logs
+    return found
+
+
+def _power(leader: Floats, logs: Floats, both_sizes: bool) -> float:
+    """0 if they aren't collinear. A line through a few values proves nothing, unless the names agree."""
+    if both_sizes and np.std(logs - leader) <= _ALIKE * (leader.std() or 1):
+        return 1.0
+    if min(len(np.unique(leader)), len(np.unique(logs))) < 4:
+        return 0.0
+    power = float(np.cov(leader, logs)[0, 1] / leader.var(ddof=1))
+    return power if np.std(logs - power * leader) < _ALIKE * min(logs.std(), 1) else 0.0
+
+
+def run_weights(sample: Sample) -> Floats:
+    """Where the full-scale runs are few, together they count as much as the scaled-down ones."""
+    full = sample.full.sum()
+    weights: Floats = np.where(sample.full, max((len(sample) - full) / max(full, 4), 1), 1.0)
+    return weights / float(weights.mean())

@@ -1,0 +1,100 @@
+"""Weighing the ways beyond the range seen, by how they reach the largest runs from the others."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.models.auto.columns import Axes
+from runcast.models.auto.extrapolation import Extrapolation, rival_steps
+from runcast.models.auto.fitting.columns import distinct, run_weights
+from runcast.models.auto.fitting.law import fit_law
+from runcast.models.auto.fitting.line import fit_line
+from runcast.models.auto.law import Form, Law
+from runcast.models.learner import Sample
+
+Inside = Callable[[Floats], Floats]
+
+_PRIOR_WEIGHTS = np.array([1.0, 1.0, 0.2])
+_LARGEST_SHARE = 0.2
+_COLUMNS_CHECKED = 5
+_RUNS_CHECKED = 1500
+_FEW_VALUES = 12
+# Standard deviations of the logarithm, for each unit of distance on an axis; chosen on public tables of small
+# and full-size runs, so that about as many runs pass their limit there as inside the range.
+_LOG_SD_OF_SIZE = 0.02  # beside what the check finds
+_LOG_SD_OF_CHECKED = 0.1
+_LOG_SD_OF_SCARCITY = 0.6
+_LOG_SD_OF_UNCHECKED = 0.15
+_LOG_SD_OF_ASSUMED = 0.25  # a size that never varied, taken to act in proportion
+_LOG_SD_OF_CONSTANT = 0.45  # enough that a limit at 1% covers a proportional effect
+_LOG_SD_OF_SPEED = 0.2
+_LOG_SD_OF_SIZE_SLOPE = 0.3  # as a share of its distance from 1
+_CAUTION_BEFORE_FULL_SCALE = 1.6  # a setting's effect on small runs is a poor guide to its effect on large ones
+
+
+def fit_extrapolation(sample: Sample, law: Law, inside: Inside, errors: Floats) -> Extrapolation:
+    """`inside` gives the logarithm within the range seen, and `errors` its errors on held-out runs."""
+    axes, size = law.form.axes, law.form.size
+    some = np.random.default_rng(0).permutation(len(sample))[:_RUNS_CHECKED]
+    sample, errors = sample.take(some), errors[some[: len(errors)]]
+    places = [
+        np.zeros(0) if flag else distinct(p)
+        for p, flag in zip(axes.positions(sample.x).T, axes.categorical, strict=True)
+    ]
+    effects = _effects(sample.x[:100], axes, inside)
+    slopes = effects / np.array([max(np.ptp(each), 0.05) if len(each) else 1 for each in places])
+    log_sd = _assumed_log_sd(sample, law.form, slopes)
+    weights, checked = _PRIOR_WEIGHTS * [1, 1, 0], np.arange(len(slopes)) == size
+    for column in {size, *(-effects).argsort()[:_COLUMNS_CHECKED].tolist()} - {-1}:
+        if len(places[column]) >= 3:
+            rivals, drift = _check(sample, law.form, column, inside, errors)
+            weights, checked[column] = rivals if column == size else weights, True
+            log_sd[column] = np.hypot(_LOG_SD_OF_SIZE if column == size else _LOG_SD_OF_CHECKED, drift)
+    # A check on hardly more runs than there are exponents to fit may pass by chance.
+    scarcity = _LOG_SD_OF_SCARCITY * min((checked.sum() + 1) / len(sample), 1) ** 1.5
+    log_sd = np.where(checked & axes.varies, np.maximum(log_sd, scarcity), log_sd)
+    repeated = tuple(each if len(each) <= min(_FEW_VALUES, len(sample) / 2) else each[:0] for each in places)
+    caution = 1.0 if sample.full.any() else _CAUTION_BEFORE_FULL_SCALE
+    usual = float(np.quantile(law.variance(sample.x), 0.98))
+    return Extrapolation(size, weights / weights.sum(), log_sd, checked, slopes, repeated, caution, usual)
+
+
+def _assumed_log_sd(sample: Sample, form: Form, slopes: Floats) -> Floats:
+    """For columns that allow no check."""
+    is_size, varies = np.arange(len(slopes)) == form.size, form.axes.varies
+    # Two values can't tell a trend from a label, so all of such a slope is uncertain. A size's is expected to be 1.
+    unproven = np.minimum(np.where(is_size, _LOG_SD_OF_SIZE_SLOPE * np.abs(1 - slopes), slopes), 2)
+    return np.select(
+        [varies, is_size, sample.speed > 0],
+        [np.hypot(_LOG_SD_OF_UNCHECKED, unproven), _LOG_SD_OF_ASSUMED, _LOG_SD_OF_SPEED * sample.speed],
+        _LOG_SD_OF_CONSTANT,
+    )
+
+
+def _effects(x: Floats, axes: Axes, inside: Inside) -> Floats:
+    """For each number, the mean change in the logarithm from its lowest value to its highest."""
+    effects = np.zeros(x.shape[1])
+    for column in np.flatnonzero(axes.varies & ~axes.categorical):
+        low, high = (inside(np.where(np.arange(x.shape[1]) == column, end, x)) for end in (axes.low, axes.high))
+        effects[column] = np.abs(high - low).mean()
+    return effects
+
+
+def _check(sample: Sample, form: Form, column: int, inside: Inside, errors: Floats) -> tuple[Floats, float]:
+    """Reach the largest values from the rest: the rivals' weights, and their error for each unit of distance."""
+    positions = form.axes.positions(sample.x)[:, column]
+    lower = positions[positions < distinct(positions)[-1]]
+    cut = np.clip(np.nanquantile(positions, 1 - _LARGEST_SHARE, method="lower"), distinct(positions)[1], lower.max())
+    above = positions > cut
+    past, large = sample.take(~above), sample.take(above)
+    law = fit_law(past, form, run_weights(past))
+    line = fit_line(past, law, run_weights(past)) if column == form.size else None
+    edge = np.where(np.arange(large.x.shape[1]) == column, np.nanmax(past.x[:, column]), large.x)
+    misses = (np.log(large.y) - inside(edge))[:, None] - rival_steps(law, line, edge, large.x)
+    weights = _PRIOR_WEIGHTS * (np.abs(misses).mean(axis=0) + 0.005) ** -3.0 if line else np.array([1.0, 0, 0])
+    missed = misses @ weights / weights.sum()
+    beyond_noise = 1.25**2 * (np.abs(missed).mean() ** 2 - np.abs(errors[above]).mean() ** 2)
+    return weights, float(
+        np.sqrt(max(beyond_noise, np.median(missed) ** 2)) / max(np.median(positions[above] - cut), 0.5)
+    )

@@ -1,0 +1,1 @@
+"""The network that learns from all of a scheduler's jobs together."""
