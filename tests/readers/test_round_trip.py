@@ -5,9 +5,9 @@ import json
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from runcast.readers.csv_cells import write_csv
 from runcast.readers.moments import exact_time
-from runcast.readers.table_writer import write_runs
+from runcast.readers.table.csv_cells import write_csv
+from runcast.readers.table.writer import write_runs
 from runcast.run import FIELDS, Run
 from runcast.store.rows import from_row, to_record, to_row
 

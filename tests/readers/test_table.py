@@ -8,7 +8,7 @@ import pytest
 from runcast.errors import InputError
 from runcast.readers.reading import Options
 from runcast.readers.source import text_source
-from runcast.readers.table import read_questions
+from runcast.readers.table.reader import read_questions
 from tests.readers.samples import JSON_LINES, TABLE
 
 CLEAN = "task,size,runtime_s\nglätten,1250000,1312.5\nglätten,0.5,60\n"

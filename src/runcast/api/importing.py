@@ -12,12 +12,14 @@ from typing import Any, Literal
 
 from runcast.errors import InputError, suggestion
 from runcast.progress import Progress, silent
-from runcast.readers import amending, formats, sheets, table
-from runcast.readers.frames import records_of
-from runcast.readers.grid import records_grid
+from runcast.readers import amending, formats
 from runcast.readers.json_values import whole_text
 from runcast.readers.reading import Options, Reading
 from runcast.readers.source import open_source
+from runcast.readers.table import sheets
+from runcast.readers.table.frames import records_of
+from runcast.readers.table.grid import records_grid
+from runcast.readers.table.reader import runs_of
 from runcast.run import Run, Scale, Task
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
@@ -159,7 +161,7 @@ class _Importer:
 
     def records(self, records: Sequence[Mapping[Any, Any]]) -> Imported:
         reading = Reading("the table", self.options)
-        return self._store(table.runs_of(records_grid(reading, records), reading), reading, formats.TABLE)
+        return self._store(runs_of(records_grid(reading, records), reading), reading, formats.TABLE)
 
     def paths(self, paths: Iterable[str]) -> Iterator[Imported]:
         for path in paths:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from runcast.readers import sheets
-from runcast.readers.frames import records_of
-from runcast.readers.grid import records_grid
 from runcast.readers.htcondor import ads
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.source import open_source
+from runcast.readers.table import sheets
+from runcast.readers.table.frames import records_of
+from runcast.readers.table.grid import records_grid
 from runcast.run import Value
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath

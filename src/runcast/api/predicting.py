@@ -21,7 +21,7 @@ from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
 
 if TYPE_CHECKING:
-    from runcast.readers.table import Questions
+    from runcast.readers.table.reader import Questions
 
 _FIGURE = re.compile(r"(?<![\w\"])\d[\d.,e+]* ?([kMGT]B?|B)?\b")
 _MOST_WARNINGS = 30
@@ -113,11 +113,11 @@ def answer_table(
 
 
 def _read(table: Any, task: str | None) -> tuple[str, "Questions"]:
-    from runcast.readers.frames import records_of
-    from runcast.readers.grid import records_grid
     from runcast.readers.reading import Options, Reading
     from runcast.readers.source import open_source
-    from runcast.readers.table import questions_of, read_questions
+    from runcast.readers.table.frames import records_of
+    from runcast.readers.table.grid import records_grid
+    from runcast.readers.table.reader import questions_of, read_questions
 
     if isinstance(table, str | os.PathLike):
         with open_source(os.fspath(table), Options(task=task)) as source:

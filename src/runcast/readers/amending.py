@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from runcast.errors import InputError
-from runcast.readers.headers import key
 from runcast.readers.reading import Reading, quoted
-from runcast.readers.sheets import Entry
+from runcast.readers.table.headers import key
+from runcast.readers.table.sheets import Entry
 from runcast.run import Run, Scale, Task, Value
 from runcast.units import counted, parse_value
 

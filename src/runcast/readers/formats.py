@@ -34,7 +34,7 @@ class Format(NamedTuple):
         return runs
 
 
-TABLE = Format("plain table", "table")
+TABLE = Format("plain table", "table.reader")
 FORMATS = (
     Format("campaign folder", "campaign", r"runcast-campaign\.json"),
     Format("Cheetah", "cheetah", r"codar\.cheetah\.run-params\.json|codar\.workflow\.walltime\..+"),

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from runcast.readers.csv_cells import text_of
 from runcast.readers.figures import MIB, amount, known, positive
-from runcast.readers.grid import read_grid
-from runcast.readers.headers import key
 from runcast.readers.json_values import JsonStream, flattened, whole_text, word
 from runcast.readers.reading import NO_FIGURES
 from runcast.readers.source import Source
+from runcast.readers.table.csv_cells import text_of
+from runcast.readers.table.grid import read_grid
+from runcast.readers.table.headers import key
 from runcast.run import Run, Value
 from runcast.units import parse_value
 

@@ -36,7 +36,7 @@ def command(task: str | None, last: int | None, user: str | None, output_format:
       runcast runs --format csv > backup.csv
     """
     from runcast.api.listing import chosen_tasks, infos_of, record_of
-    from runcast.readers.table_writer import write_runs
+    from runcast.readers.table.writer import write_runs
     from runcast.store.database import open_store
 
     with open_store(store) as opened:

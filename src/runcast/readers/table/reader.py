@@ -9,13 +9,14 @@ from itertools import islice
 from typing import Any
 
 from runcast.errors import InputError
-from runcast.readers import cells, dag, headers
-from runcast.readers.csv_cells import as_typed
-from runcast.readers.grid import Grid, read_grid
-from runcast.readers.headers import Column
+from runcast.readers import dag
 from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
 from runcast.readers.source import Source
-from runcast.readers.spelling import Spelling
+from runcast.readers.table import cells, headers
+from runcast.readers.table.csv_cells import as_typed
+from runcast.readers.table.grid import Grid, read_grid
+from runcast.readers.table.headers import Column
+from runcast.readers.table.spelling import Spelling
 from runcast.run import Job, Run, Value
 
 _SAMPLE_ROWS = 30

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from runcast.readers import headers
-from runcast.readers.cells import cell_reader
-from runcast.readers.csv_cells import text_of
-from runcast.readers.grid import Grid, read_grid
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.source import Source
-from runcast.readers.spelling import Spelling
+from runcast.readers.table import headers
+from runcast.readers.table.cells import cell_reader
+from runcast.readers.table.csv_cells import text_of
+from runcast.readers.table.grid import Grid, read_grid
+from runcast.readers.table.spelling import Spelling
 from runcast.run import Value
 
 Entry = tuple[int, str, dict[str, Value]]

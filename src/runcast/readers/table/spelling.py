@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
-from runcast.readers.grid import Grid
 from runcast.readers.moments import DAY_AND_MONTH, parse_moment
 from runcast.readers.reading import Reading, quoted
+from runcast.readers.table.grid import Grid
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _NUMBER = re.compile(rf"([-+−]?)(\d[\d.,{_SPACES}]*\d|\d|,\d+)((?:[eE][-+]?\d+)?\s*[a-zA-Zµ]{{0,7}})", re.ASCII)

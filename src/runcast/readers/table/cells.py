@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
-from runcast.readers.csv_cells import is_guarded, text_of
-from runcast.readers.headers import COUNTS, DURATIONS, MOMENTS, SIZES, Column, key, split_unit
 from runcast.readers.moments import parse_moment
-from runcast.readers.spelling import Spelling
 from runcast.readers.states import table_state
+from runcast.readers.table.csv_cells import is_guarded, text_of
+from runcast.readers.table.headers import COUNTS, DURATIONS, MOMENTS, SIZES, Column, key, split_unit
+from runcast.readers.table.spelling import Spelling
 from runcast.run import Value
 from runcast.units import BYTES_IN, SECONDS_IN, parse_duration, parse_number, parse_size, parse_value
 

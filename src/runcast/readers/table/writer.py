@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import TextIO
 
-from runcast.readers.csv_cells import csv_line, guarded, number_cell
-from runcast.readers.headers import MOMENTS, is_plain_feature
 from runcast.readers.moments import exact_time
+from runcast.readers.table.csv_cells import csv_line, guarded, number_cell
+from runcast.readers.table.headers import MOMENTS, is_plain_feature
 from runcast.run import SCALARS, Run, Value
 
 

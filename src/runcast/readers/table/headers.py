@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from runcast.errors import suggestion
-from runcast.readers.csv_cells import is_guarded
 from runcast.readers.reading import Reading
+from runcast.readers.table.csv_cells import is_guarded
 from runcast.run import SCALARS
 from runcast.units import BYTES_IN, SECONDS_IN
 

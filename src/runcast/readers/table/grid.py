@@ -10,11 +10,12 @@ from itertools import count, islice
 from numbers import Integral, Real
 from typing import Any
 
-from runcast.readers import bounds, workbook
-from runcast.readers.csv_cells import guarded, number_cell
+from runcast.readers import bounds
 from runcast.readers.json_values import JsonStream, flattened, whole_text
 from runcast.readers.reading import CUT_OFF, Reading, UnrecognisedError
 from runcast.readers.source import Source
+from runcast.readers.table import workbook
+from runcast.readers.table.csv_cells import guarded, number_cell
 from runcast.units import parse_number
 
 Rows = Iterator[tuple[int, list[str]]]

@@ -1,0 +1,1 @@
+"""The plain table: delimited text, a workbook, JSON records or a frame."""
