@@ -24,7 +24,7 @@ _MOST_WORDS = 40  # of a command; the rest is most often a list of files
 
 
 @dataclass(frozen=True, kw_only=True)
-class Node:
+class InstanceTask:
     """One task of the graph, as it is known before the workflow runs."""
 
     id: str
@@ -38,10 +38,10 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Graph:
+class Instance:
     """`nodes` are by id, in the file's order. `sizes` are the bytes of each file that has a size."""
 
-    nodes: Mapping[str, Node]
+    nodes: Mapping[str, InstanceTask]
     sizes: Mapping[str, float]
     machines: Mapping[str, float | None]  # those that the workflow is given, with their cores
 
@@ -51,12 +51,12 @@ def recognises(source: Source) -> bool:
     return head.lstrip().startswith("{") and bool(re.search(r'"workflow"\s*:\s*\{', head) and _PART.search(head))
 
 
-def read_graph(source: Source) -> Graph:
+def read_graph(source: Source) -> Instance:
     """What is known beforehand: no task's recorded time, memory or placement is looked at."""
     return _graph(dig(document(source), "workflow"), source)
 
 
-def jobs_of(graph: Graph) -> list[Job]:
+def jobs_of(graph: Instance) -> list[Job]:
     """In the order of the nodes, with the features that their runs will have."""
     return [
         Job(task=node.task, id=node.id, name=node.name, source="wfformat", cpus=node.cpus, features=features)
@@ -96,7 +96,7 @@ def read(source: Source) -> Iterator[Run]:
         )
 
 
-def _graph(workflow: Any, source: Source) -> Graph:
+def _graph(workflow: Any, source: Source) -> Instance:
     if not isinstance(tasks := dig(workflow, "specification", "tasks"), list):
         raise source.error("it has no workflow.specification.tasks. WfFormat before 1.5 must be converted first")
     specified, executed = _by_id(tasks), _by_id(dig(workflow, "execution", "tasks"))
@@ -110,7 +110,7 @@ def _graph(workflow: Any, source: Source) -> Graph:
     for task_id, task in specified.items():
         name, command = word(task.get("name")) or task_id, dig(executed, task_id, "command")
         program = (word(dig(command, "program")) or "").split()
-        nodes[task_id] = Node(
+        nodes[task_id] = InstanceTask(
             id=task_id,
             name=name,
             task=program[0] if len(program) == 1 else _NUMBERED.sub("", name) or name,
@@ -123,10 +123,10 @@ def _graph(workflow: Any, source: Source) -> Graph:
     files = _by_id(dig(workflow, "specification", "files")).items()
     sizes = {name: size for name, file in files if (size := amount(file.get("sizeInBytes"))) is not None}
     machines = ((word(dig(entry, "nodeName")), entry) for entry in listed(dig(workflow, "execution", "machines")))
-    return Graph(nodes, sizes, {name: positive(dig(entry, "cpu", "coreCount")) for name, entry in machines if name})
+    return Instance(nodes, sizes, {name: positive(dig(entry, "cpu", "coreCount")) for name, entry in machines if name})
 
 
-def _features(graph: Graph) -> Iterator[dict[str, Value]]:
+def _features(graph: Instance) -> Iterator[dict[str, Value]]:
     """`input_own_bytes` leaves out the files that all tasks of a kind read, such as a large reference."""
     nodes = graph.nodes.values()
     kinds = Counter(node.task for node in nodes)
@@ -143,7 +143,7 @@ def _features(graph: Graph) -> Iterator[dict[str, Value]]:
         yield features | _options(node)
 
 
-def _options(node: Node) -> dict[str, Value]:
+def _options(node: InstanceTask) -> dict[str, Value]:
     """`-k 21` and `--k=21` are `arg_k`. Files' names are left out, and so are bare words: most are ids."""
     words = [part for argument in node.arguments[:_MOST_WORDS] for part in _BETWEEN_WORDS.split(argument)]
     files = {*node.inputs, *node.outputs} if words else set()
@@ -158,12 +158,12 @@ def _options(node: Node) -> dict[str, Value]:
     }
 
 
-def _total(files: tuple[str, ...], graph: Graph) -> float | None:
+def _total(files: tuple[str, ...], graph: Instance) -> float | None:
     sizes = [graph.sizes[name] for name in files if name in graph.sizes]
     return float(sum(sizes)) if sizes or not files else None
 
 
-def _delay_s(graph: Graph, executed: Mapping[str, Any], makespan_s: float | None) -> float | None:
+def _delay_s(graph: Instance, executed: Mapping[str, Any], makespan_s: float | None) -> float | None:
     """What queues, transfers and the engine added to each task: the least that would explain the makespan.
 
     That is by lengthening the longest chain, or by filling the machines, whichever comes first.

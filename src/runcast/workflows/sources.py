@@ -34,7 +34,7 @@ def read_workflow(path: Path, cores: int | None = None, snakemake_arguments: Seq
         raise source.error("this isn't a workflow. Give a WfFormat instance, an HTCondor DAG or a Snakefile")
 
 
-def _of_instance(name: str, graph: wfformat.Graph) -> Workflow:
+def _of_instance(name: str, graph: wfformat.Instance) -> Workflow:
     """A file that some task writes has a size of 0, or none, until it exists."""
     written = {file for node in graph.nodes.values() for file in node.outputs}
     graph = replace(graph, sizes={file: size for file, size in graph.sizes.items() if size or file not in written})

@@ -15,7 +15,7 @@ _WINDOW = 500  # jobs; a step is expected within this many of its job's row
 _ORPHAN = "a step without its job"
 
 
-class _Attempt:
+class _JobRows:
     """A job's row, and what its steps add."""
 
     __slots__ = ("cells", "had_memory_kill", "peak_bytes")
@@ -50,14 +50,14 @@ def _picker(names: Sequence[str], wanted: str) -> Callable[[list[str]], tuple[st
     return itemgetter(*places)
 
 
-def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -> Iterator[_Attempt]:
+def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -> Iterator[_JobRows]:
     at_id = names.index("jobid" if "jobid" in names else "jobidraw")
     # Without Start, the attempts of a requeued job differ only in how they went.
     identity = _picker(names, "cluster jobid/jobidraw submit start" + " state elapsed" * ("start" not in names))
     step_figures = _picker(names, "tresusageintot maxrss ntasks nnodes/allocnodes alloctres state")
     is_cut_step = _cut_step_test(names)
-    latest: dict[str, _Attempt] = {}
-    window: dict[str, _Attempt] = {}
+    latest: dict[str, _JobRows] = {}
+    window: dict[str, _JobRows] = {}
     seen: set[str] = set()
     attempt = None
     for cells in rows:
@@ -71,7 +71,7 @@ def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -
                 _orphan(job_id, source)
             continue
         key = "|".join(identity(cells)) + (str(len(seen)) if is_cut else "")
-        attempt = _Attempt(cells)
+        attempt = _JobRows(cells)
         if key in window:
             source.skipped[REPEATED] += 1
             attempt = window[key]
@@ -94,15 +94,15 @@ def _orphan(job_id: str, source: Source) -> None:
     source.skipped[_ORPHAN] += 1
 
 
-def _oldest(window: dict[str, _Attempt]) -> list[_Attempt]:
+def _oldest(window: dict[str, _JobRows]) -> list[_JobRows]:
     return [window.pop(key) for key in list(window)[:_WINDOW]]
 
 
-def _cut_step_test(names: Sequence[str]) -> Callable[[list[str], _Attempt | None], bool]:
+def _cut_step_test(names: Sequence[str]) -> Callable[[list[str], _JobRows | None], bool]:
     """A narrow JobID column may cut an id before its dot, as in `12345678_10+`."""
     pick = _picker(names, "jobid/jobidraw jobidraw jobname maxrss ntasks partition/user/timelimit")
 
-    def is_step(cells: list[str], job: _Attempt | None) -> bool:
+    def is_step(cells: list[str], job: _JobRows | None) -> bool:
         cut_id, raw_id, name, max_rss, tasks, of_jobs_only = pick(cells)
         if job is None or not pick(job.cells)[0].startswith(cut_id[:-1]):
             return False
@@ -112,7 +112,7 @@ def _cut_step_test(names: Sequence[str]) -> Callable[[list[str], _Attempt | None
     return is_step
 
 
-def _fold(job: _Attempt, usage: str, max_rss: str, tasks: str, node_count: str, tres: str, state: str) -> None:
+def _fold(job: _JobRows, usage: str, max_rss: str, tasks: str, node_count: str, tres: str, state: str) -> None:
     nodes = COUNTS[node_count] or TRES[tres].nodes
     if usage and (peak := values.used_memory(usage)):
         peak /= nodes or 1
@@ -124,7 +124,7 @@ def _fold(job: _Attempt, usage: str, max_rss: str, tasks: str, node_count: str, 
         job.had_memory_kill = True
 
 
-def _runs(attempts: Iterator[_Attempt], names: Sequence[str], source: Source) -> Iterator[Run]:
+def _runs(attempts: Iterator[_JobRows], names: Sequence[str], source: Source) -> Iterator[Run]:
     pick = _picker(
         names,
         "jobid/jobidraw jobname comment cluster user partition state exitcode nodelist submit start end "

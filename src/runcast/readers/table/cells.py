@@ -9,7 +9,7 @@ from typing import Any
 from runcast.readers.moments import parse_moment
 from runcast.readers.states import table_state
 from runcast.readers.table.csv_cells import is_guarded, text_of
-from runcast.readers.table.headers import COUNTS, DURATIONS, MOMENTS, SIZES, Column, key, split_unit
+from runcast.readers.table.headers import COUNTS, DURATIONS, MOMENTS, SIZES, TableColumn, key, split_unit
 from runcast.readers.table.spelling import Spelling
 from runcast.run import Value
 from runcast.units import BYTES_IN, SECONDS_IN, parse_duration, parse_number, parse_size, parse_value
@@ -22,7 +22,7 @@ _NO_LIMIT = frozenset({"unlimited", "partition_limit", "infinite", "none", "unkn
 _ISO_DURATION = re.compile(r"P(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?", re.ASCII)
 
 
-def cell_reader(column: Column, spelling: Spelling) -> Callable[[str], Any]:
+def cell_reader(column: TableColumn, spelling: Spelling) -> Callable[[str], Any]:
     """Gives None for a blank cell. Raises ValueError, with the end of a sentence about the cell, for a bad one."""
     if column.role != "field":
         return lru_cache(maxsize=1024)(partial(_value, column, spelling))
@@ -38,7 +38,7 @@ def cell_reader(column: Column, spelling: Spelling) -> Callable[[str], Any]:
     return lru_cache(maxsize=1024)(lambda cell: None if (text := text_of(cell)) is None else parse(text))
 
 
-def _value(column: Column, spelling: Spelling, cell: str) -> Value | None:
+def _value(column: TableColumn, spelling: Spelling, cell: str) -> Value | None:
     if (text := text_of(cell)) is None or is_guarded(cell):
         return text
     plain = spelling.plain(text, is_amount=False)
@@ -55,7 +55,7 @@ def _value(column: Column, spelling: Spelling, cell: str) -> Value | None:
     return value
 
 
-def _amount(column: Column, spelling: Spelling, text: str) -> float | None:
+def _amount(column: TableColumn, spelling: Spelling, text: str) -> float | None:
     if column.name != "runtime_s" and text.lower() in _NO_LIMIT:
         return None
     plain = spelling.plain(text, is_amount=True)
@@ -101,7 +101,7 @@ def _scale(text: str) -> str:
     return text.lower()
 
 
-def suits(column: Column, cells: list[str]) -> bool:
+def suits(column: TableColumn, cells: list[str]) -> bool:
     """Whether these cells bear out a header that only hints at a field."""
     texts = [text for text in map(text_of, cells) if text is not None and text.lower() not in _NO_LIMIT]
     numbers = [number for text in texts if (number := parse_number(text.replace(",", "."))) is not None]

@@ -26,7 +26,7 @@ _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """`rows` starts a new pass, and gives each row's number and as many cells as the header has."""
 
     header: list[str]
@@ -34,7 +34,7 @@ class Grid:
     delimiter: str | None = None
 
 
-def read_grid(source: Source, is_header: IsHeader) -> Grid:
+def read_grid(source: Source, is_header: IsHeader) -> CellGrid:
     """`is_header` knows a header row for sure. If it knows none, the first well-filled row of words is taken."""
     if source.first_bytes.startswith(b"PK\3\4"):
         return _from_workbook(source, is_header)
@@ -45,7 +45,7 @@ def read_grid(source: Source, is_header: IsHeader) -> Grid:
     return _from_json(source) if _JSON.match(source.head) else _from_text(source, is_header)
 
 
-def _from_text(source: Source, is_header: IsHeader) -> Grid:
+def _from_text(source: Source, is_header: IsHeader) -> CellGrid:
     csv.field_size_limit(max(csv.field_size_limit(), bounds.LINE_CHARS))
     top = list(islice(source.lines_as_written(), 10 * _TOP_ROWS))
     if any(line.count(mark) > 100 * bounds.COLUMNS for line in top for mark in ",\t;"):
@@ -106,7 +106,7 @@ def _find_header(rows: list[list[str]], is_header: IsHeader) -> tuple[tuple[int,
     return (merit(index)[0], width > 1 and fits, fits, -index, width), index
 
 
-def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, mark: str | None) -> Grid:
+def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, mark: str | None) -> CellGrid:
     _, header = next(islice(every_row(), index, None), (0, []))
     while header and not header[-1].strip():
         header.pop()
@@ -123,22 +123,22 @@ def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, m
             if cells != header and "".join(cells).strip():
                 yield line, cells
 
-    return Grid(header, rows, mark)
+    return CellGrid(header, rows, mark)
 
 
-def _from_workbook(source: Source, is_header: IsHeader) -> Grid:
+def _from_workbook(source: Source, is_header: IsHeader) -> CellGrid:
     source.row_word = "row"
     sheets = {name: [list(map(_cell, row)) for row in rows] for name, rows in workbook.sheets(source)}
     found = {name: _find_header(rows[:_TOP_ROWS], is_header) for name, rows in sheets.items() if any(map(any, rows))}
     if not found:
-        return Grid([], lambda: iter(()))
+        return CellGrid([], lambda: iter(()))
     name, *others = [name for name in found if found[name][0][:1] == (True,)] or list(found)[:1]
     if others:
         source.warn(f'only the sheet "{name}" was read. Save the others ({", ".join(others)}) as files of their own')
     return _below_header(source, lambda: enumerate(sheets[name], start=1), found[name][1], None)
 
 
-def _from_json(source: Source) -> Grid:
+def _from_json(source: Source) -> CellGrid:
     is_array = source.head.lstrip().startswith("[")
 
     def records() -> Iterator[tuple[int, Any]]:
@@ -154,13 +154,13 @@ def _from_json(source: Source) -> Grid:
     return _from_numbered(source, records)
 
 
-def records_grid(reading: Reading, records: Sequence[Mapping[Any, Any]]) -> Grid:
+def records_grid(reading: Reading, records: Sequence[Mapping[Any, Any]]) -> CellGrid:
     """The rows of a frame, or any list of dicts."""
     reading.row_word = "row"
     return _from_numbered(reading, lambda: enumerate(records, start=1))
 
 
-def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, Any]]]) -> Grid:
+def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, Any]]]) -> CellGrid:
     def flat() -> Iterator[tuple[int, dict[str, Any]]]:
         for line, record in records():
             if not isinstance(record, Mapping):
@@ -176,7 +176,7 @@ def _from_numbered(reading: Reading, records: Callable[[], Iterable[tuple[int, A
     def rows() -> Rows:
         return ((line, [_cell(record.get(name)) for name in names]) for line, record in flat())
 
-    return Grid([guarded(name) if name.startswith(("features.", "observed.")) else name for name in names], rows)
+    return CellGrid([guarded(name) if name.startswith(("features.", "observed.")) else name for name in names], rows)
 
 
 def _exact(record: Mapping[Any, Any]) -> Mapping[Any, Any]:

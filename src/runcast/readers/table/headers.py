@@ -59,7 +59,7 @@ _SUFFIXED = re.compile(r"(.+?)(?:[ _]in)?[ _/.-]+([a-zµ]+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """`name` is a field's, a feature's or an observed value's. `unit` is that of a bare number."""
 
     header: str
@@ -105,7 +105,7 @@ def names_an_outcome(header: str, *, vague: bool) -> bool:
     return exact_field(header.strip()) in OUTCOMES or bool(_alias(header, _SURE) or (vague and _alias(header, _VAGUE)))
 
 
-def hinted_request(column: Column) -> str | None:
+def hinted_request(column: TableColumn) -> str | None:
     """The limit that a feature's header speaks of. It was no field because its bare numbers have no unit."""
     name = _alias(column.header, _LIKELY) if column.role == "features" else None
     return name if name in DURATIONS + SIZES else None
@@ -114,7 +114,7 @@ def hinted_request(column: Column) -> str | None:
 def is_plain_feature(header: str) -> bool:
     """Whether this header is a feature of the same name, whatever its cells and neighbours."""
     is_special = exact_field(header) or any(_alias(header, aliases) for aliases in (_SURE, _LIKELY, _VAGUE))
-    return not is_special and _unclaimed(header) == Column(header, "features", header)
+    return not is_special and _unclaimed(header) == TableColumn(header, "features", header)
 
 
 def split_choice(choice: str, header: Sequence[str]) -> tuple[str, str | None]:
@@ -131,8 +131,8 @@ def find_column(name: str, header: Sequence[str], reading: Reading, flag: str) -
 
 
 def read_header(
-    header: Sequence[str], reading: Reading, suits: Callable[[int, Column], bool], *, vague: bool = True
-) -> list[Column]:
+    header: Sequence[str], reading: Reading, suits: Callable[[int, TableColumn], bool], *, vague: bool = True
+) -> list[TableColumn]:
     """Each column's meaning. A header that only hints at a field is taken for it if `suits` accepts its cells."""
     header = [cell if is_guarded(cell) else cell.strip() for cell in header]
     chosen = _chosen(header, reading)
@@ -158,12 +158,12 @@ def read_header(
     return [_with_known_unit(column, reading) for column in columns]
 
 
-def _chosen(header: Sequence[str], reading: Reading) -> dict[int, Column]:
+def _chosen(header: Sequence[str], reading: Reading) -> dict[int, TableColumn]:
     """What the options settle."""
     chosen = {}
     for name in reading.options.ignore:
         index = find_column(name, header, reading, "--ignore")
-        chosen[index] = Column(header[index], "ignored", header[index])
+        chosen[index] = TableColumn(header[index], "ignored", header[index])
     for name in reading.options.observed:
         index = find_column(name, header, reading, "--observed")
         chosen[index] = replace(_unclaimed(header[index]), role="observed")
@@ -182,18 +182,18 @@ def _chosen(header: Sequence[str], reading: Reading) -> dict[int, Column]:
     return chosen
 
 
-def _units_of(column: Column) -> dict[str, float]:
+def _units_of(column: TableColumn) -> dict[str, float]:
     if column.role != "field":
         return SECONDS_IN | BYTES_IN
     return SECONDS_IN if column.name in DURATIONS else BYTES_IN if column.name in SIZES else {}
 
 
-def _field(header: str, name: str, unit: str | None) -> Column:
+def _field(header: str, name: str, unit: str | None) -> TableColumn:
     stated = split_unit(header)[1] or {"seconds": "s", "minutes": "min", "hours": "h"}.get(key(header))
-    return Column(header, "field", name, unit or stated if name in DURATIONS + SIZES else None)
+    return TableColumn(header, "field", name, unit or stated if name in DURATIONS + SIZES else None)
 
 
-def _with_known_unit(column: Column, reading: Reading) -> Column:
+def _with_known_unit(column: TableColumn, reading: Reading) -> TableColumn:
     if column.unit is None or column.unit in _units_of(column):
         return column
     if column.name in DURATIONS and re.fullmatch(r"[dhms:.\[\]-]+", column.unit):
@@ -202,17 +202,17 @@ def _with_known_unit(column: Column, reading: Reading) -> Column:
     raise reading.error(f'{cause}. Give one with --column "{column.name}={column.header}:UNIT", or --ignore it')
 
 
-def _unclaimed(header: str) -> Column:
+def _unclaimed(header: str) -> TableColumn:
     text = header[1:] if is_guarded(header) else header
     prefix, dot, name = text.partition(".")
     if dot and prefix.lower() in ("features", "observed"):
-        return Column(header, "features" if prefix.lower() == "features" else "observed", name)
+        return TableColumn(header, "features" if prefix.lower() == "features" else "observed", name)
     if not text or re.fullmatch(r"Unnamed: \d+", text):  # a frame's index
-        return Column(header, "ignored", text)
+        return TableColumn(header, "ignored", text)
     is_afterwards = _AFTERWARDS.fullmatch(split_unit(text)[0]) or _AFTERWARDS.fullmatch(key(text))
     if is_afterwards or _alias(text, _SURE) or exact_field(text) in (*OUTCOMES, "state", "ended"):
-        return Column(header, "observed", text)
-    return Column(header, "features", text)
+        return TableColumn(header, "observed", text)
+    return TableColumn(header, "features", text)
 
 
 def _refuse_twins(header: Sequence[str], reading: Reading) -> None:

@@ -14,8 +14,8 @@ from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, Unrecognise
 from runcast.readers.source import Source
 from runcast.readers.table import cells, headers
 from runcast.readers.table.csv_cells import as_typed
-from runcast.readers.table.grid import Grid, read_grid
-from runcast.readers.table.headers import Column
+from runcast.readers.table.grid import CellGrid, read_grid
+from runcast.readers.table.headers import TableColumn
 from runcast.readers.table.spelling import Spelling
 from runcast.run import Job, Run, Value
 
@@ -49,7 +49,7 @@ def read(source: Source) -> Iterator[Run]:
     return runs_of(_grid(source), source)
 
 
-def _grid(source: Source) -> Grid:
+def _grid(source: Source) -> CellGrid:
     return read_grid(source, partial(_is_header, source, vague=True))
 
 
@@ -58,7 +58,7 @@ def _is_header(source: Source, row: Sequence[str], *, vague: bool) -> bool:
     return any(headers.names_an_outcome(cell, vague=vague) or headers.key(cell) in chosen for cell in row)
 
 
-def runs_of(grid: Grid, reading: Reading) -> Iterator[Run]:
+def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     """The header is checked at once, and the rows as they are asked for."""
     if not grid.header and grid.delimiter is None:
         return iter(())
@@ -71,7 +71,7 @@ def runs_of(grid: Grid, reading: Reading) -> Iterator[Run]:
     return _runs(grid, reading, columns, is_timed_by_dates)
 
 
-def _runs(grid: Grid, reading: Reading, columns: list[Column], is_timed_by_dates: bool) -> Iterator[Run]:
+def _runs(grid: CellGrid, reading: Reading, columns: list[TableColumn], is_timed_by_dates: bool) -> Iterator[Run]:
     strays = _Strays()
     for line, _, values in _records(grid, reading, columns):
         strays.see(line, values["features"])
@@ -116,11 +116,11 @@ def read_questions(source: Source) -> Questions:
     return questions_of(read_grid(source, lambda row: "task" in map(headers.key, row)), source)
 
 
-def questions_of(grid: Grid, reading: Reading) -> Questions:
+def questions_of(grid: CellGrid, reading: Reading) -> Questions:
     columns = [
         column
         if column.role == "features" or (column.role == "field" and column.name in _KNOWN_BEFOREHAND)
-        else Column(column.header, "ignored", column.name)
+        else TableColumn(column.header, "ignored", column.name)
         for column in _columns(grid, reading, vague=False)
     ]
     questions = Questions(list(map(as_typed, grid.header)), [], [], [])
@@ -133,10 +133,10 @@ def questions_of(grid: Grid, reading: Reading) -> Questions:
     return questions
 
 
-def _columns(grid: Grid, reading: Reading, *, vague: bool) -> list[Column]:
+def _columns(grid: CellGrid, reading: Reading, *, vague: bool) -> list[TableColumn]:
     top = [row for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
 
-    def suits(index: int, column: Column) -> bool:
+    def suits(index: int, column: TableColumn) -> bool:
         return cells.suits(column, [row[index] for row in top])
 
     columns = headers.read_header(grid.header, reading, suits, vague=vague)
@@ -159,7 +159,9 @@ def _columns(grid: Grid, reading: Reading, *, vague: bool) -> list[Column]:
     return columns
 
 
-def _records(grid: Grid, reading: Reading, columns: list[Column]) -> Iterator[tuple[int, list[str], dict[str, Any]]]:
+def _records(
+    grid: CellGrid, reading: Reading, columns: list[TableColumn]
+) -> Iterator[tuple[int, list[str], dict[str, Any]]]:
     """Each row's number, its cells, and its known values by field."""
 
     def places(names: Sequence[str]) -> list[int]:
@@ -189,7 +191,7 @@ def _records(grid: Grid, reading: Reading, columns: list[Column]) -> Iterator[tu
         yield line, row, values
 
 
-def _is_summary(row: list[str], first: Column, labels: list[int]) -> bool:
+def _is_summary(row: list[str], first: TableColumn, labels: list[int]) -> bool:
     """A task or a method may well be called `sum`, but then its row is filled in like any other."""
     if any(row[index].strip() for index in labels):
         return False
@@ -197,7 +199,7 @@ def _is_summary(row: list[str], first: Column, labels: list[int]) -> bool:
     return sum(signs) >= 2
 
 
-def _no_outcome(grid: Grid, reading: Reading) -> UnrecognisedError:
+def _no_outcome(grid: CellGrid, reading: Reading) -> UnrecognisedError:
     if isinstance(reading, Source) and dag.is_dag(reading.head):
         return UnrecognisedError(f"{reading.name}: a DAG holds no runs. Import its .nodes.log, or `forecast` it.")
     if len(grid.header) < 2:

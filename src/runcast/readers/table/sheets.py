@@ -7,7 +7,7 @@ from runcast.readers.source import Source
 from runcast.readers.table import headers
 from runcast.readers.table.cells import cell_reader
 from runcast.readers.table.csv_cells import text_of
-from runcast.readers.table.grid import Grid, read_grid
+from runcast.readers.table.grid import CellGrid, read_grid
 from runcast.readers.table.spelling import Spelling
 from runcast.run import Value
 
@@ -20,11 +20,11 @@ def read_sheet(source: Source, column: str, asker: str) -> Iterator[Entry]:
     return entries_of(grid, source, column, asker)
 
 
-def entries_of(grid: Grid, reading: Reading, column: str, asker: str) -> Iterator[Entry]:
+def entries_of(grid: CellGrid, reading: Reading, column: str, asker: str) -> Iterator[Entry]:
     naming = headers.find_column(column, grid.header, reading, asker)
     spelling = Spelling(grid, reading)
     readers = [
-        (index, name, cell_reader(headers.Column(name, "features", name), spelling))
+        (index, name, cell_reader(headers.TableColumn(name, "features", name), spelling))
         for index, name in enumerate(map(text_of, grid.header))
         if index != naming and name
     ]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from runcast.readers.moments import DAY_AND_MONTH, parse_moment
 from runcast.readers.reading import Reading, quoted
-from runcast.readers.table.grid import Grid
+from runcast.readers.table.grid import CellGrid
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _NUMBER = re.compile(rf"([-+−]?)(\d[\d.,{_SPACES}]*\d|\d|,\d+)((?:[eE][-+]?\d+)?\s*[a-zA-Zµ]{{0,7}})", re.ASCII)
@@ -30,7 +30,9 @@ def _possible_marks(digits: str) -> str:
 class Spelling:
     """`amounts` are the columns known to hold numbers, and `moments` those known to hold dates."""
 
-    def __init__(self, grid: Grid, reading: Reading, amounts: Sequence[int] = (), moments: Sequence[int] = ()) -> None:
+    def __init__(
+        self, grid: CellGrid, reading: Reading, amounts: Sequence[int] = (), moments: Sequence[int] = ()
+    ) -> None:
         self._grid, self._reading, self._amounts, self._moments = grid, reading, amounts, moments
         self._has_warned = False
 
