@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 
 from runcast.errors import InputError, suggestion
 from runcast.run import Job
@@ -49,48 +50,29 @@ def graph_of(workflow: Workflow) -> Graph:
         if positions.setdefault(step.id, position) != position:
             raise InputError(f'{workflow.name}: two tasks have the id "{step.id}". Rename one.')
     children: list[list[int]] = [[] for _ in workflow.steps]
-    counts = []
+    parents: list[list[int]] = []
     for position, step in enumerate(workflow.steps):
-        parents = dict.fromkeys(step.parents)
-        for parent in parents:
-            if parent not in positions:
-                raise InputError(
-                    f'{workflow.name}: the parent "{parent}" of task "{step.id}" is missing. '
-                    f"Add it, or drop the dependency.{suggestion(parent, positions)}"
-                )
-            children[positions[parent]].append(position)
-        counts.append(len(parents))
-    order = _parents_first(children, counts)
-    if len(order) < len(counts):
-        cycle = _cycle(workflow, positions, set(order))
+        try:
+            parents.append([positions[name] for name in dict.fromkeys(step.parents)])
+        except KeyError as error:
+            raise InputError(
+                f'{workflow.name}: the parent "{error.args[0]}" of task "{step.id}" is missing. '
+                f"Add it, or drop the dependency.{suggestion(error.args[0], positions)}"
+            ) from None
+        for parent in parents[position]:
+            children[parent].append(position)
+    # Named first, the steps without parents keep the file's order.
+    roots = {position: before for position, before in enumerate(parents) if not before}
+    try:
+        order = list(TopologicalSorter(roots | dict(enumerate(parents))).static_order())
+    except CycleError as error:
+        cycle = [workflow.steps[position].id for position in error.args[1]]
         shown = cycle if len(cycle) <= _LONGEST_CYCLE_SHOWN else [*cycle[: _LONGEST_CYCLE_SHOWN - 2], "...", cycle[-1]]
         raise InputError(
             f"{workflow.name}: these tasks wait for one another in a cycle: {' -> '.join(shown)}. "
             "Drop one of those dependencies."
-        )
-    return Graph(children, counts, order)
-
-
-def _parents_first(children: list[list[int]], parent_counts: list[int]) -> list[int]:
-    """Leaves out the steps in a cycle, and those after one."""
-    waiting = list(parent_counts)
-    order = [step for step, count in enumerate(waiting) if not count]
-    for step in order:  # it grows as it is read
-        for child in children[step]:
-            waiting[child] -= 1
-            if not waiting[child]:
-                order.append(child)
-    return order
-
-
-def _cycle(workflow: Workflow, positions: Mapping[str, int], ordered: set[int]) -> list[str]:
-    """Every step that can't be ordered has a parent that can't, so a walk upward has to repeat itself."""
-    name = next(name for name, position in positions.items() if position not in ordered)
-    walked: dict[str, int] = {}
-    while name not in walked:
-        walked[name] = len(walked)
-        name = next(parent for parent in workflow.steps[positions[name]].parents if positions[parent] not in ordered)
-    return [name, *reversed(list(walked)[walked[name] :])]
+        ) from None
+    return Graph(children, list(map(len, parents)), order)
 
 
 def time_to_end(graph: Graph, durations: Sequence[float]) -> list[float]:
