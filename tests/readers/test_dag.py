@@ -85,3 +85,9 @@ def test_a_quoted_name_may_hold_spaces_and_quotes(dag):
 def test_both_syntaxes_of_arguments_are_split():
     assert split_arguments("a  b") == ["a", "b"]
     assert split_arguments('"one \'two words\' ""q"""') == ["one", "two words", '"q"']
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_dag_is_decoded_as_logs_are(tmp_path, encoding):
+    (tmp_path / "main.dag").write_text("JOB glätten a.sub\r\n", encoding=encoding)
+    assert [node.id for node in read_dag(tmp_path / "main.dag").nodes] == ["glätten"]

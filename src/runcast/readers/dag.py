@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from runcast.errors import InputError, suggestion
+from runcast.readers.source import text_source
 from runcast.readers.submit import Description, defined, logical_lines, parse_description
 
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"(?=\s|$)|\S+')
@@ -84,7 +85,7 @@ class _Command:
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
-        return logical_lines(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return logical_lines(text_source(str(path), path.read_bytes()).lines())
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}. Check the path in the DAG that names it.") from None
 

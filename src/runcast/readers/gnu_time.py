@@ -19,7 +19,7 @@ _SIGN = re.compile(r'Command being timed: "|avgdata \d+maxresident\)k')
 
 
 def recognises(source: Source) -> bool:
-    return bool(_SIGN.search(source.head) or _SIGN.search(source.last_bytes.decode("latin-1")))
+    return bool(_SIGN.search(source.head) or _SIGN.search(source.tail))
 
 
 def read(source: Source) -> Iterator[Run]:

@@ -3,6 +3,7 @@
 import codecs
 import importlib
 import io
+import math
 import os
 import re
 import sys
@@ -24,21 +25,13 @@ from runcast.readers.reading import Options, Reading
 _BLOCK = 2**18
 _PACKERS = {b"\x1f\x8b": "gzip", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}, b"\xfd7zXZ\0": "lzma"}
 _PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 
-
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return bytes(error.object[error.start : error.end]).decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("runcast.cp1252", _as_windows_text)
+# The first wins a tie. Latin-1, which any bytes are, stands for Windows-1252, which leaves five of them unused.
+_ENCODINGS = ["ascii", "utf_8", "latin_1", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_START_BYTES = 200  # few, so that damage further on doesn't rule the right encoding out
+_PLAIN = re.compile(r"[\t\n\r -~]")
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})+?(?![\x80-\xbf]|.?[\xdc-\xdf])|.*")  # in each of the UTFs
 
 
 @dataclass(kw_only=True)
@@ -48,6 +41,7 @@ class Source(Reading):
     file: IO[bytes]
     path: Path | None = None
     progress: Progress = field(default=silent)
+    _has_warned: bool = False
 
     @cached_property
     def size(self) -> int:
@@ -55,18 +49,18 @@ class Source(Reading):
 
     @cached_property
     def first_bytes(self) -> bytes:
-        self.file.seek(0)
-        return self.file.read(_BLOCK)
-
-    @cached_property
-    def last_bytes(self) -> bytes:
-        self.file.seek(max(self.size - 4096, 0))
-        return self.file.read(4096)
+        return self._bytes(0)
 
     @cached_property
     def head(self) -> str:
         """The start of the text, by which a format is recognised."""
-        return self._decoder(translate=True).decode(self.first_bytes, self.size <= _BLOCK)
+        return _decoder(self._first_encoding).decode(self.first_bytes, self.size <= _BLOCK)
+
+    @cached_property
+    def tail(self) -> str:
+        """The end of the text, after the four bytes that may tell its byte order."""
+        end = self._bytes(max(self.size // 4 * 4 - 4096, 4))
+        return _decoder(self._first_encoding).decode(self.first_bytes[:4] + end, True)
 
     @cached_property
     def first_line(self) -> str:
@@ -74,13 +68,22 @@ class Source(Reading):
 
     def blocks(self, *, translate: bool = True) -> Iterator[str]:
         """The text in pieces; with `translate`, every line ends in a bare newline. Passes may overlap."""
-        decoder, position = self._decoder(translate), 0
+        encoding, position = self._first_encoding, 0
+        decoder = _decoder(encoding, translate)
         while position < self.size:
-            self.file.seek(position)
-            block = self.file.read(min(_BLOCK, self.size - position))
+            block = self._bytes(position)[: self.size - position]
+            if encoding == "ascii" and not block.isascii():
+                encoding, state = self._encoding(position), decoder.getstate()
+                decoder = _decoder(encoding, translate)
+                decoder.setstate(state)  # a carriage return may be waiting for its newline
             position = position + len(block) if block else self.size
             self.progress(position, self.size)
-            yield decoder.decode(block, position == self.size)
+            text = decoder.decode(block, position == self.size)
+            if encoding == "cp1252" and not self.options.encoding:
+                self._warn_once("it isn't UTF-8, so it was read as Windows-1252")
+            elif "\ufffd" in text and text.count("\ufffd") > block.count("\ufffd".encode()):
+                self._warn_once("some bytes aren't in the encoding of the rest, and were replaced by \ufffd")
+            yield text
 
     def lines(self) -> Iterator[str]:
         """The lines, without their ends."""
@@ -91,7 +94,7 @@ class Source(Reading):
 
     @property
     def ends_in_mid_line(self) -> bool:
-        return not self.last_bytes.rstrip(b"\0").endswith((b"\n", b"\r"))
+        return not self.tail.rstrip("\0").endswith("\n")
 
     def _whole_lines(self, translate: bool) -> Iterator[str]:
         rest, count = "", 1
@@ -104,26 +107,43 @@ class Source(Reading):
         if rest:
             yield rest
 
-    def _decoder(self, translate: bool) -> io.IncrementalNewlineDecoder:
-        errors = "runcast.cp1252" if self._encoding == "utf-8" else "replace"
-        return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)(errors), translate)
+    def _bytes(self, position: int) -> bytes:
+        self.file.seek(position)
+        return self.file.read(_BLOCK)
 
     @cached_property
-    def _encoding(self) -> str:
-        start = self.first_bytes
-        if marked := next((name for mark, name in _MARKS.items() if start.startswith(mark)), None):
-            return marked
-        if self.options.encoding:
-            return self.options.encoding
-        for name, high_bytes in (("utf-16-le", start[1:200:2]), ("utf-16-be", start[:200:2])):
-            if high_bytes.count(0) > len(high_bytes) / 2:
-                return name
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(start)
-        except UnicodeDecodeError:
-            if b"\0" not in start:  # as there is in a workbook
-                self.warn("it isn't UTF-8, so it was read as Windows-1252. If names look wrong, give --encoding")
-        return "utf-8"
+    def _first_encoding(self) -> str:
+        return self._encoding(0)
+
+    def _encoding(self, position: int) -> str:
+        """As the file's start shows it, with the first character beyond ASCII in the block at `position`."""
+        from charset_normalizer import from_bytes
+
+        beyond = _BEYOND_ASCII.search(self._bytes(position))
+        start = (position + beyond.start()) // 4 * 4 if beyond else 0
+        character = _WHOLE_CHARACTERS.match(self._bytes(max(start, _START_BYTES)))
+        assert character
+        sample = self.first_bytes[:_START_BYTES] + character[0]
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        if marked := next((match.encoding for match in matches if match.bom), None):
+            return marked.replace("utf_8", "utf_8_sig")
+        possible = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
+        likeliest = max(possible, key=lambda name: _plainness(sample[:_START_BYTES].decode(name, "ignore")))
+        return self.options.encoding or likeliest.replace("latin_1", "cp1252")
+
+    def _warn_once(self, cause: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self.warn(f"{cause}. If names look wrong, give --encoding")
+
+
+def _plainness(text: str) -> float:
+    """Logs are mostly ASCII. The library's own order is for prose, and takes some short tables for UTF-16."""
+    return (len(_PLAIN.findall(text)) - text.count("\0")) / max(len(text), 1)
+
+
+def _decoder(encoding: str, translate: bool = True) -> io.IncrementalNewlineDecoder:
+    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate)
 
 
 @contextmanager

@@ -18,10 +18,10 @@ class Description:
     queue: str = ""
 
 
-def logical_lines(text: str) -> Iterator[tuple[int, str]]:
+def logical_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Lines with their numbers, joined at a closing backslash, without comments and blanks. DAG files have them too."""
     first, pending = 0, ""
-    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
+    for number, line in enumerate(map(str.strip, lines), start=1):
         if line.startswith("#"):
             continue
         first = first if pending else number
