@@ -16,10 +16,8 @@ from runcast.readers import amending, formats
 from runcast.readers.json_values import whole_text
 from runcast.readers.reading import Options, Reading
 from runcast.readers.source import open_source
-from runcast.readers.table import sheets
-from runcast.readers.table.frames import records_of
-from runcast.readers.table.grid import records_grid
-from runcast.readers.table.reader import runs_of
+from runcast.readers.table.grid import records_grid, records_of
+from runcast.readers.table.reader import entries_of, read_sheet, runs_of
 from runcast.run import Run, Scale, Task
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
@@ -139,11 +137,11 @@ def _feature_table(features: Any, on: str | None, options: Options) -> tuple[ame
         raise InputError("--features TABLE and --on COLUMN go together. The column holds runs' ids, names or tags.")
     if (records := records_of(features)) is not None:
         reading = Reading("the features", options)
-        entries = sheets.entries_of(records_grid(reading, records), reading, on, "--on")
+        entries = entries_of(records_grid(reading, records), reading, on, "--on")
         return amending.feature_table(entries, reading, Path()), reading.warnings
     with open_source(features, options) as sheet:
         folder = sheet.path.parent if sheet.path else Path()
-        return amending.feature_table(sheets.read_sheet(sheet, on, "--on"), sheet, folder), sheet.warnings
+        return amending.feature_table(read_sheet(sheet, on, "--on"), sheet, folder), sheet.warnings
 
 
 def _feature_names(store: Store, task: Task) -> list[str]:

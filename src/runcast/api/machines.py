@@ -6,9 +6,8 @@ from typing import Any
 from runcast.readers.htcondor import ads
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.source import open_source
-from runcast.readers.table import sheets
-from runcast.readers.table.frames import records_of
-from runcast.readers.table.grid import records_grid
+from runcast.readers.table.grid import records_grid, records_of
+from runcast.readers.table.reader import Entry, entries_of, read_sheet
 from runcast.run import Value
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
@@ -23,13 +22,13 @@ def import_machines(source: Any, *, store: StorePath = None) -> Machines:
     """
     if (records := records_of(source)) is not None:
         reading = Reading("the table")
-        machines = _checked(sheets.entries_of(records_grid(reading, records), reading, "machine", "a machine"), reading)
+        machines = _checked(entries_of(records_grid(reading, records), reading, "machine", "a machine"), reading)
     else:
         with open_source(source) as file:
             if ads.recognises(file):
                 machines = ads.read_machines(file)
             else:
-                machines = _checked(sheets.read_sheet(file, "machine", "`machine import`"), file)
+                machines = _checked(read_sheet(file, "machine", "`machine import`"), file)
     with open_store(store, write=True) as opened:
         opened.describe_machines(machines)
     return machines
@@ -41,15 +40,15 @@ def list_machines(*, store: StorePath = None) -> Machines:
         return opened.machines()
 
 
-def _checked(entries: Iterable[sheets.Entry], reading: Reading) -> Machines:
+def _checked(entries: Iterable[Entry], reading: Reading) -> Machines:
     machines: Machines = {}
     for line, machine, properties in entries:
+        known = machines.setdefault(machine, {})
         for name, value in properties.items():
             if is_score := name.lower().endswith(("_score", " score")):
                 name = "_".join(name.lower().split())
             if is_score and (isinstance(value, str) or value <= 0):
                 raise reading.error(f"{name} is a speed, and {quoted(str(value))} is not a positive number", line)
-            if machines.setdefault(machine, {}).setdefault(name, value) != value:
+            if known.setdefault(name, value) != value:
                 raise reading.error(f"{quoted(machine)} is there twice, with another {name}. Keep one row", line)
-        machines.setdefault(machine, {})
     return machines

@@ -115,8 +115,7 @@ def answer_table(
 def _read(table: Any, task: str | None) -> tuple[str, "Questions"]:
     from runcast.readers.reading import Options, Reading
     from runcast.readers.source import open_source
-    from runcast.readers.table.frames import records_of
-    from runcast.readers.table.grid import records_grid
+    from runcast.readers.table.grid import records_grid, records_of
     from runcast.readers.table.reader import questions_of, read_questions
 
     if isinstance(table, str | os.PathLike):

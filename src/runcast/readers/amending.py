@@ -12,7 +12,7 @@ from typing import Any
 from runcast.errors import InputError
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.table.headers import key
-from runcast.readers.table.sheets import Entry
+from runcast.readers.table.reader import Entry
 from runcast.run import Run, Scale, Task, Value
 from runcast.units import counted, parse_value
 

@@ -2,6 +2,8 @@
 
 from runcast.run import State
 
+NOT_ENDED = "not ended"
+
 SLURM_ENDED: dict[str, State] = {
     "COMPLETED": "completed",
     "TIMEOUT": "timeout",
@@ -33,12 +35,10 @@ def slurm_state(text: str) -> str | None:
     return None
 
 
-def table_state(text: str) -> State | None:
-    """None for a job that hasn't ended. Raises ValueError for a word that is no state."""
+def table_state(text: str) -> str | None:
+    """One of our states, or `NOT_ENDED`; None for a word that is no state."""
     word = "_".join(text.upper().replace("-", " ").split())
     word = slurm_state(word) or slurm_state(text.strip().upper()) or word
     if word in SLURM_NOT_ENDED or word in _EVERYDAY_NOT_ENDED:
-        return None
-    if state := SLURM_ENDED.get(word) or _EVERYDAY.get(word):
-        return state
-    raise ValueError(text)
+        return NOT_ENDED
+    return SLURM_ENDED.get(word) or _EVERYDAY.get(word)

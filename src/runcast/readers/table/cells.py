@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,7 +13,6 @@ from runcast.readers.table.spelling import Spelling
 from runcast.run import Value
 from runcast.units import BYTES_IN, SECONDS_IN, parse_duration, parse_number, parse_size, parse_value
 
-NOT_ENDED = "not ended"
 SMALLEST_BARE_BYTES = 2**16
 """No process is this small, so a smaller bare number is in some other unit."""
 
@@ -87,8 +85,8 @@ def _moment(spelling: Spelling, text: str) -> float | None:
 
 
 def _state(text: str) -> str:
-    with suppress(ValueError):
-        return table_state(text) or NOT_ENDED
+    if state := table_state(text):
+        return state
     raise ValueError(
         "is not a state (completed, timeout, out_of_memory, failed, cancelled, or one of Slurm's). "
         "For a kill, write timeout or out_of_memory. If the column is a feature, give --column features.NAME=HEADER"
@@ -115,7 +113,7 @@ def suits(column: TableColumn, cells: list[str]) -> bool:
     if column.name in MOMENTS:
         return all(number > 3e8 for number in numbers if number) and _most(texts, lambda t: parse_moment(t, None))
     if column.name == "state":
-        return _most(texts, _is_state)
+        return _most(texts, table_state)
     if column.name == "scale":
         return not texts or any(text.lower() in ("full", "down") for text in texts)
     if column.name in COUNTS:
@@ -125,9 +123,3 @@ def suits(column: TableColumn, cells: list[str]) -> bool:
 
 def _most(texts: list[str], holds: Callable[[str], object]) -> bool:
     return 2 * sum(map(bool, map(holds, texts))) >= len(texts)
-
-
-def _is_state(text: str) -> bool:
-    with suppress(ValueError):
-        return bool(_state(text))
-    return False

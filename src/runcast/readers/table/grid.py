@@ -1,7 +1,9 @@
-"""A header and rows of text cells, from delimited text, a workbook, JSON or records in memory."""
+"""A header and rows of text cells, from delimited text, a workbook, JSON, a frame or a list of dicts."""
 
 import csv
 import re
+import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,11 +12,11 @@ from itertools import count, islice
 from numbers import Integral, Real
 from typing import Any
 
+from runcast.errors import InputError
 from runcast.readers import bounds
 from runcast.readers.json_values import JsonStream, flattened, whole_text
 from runcast.readers.reading import CUT_OFF, Reading, UnrecognisedError
 from runcast.readers.source import Source
-from runcast.readers.table import workbook
 from runcast.readers.table.csv_cells import guarded, number_cell
 from runcast.units import parse_number
 
@@ -22,6 +24,7 @@ Rows = Iterator[tuple[int, list[str]]]
 IsHeader = Callable[[Sequence[str]], bool]
 
 _TOP_ROWS = 100
+_SHEET_ROWS = 2**20  # all that Excel allows
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
 
 
@@ -52,7 +55,6 @@ def _from_text(source: Source, is_header: IsHeader) -> CellGrid:
         raise source.error(bounds.TOO_WIDE)
     found = {mark: _find_header(_top_rows(top, mark), is_header) for mark in ",\t;"}
     delimiter = max(found, key=lambda mark: found[mark][0])
-
     index = found[delimiter][1]
     return _below_header(source, lambda: _text_rows(source, delimiter, index), index, delimiter)
 
@@ -128,7 +130,7 @@ def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, m
 
 def _from_workbook(source: Source, is_header: IsHeader) -> CellGrid:
     source.row_word = "row"
-    sheets = {name: [list(map(_cell, row)) for row in rows] for name, rows in workbook.sheets(source)}
+    sheets = _sheets(source)
     found = {name: _find_header(rows[:_TOP_ROWS], is_header) for name, rows in sheets.items() if any(map(any, rows))}
     if not found:
         return CellGrid([], lambda: iter(()))
@@ -136,6 +138,36 @@ def _from_workbook(source: Source, is_header: IsHeader) -> CellGrid:
     if others:
         source.warn(f'only the sheet "{name}" was read. Save the others ({", ".join(others)}) as files of their own')
     return _below_header(source, lambda: enumerate(sheets[name], start=1), found[name][1], None)
+
+
+def _sheets(source: Source) -> dict[str, list[list[str]]]:
+    """A formula counts as its last saved result."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(source.file) as archive, warnings.catch_warnings():
+            if "xl/workbook.xml" not in archive.namelist():
+                raise UnrecognisedError(f"{source.name}: this is a zip file but no .xlsx. Unpack it, or save as CSV.")
+            if bounds.unpacks_too_far(source.size, sum(member.file_size for member in archive.infolist())):
+                raise source.error(bounds.TOO_PACKED)
+            warnings.simplefilter("ignore")  # of styles and extensions that openpyxl would not write back
+            book = openpyxl.load_workbook(source.file, read_only=True, data_only=True)
+            return {sheet.title: list(_sheet_rows(source, sheet)) for sheet in book.worksheets}
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever its zip, XML and number parsers raise
+        raise source.error(f"the workbook is damaged ({error}). Save it again, or as CSV") from None
+
+
+def _sheet_rows(source: Source, sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs state a size that is wrong
+    for row in islice(sheet.iter_rows(values_only=True), _SHEET_ROWS):
+        width = len(row)
+        while width and row[width - 1] is None:
+            width -= 1
+        if width > bounds.COLUMNS:
+            raise source.error(bounds.TOO_WIDE)
+        yield list(map(_cell, row[:width]))
 
 
 def _from_json(source: Source) -> CellGrid:
@@ -152,6 +184,18 @@ def _from_json(source: Source) -> CellGrid:
                 source.cut_off(stream.line)
 
     return _from_numbered(source, records)
+
+
+def records_of(table: Any) -> list[Mapping[Any, Any]] | None:
+    """The rows of a frame or a list of dicts; None for anything else, such as a path."""
+    if hasattr(table, "to_dicts"):
+        return list(table.to_dicts())
+    if hasattr(table, "to_dict") and hasattr(table, "columns"):
+        is_indexed = any(name is not None for name in table.index.names) and not set(table.index.names) & set(table)
+        return list((table.reset_index() if is_indexed else table).to_dict("records"))
+    if isinstance(table, list | tuple) and any(isinstance(row, Mapping) for row in table):
+        return list(table)
+    return None
 
 
 def records_grid(reading: Reading, records: Sequence[Mapping[Any, Any]]) -> CellGrid:

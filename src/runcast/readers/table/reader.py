@@ -1,4 +1,4 @@
-"""Plain tables: of runs, and of questions about runs to come."""
+"""Plain tables: of runs, of questions about runs to come, and of named things such as machines and samples."""
 
 import re
 from collections import Counter, defaultdict
@@ -12,12 +12,15 @@ from runcast.errors import InputError
 from runcast.readers import dag
 from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
 from runcast.readers.source import Source
+from runcast.readers.states import NOT_ENDED
 from runcast.readers.table import cells, headers
-from runcast.readers.table.csv_cells import as_typed
+from runcast.readers.table.csv_cells import as_typed, text_of
 from runcast.readers.table.grid import CellGrid, read_grid
 from runcast.readers.table.headers import TableColumn
 from runcast.readers.table.spelling import Spelling
 from runcast.run import Job, Run, Value
+
+Entry = tuple[int, str, dict[str, Value]]
 
 _SAMPLE_ROWS = 30
 _FEW_STRAYS = 20  # more texts than this in a column of numbers are meant
@@ -79,7 +82,7 @@ def _runs(grid: CellGrid, reading: Reading, columns: list[TableColumn], is_timed
             values["runtime_s"] = round(values["ended"] - values["started"], 6)
             if values["runtime_s"] < 0:
                 raise reading.error("the run ends before it starts", line)
-        if values.get("state") == cells.NOT_ENDED:
+        if values.get("state") == NOT_ENDED:
             reading.skipped[UNFINISHED] += 1
         elif "runtime_s" in values or "peak_memory_bytes" in values:
             if "task" not in values:
@@ -131,6 +134,23 @@ def questions_of(grid: CellGrid, reading: Reading) -> Questions:
         questions.lines.append(line)
         questions.jobs.append(Job(**values))
     return questions
+
+
+def read_sheet(source: Source, column: str, asker: str) -> Iterator[Entry]:
+    """Each row's number, its cell in `column`, and its other values. `asker` is who wants that column."""
+    grid = read_grid(source, lambda row: headers.key(column) in map(headers.key, row))
+    return entries_of(grid, source, column, asker)
+
+
+def entries_of(grid: CellGrid, reading: Reading, column: str, asker: str) -> Iterator[Entry]:
+    naming = headers.find_column(column, grid.header, reading, asker)
+    names = [text_of(header) or "" for header in grid.header]
+    columns = [TableColumn(name, "features" if name else "ignored", name) for name in names]
+    columns[naming] = TableColumn(names[naming], "field", "name")
+    for line, _, values in _records(grid, reading, columns):
+        if not values.get("name"):
+            raise reading.error(f"the cell in column {grid.header[naming]} is empty. Fill it, or remove the row", line)
+        yield line, values["name"], values["features"]
 
 
 def _columns(grid: CellGrid, reading: Reading, *, vague: bool) -> list[TableColumn]:
@@ -206,7 +226,7 @@ def _no_outcome(grid: CellGrid, reading: Reading) -> UnrecognisedError:
         return UnrecognisedError(
             f"{reading.name}: this is no log or table of a known format (see `runcast import -h`)."
         )
-    shown = ", ".join(map(quoted, grid.header[:12])) + ", ..." * (len(grid.header) > 12)
+    shown = ", ".join(map(quoted, grid.header[:12])) + (", ..." if len(grid.header) > 12 else "")
     return UnrecognisedError(
         f"{reading.name}: this is no log of a known format, and as a table it has no column of run time or peak "
         f"memory among {shown}. Name one with --column runtime_s=HEADER[:UNIT]."
