@@ -22,15 +22,14 @@ class JsonStream:
         self._text, self._position = "", 0
         self.line = 1
 
-    def skip_past(self, pattern: re.Pattern[str]) -> bool:
+    def skip_past(self, pattern: re.Pattern[str]) -> None:
         while not (match := pattern.search(self._text, self._position)):
             self._advance(max(len(self._text) - 100, self._position))
             if not self._read_more():
-                return False
+                return
         self._advance(match.end())
-        return True
 
-    def peek(self) -> str:
+    def _peek(self) -> str:
         """The first character of what comes next, past spaces and commas; empty at the end."""
         while True:
             between = _BETWEEN.match(self._text, self._position)
@@ -40,7 +39,7 @@ class JsonStream:
 
     def value(self) -> Any:
         """The next value. Raises EOFError if the text ends inside it."""
-        self.peek()
+        self._peek()
         while True:
             try:
                 value, end = _decode(self._text, self._position)
@@ -59,9 +58,12 @@ class JsonStream:
                 return value
 
     def items(self) -> Iterator[tuple[int, Any]]:
-        """Each value with its line, up to the end of this array or of the text. Raises EOFError as `value` does."""
-        while self.peek() not in ("", "]"):
-            yield self.line, self.value()
+        """Each value with its line, up to the end of this array or of the text. One that is cut off is counted."""
+        try:
+            while self._peek() not in ("", "]"):
+                yield self.line, self.value()
+        except EOFError:
+            self._source.cut_short(self.line)
 
     def _advance(self, position: int) -> None:
         self.line += self._text.count("\n", self._position, position)

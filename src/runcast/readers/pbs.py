@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain, pairwise
 
 from runcast.readers.figures import amount, epoch, known, positive
-from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, REPEATED
+from runcast.readers.reading import NEVER_STARTED
 from runcast.readers.source import Source
 from runcast.run import Run, State
 from runcast.units import parse_duration, parse_number, parse_size
@@ -13,6 +14,7 @@ _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(?:\.\d+)?;([A-Za-z]);([^;]
 _PAIR = re.compile(r"""(?:^| )([\w.-]+)=("[^"]*"|'[^']*'|\S*)""")
 _CLOCK = re.compile(r"\d+:\d\d:\d\d")
 _SLOTS = re.compile(r"(\d{1,6})(?:-(\d{1,6})|\*(\d{1,6}))?")
+_END = "\n"  # after the last line, and like none
 _OVER_TIME, _OVER_MEMORY, _DELETED = -29, (-27, -10), 271  # -10 is Torque's
 
 
@@ -21,8 +23,11 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Run]:
+    return source.kept(_runs(source), lambda run: (run.id, run.started) if run.started else None)
+
+
+def _runs(source: Source) -> Iterator[Run | str]:
     deleted: set[str] = set()
-    seen: set[tuple[str, str | None]] = set()
     for number, kind, job_id, text in _records(source):
         if kind == "D":
             deleted.add(job_id)
@@ -34,23 +39,15 @@ def read(source: Source) -> Iterator[Run]:
             deleted.discard(job_id)
         if kind == "E" and not pairs.keys() & {"end", "Exit_status", "resources_used.walltime"}:
             source.cut_off(number)
-        elif isinstance(run, str):
-            source.skipped[run] += 1
-        elif (job_id, pairs.get("start")) in seen and run.started:
-            source.skipped[REPEATED] += 1
         else:
-            seen.add((job_id, pairs.get("start")))
             yield run
 
 
 def _records(source: Source) -> Iterator[tuple[int, str, str, str]]:
     """Each line's number, type, job id and message."""
-    lines, number = source.lines(), 0
-    following = next(lines, None)
-    while (line := following) is not None:
-        following, number = next(lines, None), number + 1
+    for number, (line, following) in enumerate(pairwise(chain(source.lines(), [_END])), start=1):
         record = _RECORD.match(line)
-        if record and not (following is None and source.ends_in_mid_line and _is_cut(record)):
+        if record and not (following == _END and source.ends_in_mid_line and _is_cut(record)):
             yield number, record[1], record[2], record[3]
         elif line.strip() and not line.startswith("#"):
             source.cut_off(number)
@@ -63,11 +60,8 @@ def _is_cut(record: re.Match[str]) -> bool:
 
 def _run(job_id: str, pairs: Mapping[str, str], is_cancelled: bool, source: Source) -> Run | str:
     """The run, or why there is none."""
-    started, ended, status = (
-        epoch(pairs.get("start")),
-        epoch(pairs.get("end")),
-        parse_number(pairs.get("Exit_status", "")),
-    )
+    started, ended = epoch(pairs.get("start")), epoch(pairs.get("end"))
+    status = parse_number(pairs.get("Exit_status", ""))
     runtime_s, limit_s = (_seconds(pairs.get(f"{group}.walltime")) for group in ("resources_used", "Resource_List"))
     if runtime_s is None and "[]" in job_id:
         return "the sum of an array's jobs"
@@ -78,8 +72,6 @@ def _run(job_id: str, pairs: Mapping[str, str], is_cancelled: bool, source: Sour
     hosts = [chunk.partition("/") for chunk in pairs.get("exec_host", "").split("+") if chunk]
     nodes = positive(pairs.get("Resource_List.nodect")) or float(len({host for host, _, _ in hosts})) or None
     peak, request = (_bytes(pairs.get(f"{group}.mem"), nodes) for group in ("resources_used", "Resource_List"))
-    if runtime_s is None and peak is None:
-        return NO_FIGURES
     slots = float(sum(_slots(numbers) for _, _, numbers in hosts))
     return Run(
         task=pairs.get("jobname") or source.task(),

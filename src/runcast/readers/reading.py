@@ -1,12 +1,12 @@
 """What a reader is told, and what it tells back beside the runs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from runcast.errors import InputError
-from runcast.run import Value
+from runcast.run import Run, Value
 
 NO_FIGURES = "neither run time nor peak memory"
 UNFINISHED = "pending or running"
@@ -64,9 +64,23 @@ class Reading:
             self.warn("a record is cut off or damaged, and was skipped. Import the log again when it is whole", line)
         self.skipped[CUT_OFF] += 1
 
+    def kept(self, runs: Iterable[Run | str], identity: Callable[[Run], Hashable] = lambda _: None) -> Iterator[Run]:
+        """The runs with a figure, once each unless their identity is None. A text says why a record is no run."""
+        seen = set()
+        for run in runs:
+            if isinstance(run, str):
+                self.skipped[run] += 1
+            elif run.runtime_s is None and run.peak_memory_bytes is None:
+                self.skipped[NO_FIGURES] += 1
+            elif (key := identity(run)) is not None and key in seen:
+                self.skipped[REPEATED] += 1
+            else:
+                seen.add(key)
+                yield run
+
     def _placed(self, cause: str, line: int | None) -> str:
         place = f"{self.name}, {self.row_word} {line}" if line else self.name
-        return f"{place}: {cause}{'.' * (not cause.endswith(('.', '?')))}"
+        return f"{place}: {cause}" if cause.endswith((".", "?")) else f"{place}: {cause}."
 
 
 def quoted(text: str) -> str:

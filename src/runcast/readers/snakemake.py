@@ -9,7 +9,6 @@ from typing import Any
 
 from runcast.readers.figures import MIB, amount, known, positive
 from runcast.readers.json_values import JsonStream, flattened, whole_text, word
-from runcast.readers.reading import NO_FIGURES
 from runcast.readers.source import Source
 from runcast.readers.table.csv_cells import text_of
 from runcast.readers.table.grid import read_grid
@@ -36,29 +35,29 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 
 def read(source: Source) -> Iterator[Run]:
+    records = _json_records(source) if source.first_line.startswith("{") else _tsv_records(source)
     rule, sample = _named_by(source.path)
-    for record in _json_records(source) if source.first_line.startswith("{") else _tsv_records(source):
-        runtime_s, peak = amount(record.get("s")), positive(record.get("max_rss"), MIB)
-        if runtime_s is None and peak is None:
-            source.skipped[NO_FIGURES] += 1
-            continue
-        task = _text(record.get("rule_name")) or source.task(rule)
-        yield Run(
-            task=task,
-            id=_text(record.get("jobid")),
-            name=sample and f"{task} ({sample})",
-            source="snakemake",
-            runtime_s=runtime_s,
-            peak_memory_bytes=peak,
-            cpus=positive(record.get("threads")),
-            features=_features(record, source),
-            observed=known(
-                read_bytes=amount(record.get("io_in"), MIB),
-                written_bytes=amount(record.get("io_out"), MIB),
-                cpu_percent=amount(record.get("mean_load")),
-                cpu_s=amount(record.get("cpu_time")),
-            ),
-        )
+    return source.kept(_run(record, rule, sample, source) for record in records)
+
+
+def _run(record: Mapping[str, Any], rule: str | None, sample: str | None, source: Source) -> Run:
+    task = _text(record.get("rule_name")) or source.task(rule)
+    return Run(
+        task=task,
+        id=_text(record.get("jobid")),
+        name=sample and f"{task} ({sample})",
+        source="snakemake",
+        runtime_s=amount(record.get("s")),
+        peak_memory_bytes=positive(record.get("max_rss"), MIB),
+        cpus=positive(record.get("threads")),
+        features=_features(record, source),
+        observed=known(
+            read_bytes=amount(record.get("io_in"), MIB),
+            written_bytes=amount(record.get("io_out"), MIB),
+            cpu_percent=amount(record.get("mean_load")),
+            cpu_s=amount(record.get("cpu_time")),
+        ),
+    )
 
 
 def _named_by(path: Path | None) -> tuple[str | None, str | None]:
@@ -85,15 +84,11 @@ def _tsv_records(source: Source) -> Iterator[Mapping[str, Any]]:
 
 
 def _json_records(source: Source) -> Iterator[Mapping[str, Any]]:
-    stream = JsonStream(source)
-    try:
-        for line, record in stream.items():
-            if isinstance(record, dict):
-                yield record
-            else:
-                source.cut_off(line)
-    except EOFError:
-        source.cut_off(stream.line)
+    for line, record in JsonStream(source).items():
+        if isinstance(record, dict):
+            yield record
+        else:
+            source.cut_off(line)
 
 
 def _features(record: Mapping[str, Any], source: Source) -> dict[str, Value]:

@@ -42,6 +42,7 @@ class Source(Reading):
     path: Path | None = None
     progress: Progress = field(default=silent)
     _has_warned: bool = False
+    _is_cut_short: bool = False
 
     @cached_property
     def size(self) -> int:
@@ -95,6 +96,12 @@ class Source(Reading):
     @property
     def ends_in_mid_line(self) -> bool:
         return not self.tail.rstrip("\0").endswith("\n")
+
+    def cut_short(self, line: int) -> None:
+        """Count the record in which the text ends, though each pass comes to it."""
+        if not self._is_cut_short:
+            self._is_cut_short = True
+            self.cut_off(line)
 
     def _whole_lines(self, translate: bool) -> Iterator[str]:
         rest, count = "", 1

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from runcast.readers.figures import MIB, amount, epoch, known
-from runcast.readers.reading import NO_FIGURES, UnrecognisedError
+from runcast.readers.reading import UnrecognisedError
 from runcast.readers.source import Source, open_source
 from runcast.run import Run
 
@@ -40,10 +40,7 @@ def read(source: Source) -> Iterator[Run]:
         profiles = _of_folder(source.path.parent, source)
     else:
         _add(source, profiles)
-    if profiles.runtime_s is None:
-        source.skipped[NO_FIGURES] += 1
-        return iter(())
-    return iter([_run(profiles, source.task(_program(profiles)))])
+    return source.kept([_run(profiles, source.task(_program(profiles)))])
 
 
 def read_folder(folder: Path) -> Run | None:

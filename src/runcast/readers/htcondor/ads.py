@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from statistics import median
 
 from runcast.readers.figures import KIB, MIB, amount, epoch, known, positive
-from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, REPEATED, UNFINISHED, UnrecognisedError
+from runcast.readers.reading import NEVER_STARTED, UNFINISHED, UnrecognisedError
 from runcast.readers.source import Source
 from runcast.run import Run, Value
 from runcast.units import parse_number
@@ -23,35 +23,28 @@ _REMOVED, _COMPLETED = 3, 4
 
 def recognises(source: Source) -> bool:
     lines = [line for line in source.head.split("\n", 30)[:30] if line.strip() and not line.startswith(("***", "--"))]
-    return 0 < len(lines) < 2 * sum(bool(_ATTRIBUTE.match(line)) for line in lines) and bool(
-        _TYPICAL.search(source.head)
-    )
+    attributes = sum(bool(_ATTRIBUTE.match(line)) for line in lines)
+    return 0 < len(lines) < 2 * attributes and bool(_TYPICAL.search(source.head))
 
 
 def read(source: Source) -> Iterator[Run]:
     _, first = next(_ads(source), (0, {}))
     if "machine" in first and "jobstatus" not in first:
         raise UnrecognisedError(f"{source.name}: these are machine ads. Give them to `runcast machine import`.")
-    return _runs(source)
+    return source.kept(_runs(source), lambda run: (run.cluster, run.id, run.started) if run.id else None)
 
 
-def _runs(source: Source) -> Iterator[Run]:
-    seen = set()
+def _runs(source: Source) -> Iterator[Run | str]:
     for line, ad in _ads(source):
         status = amount(ad.get("jobstatus"))
         if status is None:
             source.cut_off(line)
         elif status not in (_REMOVED, _COMPLETED):
-            source.skipped[UNFINISHED] += 1
+            yield UNFINISHED
         elif status == _REMOVED and not _has_started(ad):
-            source.skipped[NEVER_STARTED] += 1
-        elif (run := _run(ad, status, source)).runtime_s is None and run.peak_memory_bytes is None:
-            source.skipped[NO_FIGURES] += 1
-        elif run.id and (run.cluster, run.id, run.started) in seen:
-            source.skipped[REPEATED] += 1
+            yield NEVER_STARTED
         else:
-            seen.add((run.cluster, run.id, run.started))
-            yield run
+            yield _run(ad, status, source)
 
 
 def _has_started(ad: Ad) -> bool:

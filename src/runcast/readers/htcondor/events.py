@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from runcast.readers.figures import MIB, amount, known, positive
 from runcast.readers.moments import parse_moment
-from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, REPEATED, UNFINISHED
+from runcast.readers.reading import NEVER_STARTED, UNFINISHED
 from runcast.readers.source import Source
 from runcast.run import Run, State
 
@@ -51,15 +51,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Run]:
-    seen = set()
-    for run in _attempts(source):
-        if (run.id, run.started) in seen:
-            source.skipped[REPEATED] += 1
-        elif run.runtime_s is None and run.peak_memory_bytes is None:
-            source.skipped[NO_FIGURES] += 1
-        else:
-            seen.add((run.id, run.started))
-            yield run
+    return source.kept(_attempts(source), lambda run: (run.id, run.started))
 
 
 def _attempts(source: Source) -> Iterator[Run]:

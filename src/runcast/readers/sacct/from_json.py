@@ -6,7 +6,7 @@ from typing import Any
 
 from runcast.readers.figures import MIB, amount, epoch, positive
 from runcast.readers.json_values import JsonStream, dig, listed, word
-from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, REPEATED, UNFINISHED
+from runcast.readers.reading import NEVER_STARTED, UNFINISHED
 from runcast.readers.sacct.text import true_state
 from runcast.readers.sacct.values import task_and_name
 from runcast.readers.source import Source
@@ -24,22 +24,17 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Run]:
+    return source.kept(_runs(source), lambda run: (run.cluster, run.id, run.submitted, run.started))
+
+
+def _runs(source: Source) -> Iterator[Run | str]:
     stream = JsonStream(source)
     stream.skip_past(_JOBS)
-    seen = set()
-    try:
-        for line, job in stream.items():
-            if not word(dig(job, "job_id")) or not _state(dig(job, "state", "current")):
-                source.cut_off(line)
-            elif isinstance(run := _run(job, source), str):
-                source.skipped[run] += 1
-            elif (key := (run.cluster, run.id, run.submitted, run.started)) in seen:
-                source.skipped[REPEATED] += 1
-            else:
-                seen.add(key)
-                yield run
-    except EOFError:
-        source.cut_off(stream.line)
+    for line, job in stream.items():
+        if word(dig(job, "job_id")) and _state(dig(job, "state", "current")):
+            yield _run(job, source)
+        else:
+            source.cut_off(line)
 
 
 def _run(job: Any, source: Source) -> Run | str:
@@ -51,8 +46,6 @@ def _run(job: Any, source: Source) -> Run | str:
         return NEVER_STARTED
     steps = listed(job.get("steps"))
     peak = max(map(_step_peak, steps), default=None) or None
-    if runtime_s is None and peak is None:
-        return NO_FIGURES
     allocated, requested = (_tres(dig(job, "tres", kind)) for kind in ("allocated", "requested"))
     nodes = _number(job, "allocation_nodes") or allocated.get("node")
     request = positive(requested.get("mem") or allocated.get("mem"), MIB / (nodes or 1))

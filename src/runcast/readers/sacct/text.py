@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
 
-from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, REPEATED, UNFINISHED
+from runcast.readers.reading import NEVER_STARTED, REPEATED, UNFINISHED
 from runcast.readers.sacct import layouts, values
 from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, SECONDS, STATES, TIMES, TRES
 from runcast.readers.source import Source
@@ -15,13 +16,13 @@ _WINDOW = 500  # jobs; a step is expected within this many of its job's row
 _ORPHAN = "a step without its job"
 
 
+@dataclass(slots=True)
 class _JobRows:
     """A job's row, and what its steps add."""
 
-    __slots__ = ("cells", "had_memory_kill", "peak_bytes")
-
-    def __init__(self, cells: list[str]) -> None:
-        self.cells, self.peak_bytes, self.had_memory_kill = cells, 0.0, False
+    cells: list[str]
+    peak_bytes: float = 0.0
+    had_memory_kill: bool = False
 
 
 def recognises(source: Source) -> bool:
@@ -41,7 +42,7 @@ def read(source: Source) -> Iterator[Run]:
         source.warn("there is no Elapsed, so run times are unknown. Add Elapsed and MaxRSS to sacct's --format")
     if layout.delimiter and source.ends_in_mid_line:
         source.warn("the last line has no end, so its last cell may be cut off")
-    return _runs(_attempts(layouts.rows(source, layout), names, source), names, source)
+    return source.kept(_runs(_attempts(layouts.rows(source, layout), names, source), names, source))
 
 
 def _picker(names: Sequence[str], wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
@@ -53,7 +54,7 @@ def _picker(names: Sequence[str], wanted: str) -> Callable[[list[str]], tuple[st
 def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -> Iterator[_JobRows]:
     at_id = names.index("jobid" if "jobid" in names else "jobidraw")
     # Without Start, the attempts of a requeued job differ only in how they went.
-    identity = _picker(names, "cluster jobid/jobidraw submit start" + " state elapsed" * ("start" not in names))
+    identity = _picker(names, "cluster jobid/jobidraw submit " + ("start" if "start" in names else "state elapsed"))
     step_figures = _picker(names, "tresusageintot maxrss ntasks nnodes/allocnodes alloctres state")
     is_cut_step = _cut_step_test(names)
     latest: dict[str, _JobRows] = {}
@@ -80,7 +81,7 @@ def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -
             source.skipped[REPEATED] += 1
         else:
             if len(window) >= 2 * _WINDOW:
-                yield from _oldest(window)
+                yield from map(window.pop, list(window)[:_WINDOW])
                 latest = {kept.cells[at_id]: kept for kept in window.values()}
             window[key] = attempt
             seen.add(key)
@@ -92,10 +93,6 @@ def _orphan(job_id: str, source: Source) -> None:
     if not source.skipped[_ORPHAN]:
         source.warn(f"a step of job {job_id} doesn't follow its job's row. Keep sacct's rows whole and in their order")
     source.skipped[_ORPHAN] += 1
-
-
-def _oldest(window: dict[str, _JobRows]) -> list[_JobRows]:
-    return [window.pop(key) for key in list(window)[:_WINDOW]]
 
 
 def _cut_step_test(names: Sequence[str]) -> Callable[[list[str], _JobRows | None], bool]:
@@ -124,7 +121,7 @@ def _fold(job: _JobRows, usage: str, max_rss: str, tasks: str, node_count: str, 
         job.had_memory_kill = True
 
 
-def _runs(attempts: Iterator[_JobRows], names: Sequence[str], source: Source) -> Iterator[Run]:
+def _runs(attempts: Iterator[_JobRows], names: Sequence[str], source: Source) -> Iterator[Run | str]:
     pick = _picker(
         names,
         "jobid/jobidraw jobname comment cluster user partition state exitcode nodelist submit start end "
@@ -132,27 +129,22 @@ def _runs(attempts: Iterator[_JobRows], names: Sequence[str], source: Source) ->
     )
     runtimes = SECONDS if "elapsedraw" in names else TIMES
     limits = MINUTES if "timelimitraw" in names else TIMES
-    moment, skipped = values.clock(source.options.timezone), source.skipped
+    moment = values.clock(source.options.timezone)
     for attempt in attempts:
         (job_id, name, comment, cluster, user, partition, state_cell, exit_code, node_list, submit, start, end,
          elapsed, limit, cpu_count, node_count, memory, allocated, cpu_time, rss) = pick(attempt.cells)  # fmt: skip
         word = STATES[state_cell] or ("COMPLETED" if exit_code in ("", "0:0") else "FAILED")
         if not (state := SLURM_ENDED.get(word)):
-            skipped[UNFINISHED] += 1
+            yield UNFINISHED
             continue
         runtime_s, started, ended = runtimes[elapsed], moment(start), moment(end)
-        if start in ("None", "Unknown") or node_list.startswith(("None assign", "None assi+")) or "[" in job_id:
-            skipped[NEVER_STARTED] += 1
-            continue
         if runtime_s is None and started and ended and ended >= started:
             runtime_s = ended - started
+        has_no_place = start in ("None", "Unknown") or node_list.startswith(("None assign", "None assi+"))
+        if has_no_place or "[" in job_id or (runtime_s == 0 and state == "cancelled"):
+            yield NEVER_STARTED
+            continue
         peak = attempt.peak_bytes or values.size(rss)
-        if runtime_s == 0 and state == "cancelled":
-            skipped[NEVER_STARTED] += 1
-            continue
-        if runtime_s is None and not peak:
-            skipped[NO_FIGURES] += 1
-            continue
         tres = TRES[allocated]
         cpus, nodes = COUNTS[cpu_count] or tres.cpus, COUNTS[node_count] or tres.nodes
         request = _per_node(REQUESTS[memory], tres.memory_bytes, cpus, nodes)

@@ -15,7 +15,7 @@ from typing import Any
 from runcast.errors import InputError
 from runcast.readers import bounds
 from runcast.readers.json_values import JsonStream, flattened, whole_text
-from runcast.readers.reading import CUT_OFF, Reading, UnrecognisedError
+from runcast.readers.reading import Reading, UnrecognisedError
 from runcast.readers.source import Source
 from runcast.readers.table.csv_cells import guarded, number_cell
 from runcast.units import parse_number
@@ -74,8 +74,8 @@ def _text_rows(source: Source, delimiter: str, header_index: int) -> Rows:
                 raise source.error('a quote (") is never closed. Close or remove it', line) from None
             cells = next(iter(_top_rows([latest], delimiter)), [])
         if index > header_index and len(cells) < narrowest and not latest.endswith(("\n", "\r")):
-            if latest.strip() and not source.skipped[CUT_OFF]:  # each pass comes here
-                source.cut_off(line)
+            if latest.strip():
+                source.cut_short(line)
             return
         if index >= header_index and 0 < len(cells) < narrowest:
             narrowest = len(cells)
@@ -177,11 +177,7 @@ def _from_json(source: Source) -> CellGrid:
         stream = JsonStream(source)
         if is_array:
             stream.skip_past(re.compile(r"\["))
-        try:
-            yield from stream.items()
-        except EOFError:
-            if not source.skipped[CUT_OFF]:
-                source.cut_off(stream.line)
+        return stream.items()
 
     return _from_numbered(source, records)
 
