@@ -197,7 +197,7 @@ class _Importer:
             return Imported(file=path, error=str(error))
 
     def _store(self, runs: Iterable[Run], reading: Reading, found: formats.Format) -> Imported:
-        stream = iter(amending.amended(runs, self.amendments, reading, is_table=found is formats.TABLE))
+        stream = amending.amended(runs, self.amendments, reading, is_table=found is formats.TABLE)
         first = list(islice(stream, _READ_AHEAD))
         with open_store(self.folder, write=True) as store, store.transaction():
             stream = chain(first, stream)

@@ -70,20 +70,11 @@ def feature_table(entries: Iterable[Entry], reading: Reading, folder: Path) -> F
 def _sizes(values: Mapping[str, Value], folder: Path) -> dict[str, float]:
     sizes = {}
     for column, value in values.items():
-        places = (
-            (folder / os.path.expanduser(value), Path(value)) if isinstance(value, str) and "\0" not in value else ()
-        )
-        if path := next(filter(os.path.isfile, places), None):
+        if not isinstance(value, str) or "\0" in value:
+            continue
+        if path := next(filter(os.path.isfile, (folder / os.path.expanduser(value), Path(value))), None):
             sizes[column] = float(os.path.getsize(path))
     return sizes
-
-
-def amended(runs: Iterable[Run], amendments: Amendments, reading: Reading, *, is_table: bool) -> Iterable[Run]:
-    """A table's reader has seen to `--observed` and `--ignore` already."""
-    sorts_values = not is_table and bool(reading.options.observed or reading.options.ignore)
-    if amendments == Amendments() and not sorts_values:
-        return runs
-    return _amended(runs, amendments, reading, sorts_values)
 
 
 def respelled(runs: Iterable[Run], known: Callable[[Task], Iterable[str]]) -> Iterator[Run]:
@@ -102,7 +93,12 @@ def respelled(runs: Iterable[Run], known: Callable[[Task], Iterable[str]]) -> It
         yield run
 
 
-def _amended(runs: Iterable[Run], amendments: Amendments, reading: Reading, sorts_values: bool) -> Iterator[Run]:
+def amended(runs: Iterable[Run], amendments: Amendments, reading: Reading, *, is_table: bool) -> Iterator[Run]:
+    """A table's reader has seen to `--observed` and `--ignore` already."""
+    sorts_values = not is_table and bool(reading.options.observed or reading.options.ignore)
+    if amendments == Amendments() and not sorts_values:
+        yield from runs
+        return
     fixed: dict[str, Any] = {"machine": amendments.machine, "scale": amendments.scale}
     fixed = {name: value for name, value in fixed.items() if value}
     missed: Counter[str] = Counter()

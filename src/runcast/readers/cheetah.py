@@ -69,13 +69,11 @@ def _features(path: Path, source: Source) -> dict[str, Value]:
         return {}
     with open_source(path) as file:
         parameters = document(file)
-    if (
-        isinstance(parameters, dict)
-        and len(parameters) == 1
-        and isinstance(lone := next(iter(parameters.values())), dict)
-    ):
+    if not isinstance(parameters, dict):
+        return {}
+    if len(parameters) == 1 and isinstance(lone := next(iter(parameters.values())), dict):
         parameters = lone
-    flat = flattened(parameters, source) if isinstance(parameters, dict) else {}
+    flat = flattened(parameters, source)
     return {name: parse_value(whole_text(str(value)), name) for name, value in flat.items() if value not in (None, "")}
 
 

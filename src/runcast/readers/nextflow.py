@@ -124,9 +124,8 @@ def _row(text: str, names: list[str], separator: str) -> dict[str, str] | None:
 
 def _run(row: Mapping[str, str], header: _Header, source: Source, execution: str | None) -> Run:
     process = row.get("process") or row.get("name", "").partition(" (")[0]
-    submitted, started, ended = (
-        _moment(row.get(n, ""), source.options.timezone) for n in ("submit", "start", "complete")
-    )
+    zone = source.options.timezone
+    submitted, started, ended = (_moment(row.get(name, ""), zone) for name in ("submit", "start", "complete"))
     runtime_s = _seconds(row.get("realtime", ""))
     if "realtime" not in header.names and started and ended:
         runtime_s = amount(round(ended - started, 3))

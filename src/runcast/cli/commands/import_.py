@@ -96,11 +96,10 @@ def _say_stored(results: Sequence["Imported"]) -> None:
         groups[result.format, result.file if len(results) <= _FILES_SHOWN else None].append(result)
     for (title, file), group in groups.items():
         counts = [f"{counted(sum(result.added for result in group), 'run')} added"]
-        for label, count in (
-            ("updated", sum(r.updated for r in group)),
-            ("already known", sum(r.known for r in group)),
-        ):
-            counts += [f"{count:,} {label}"] * bool(count)
+        if updated := sum(result.updated for result in group):
+            counts.append(f"{updated:,} updated")
+        if known := sum(result.known for result in group):
+            counts.append(f"{known:,} already known")
         output.say(f"{file or counted(len(group), 'file')} ({title}): {', '.join(counts)}")
         _say_columns({header: meaning for result in group for header, meaning in result.columns.items()})
         for reason, count in sum((Counter(result.skipped) for result in group), Counter[str]()).most_common():

@@ -57,14 +57,13 @@ class Splitter:
         loose: list[str] = []
         number = 0
         for number, line in lines:
-            cells: list[str] | None = line.split(delimiter)
-            assert cells is not None
+            cells = line.split(delimiter)
             is_plain = len(cells) == width and (
                 STATES[cells[at_state]] and cells[at_id][:1].isdigit() if at_state is not None else is_id(cells[at_id])
             )
             if is_plain and at_check and not self._shapes[at_check].fullmatch(cells[at_check]):
                 is_plain = False
-            if not is_plain and (cells := self._unusual(line, number, held, loose)) is None:
+            if not is_plain and not (cells := self._unusual(line, number, held, loose)):
                 continue
             if loose:
                 self._settle(loose, held, number - 1, cells)
@@ -80,26 +79,23 @@ class Splitter:
         start = self._names.index("submitline") if "submitline" in self._names else len(self._names)
         return next((i for i in range(start, len(self._names)) if self._shapes[i].pattern != ".*"), None)
 
-    def _unusual(self, line: str, number: int, held: list[str], loose: list[str]) -> list[str] | None:
-        """The record that this line is or completes, if any. Other lines gather in `loose`."""
+    def _unusual(self, line: str, number: int, held: list[str], loose: list[str]) -> list[str]:
+        """The record that this line is or completes, or no cells. Other lines gather in `loose`."""
         if line.lower() == self._header:
-            return None
+            return []
         if cells := self._split(line):
             return cells
         if self._begins_a_record(line) or len(loose) >= _MOST_LINES:
             self._settle(loose, held, number - 1)
         loose.append(line)
         if len(loose) > 1 and self._delimiter in line:
-            first = 0 if self._begins_a_record(loose[0]) else self._first_with_delimiter(loose)
+            first = 0
+            if self._names[0] not in _FREE and not self._begins_a_record(loose[0]):
+                first = next(index for index, text in enumerate(loose) if self._delimiter in text)
             if cells := self._split("\n".join(loose[first:])):
                 del loose[first:]
                 return cells
-        return None
-
-    def _first_with_delimiter(self, lines: list[str]) -> int:
-        if self._names[0] in _FREE:
-            return 0
-        return next(index for index, line in enumerate(lines) if self._delimiter in line)
+        return []
 
     def _begins_a_record(self, line: str) -> bool:
         """Whether the cells up to the id, and those after it up to the first free text, are what they should be."""
