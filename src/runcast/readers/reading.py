@@ -45,6 +45,7 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
     machines: dict[str, dict[str, Value]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    _warned_of: set[str] = field(default_factory=set)
 
     def task(self, from_path: str | None = None) -> str:
         """The task of a run that the input doesn't name."""
@@ -58,10 +59,15 @@ class Reading:
     def warn(self, cause: str, line: int | None = None) -> None:
         self.warnings.append(self._placed(cause, line))
 
+    def warn_once(self, topic: str, cause: str, line: int | None = None) -> None:
+        if topic not in self._warned_of:
+            self._warned_of.add(topic)
+            self.warn(cause, line)
+
     def cut_off(self, line: int | None = None) -> None:
         """Count a record that isn't whole, and warn of the first."""
-        if not self.skipped[CUT_OFF]:
-            self.warn("a record is cut off or damaged, and was skipped. Import the log again when it is whole", line)
+        cause = "a record is cut off or damaged, and was skipped. Import the log again when it is whole"
+        self.warn_once(CUT_OFF, cause, line)
         self.skipped[CUT_OFF] += 1
 
     def kept(self, runs: Iterable[Run | str], identity: Callable[[Run], Hashable] = lambda _: None) -> Iterator[Run]:

@@ -29,6 +29,7 @@ _PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 # The first wins a tie. Latin-1, which any bytes are, stands for Windows-1252, which leaves five of them unused.
 _ENCODINGS = ["ascii", "utf_8", "latin_1", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _START_BYTES = 200  # few, so that damage further on doesn't rule the right encoding out
+_CURE = "If names look wrong, give --encoding"
 _PLAIN = re.compile(r"[\t\n\r -~]")
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 _WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})+?(?![\x80-\xbf]|.?[\xdc-\xdf])|.*")  # in each of the UTFs
@@ -41,7 +42,6 @@ class Source(Reading):
     file: IO[bytes]
     path: Path | None = None
     progress: Progress = field(default=silent)
-    _has_warned: bool = False
     _is_cut_short: bool = False
 
     @cached_property
@@ -81,9 +81,9 @@ class Source(Reading):
             self.progress(position, self.size)
             text = decoder.decode(block, position == self.size)
             if encoding == "cp1252" and not self.options.encoding:
-                self._warn_once("it isn't UTF-8, so it was read as Windows-1252")
+                self.warn_once("encoding", f"it isn't UTF-8, so it was read as Windows-1252. {_CURE}")
             elif "\ufffd" in text and text.count("\ufffd") > block.count("\ufffd".encode()):
-                self._warn_once("some bytes aren't in the encoding of the rest, and were replaced by \ufffd")
+                self.warn_once("encoding", f"some bytes aren't in the encoding of the rest, and were replaced. {_CURE}")
             yield text
 
     def lines(self) -> Iterator[str]:
@@ -137,11 +137,6 @@ class Source(Reading):
         possible = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
         likeliest = max(possible, key=lambda name: _plainness(sample[:_START_BYTES].decode(name, "ignore")))
         return self.options.encoding or likeliest.replace("latin_1", "cp1252")
-
-    def _warn_once(self, cause: str) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            self.warn(f"{cause}. If names look wrong, give --encoding")
 
 
 def _plainness(text: str) -> float:

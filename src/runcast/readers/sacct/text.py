@@ -69,7 +69,9 @@ def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -
             if job := (attempt if is_cut else latest.get(job_id)):
                 _fold(job, *step_figures(cells))
             else:
-                _orphan(job_id, source)
+                cause = f"a step of job {job_id} doesn't follow its job's row"
+                source.warn_once(_ORPHAN, f"{cause}. Keep sacct's rows whole and in their order")
+                source.skipped[_ORPHAN] += 1
             continue
         key = "|".join(identity(cells)) + (str(len(seen)) if is_cut else "")
         attempt = _JobRows(cells)
@@ -87,12 +89,6 @@ def _attempts(rows: Iterator[list[str]], names: Sequence[str], source: Source) -
             seen.add(key)
         latest[job_id] = attempt
     yield from window.values()
-
-
-def _orphan(job_id: str, source: Source) -> None:
-    if not source.skipped[_ORPHAN]:
-        source.warn(f"a step of job {job_id} doesn't follow its job's row. Keep sacct's rows whole and in their order")
-    source.skipped[_ORPHAN] += 1
 
 
 def _cut_step_test(names: Sequence[str]) -> Callable[[list[str], _JobRows | None], bool]:

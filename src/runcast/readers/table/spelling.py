@@ -34,7 +34,6 @@ class Spelling:
         self, grid: CellGrid, reading: Reading, amounts: Sequence[int] = (), moments: Sequence[int] = ()
     ) -> None:
         self._grid, self._reading, self._amounts, self._moments = grid, reading, amounts, moments
-        self._has_warned = False
 
     def plain(self, text: str, *, is_amount: bool) -> str:
         """The cell with a decimal point and no thousands separators, if it is a number; else as it is.
@@ -66,9 +65,7 @@ class Spelling:
         cause = "may have a decimal mark or a thousands separator, and no other cell tells"
         if self._grid.delimiter != ";":
             raise ValueError(f"{cause}. Give --decimal , or --decimal .")
-        if not self._has_warned:
-            self._has_warned = True
-            self._reading.warn(f"{quoted(digits)} {cause}. It was read as a decimal mark; --decimal settles it")
+        self._reading.warn_once(cause, f"{quoted(digits)} {cause}. It was read as a decimal mark; --decimal settles it")
         return "," if "," in digits else "."
 
     @cached_property
