@@ -8,7 +8,7 @@ OLDEST := build/oldest
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 QUICK := -k "not slurm and not test_guides and not test_install"
 
-.PHONY: demo test lint test-oldest clean
+.PHONY: demo check test lint test-oldest clean
 
 demo: export RUNCAST_STORE := build/demo/store
 demo: .venv/runtime.stamp
@@ -16,6 +16,10 @@ demo: .venv/runtime.stamp
 	$(BIN)/runcast import examples/compression/runs.csv
 	$(BIN)/runcast predict compress input_bytes=8MB codec=xz level=6
 	$(BIN)/runcast report -o build/demo/report.html
+
+# The quick loop.
+check: lint
+	$(PYTEST) -m "not slow"
 
 test: lint
 	$(PYTEST)

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from runcast.api.importing import import_runs
-from runcast.prediction.training import fit_task_model
+from runcast.prediction.task.training import fit_task_model
 from runcast.store.database import open_store
 
 EXAMPLES = ("gray-scott", "trimmomatic", "neural-networks")

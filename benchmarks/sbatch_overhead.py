@@ -16,9 +16,9 @@ from pathlib import Path
 
 from timing import IMPORT_NUMPY, RUNCAST, in_turns, process, show
 
-from runcast.prediction.library import Library
-from runcast.run import Run
-from runcast.schedulers.slurm import background, programs, queue, site
+from runcast.prediction.fresh_models import FreshModels
+from runcast.run import Run, current_user
+from runcast.schedulers.slurm import background, queue, site
 from runcast.store.database import open_store
 
 DAY_S = 86400
@@ -31,7 +31,7 @@ def history(task: str, count: int, where: site.Site) -> list[Run]:
         runtime_s = size / 100 * noise.lognormvariate(0, 0.1)
         shape = {"cpus": 1, "nodes": 1, "machine": partition and partition.name, "requested_s": DAY_S}
         times = {"submitted": start, "started": start, "ended": start + runtime_s, "runtime_s": runtime_s}
-        origin = {"id": f"9{number:08}", "source": "sacct", "cluster": where.cluster, "user": programs.current_user()}
+        origin = {"id": f"9{number:08}", "source": "sacct", "cluster": where.cluster, "user": current_user()}
         features = {"input_bytes": size, "input_files": 1.0}
         runs.append(Run(task=task, peak_memory_bytes=size * 1e4, features=features, **shape, **times, **origin))
     return runs
@@ -45,7 +45,7 @@ def main(count: int, folder: Path) -> None:
     (folder / "input").write_bytes(bytes(20_000))
     with open_store(write=True) as store:
         store.add(history(task, count, where))
-        Library(store.folder, store).train_stale()
+        FreshModels(store).train_stale()
     log = background.log_path(folder / "store", where.cluster)
     log.parent.mkdir(exist_ok=True)
     log.write_text("as if one had just run: a sync would compete with whichever rival came next\n")

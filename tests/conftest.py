@@ -48,3 +48,9 @@ def cli(capfd):
         return outcome
 
     return call
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"slurm_cluster", "snakemake"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)

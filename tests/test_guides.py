@@ -17,6 +17,8 @@ import pytest
 
 from tests.programs import require
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 INTERPRETERS = {"sh": ["bash", "-eux", "-c"], "python": [sys.executable, "-c"]}

@@ -1,10 +1,10 @@
 import json
+import math
 import os
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runcast import settings
 from runcast.errors import InputError
@@ -27,7 +27,7 @@ def own():
 def test_without_files_the_risk_is_one_percent_and_nothing_is_bounded():
     found = settings.load()
     assert (found.risk, found.lower_memory) == (0.01, False)
-    assert {bound(resource) for bound in (found.floor, found.ceiling) for resource in ("time", "memory")} == {None}
+    assert {(found.floor(resource), found.ceiling(resource)) for resource in ("time", "memory")} == {(0, math.inf)}
 
 
 def test_every_setting_is_read(own):
@@ -63,14 +63,15 @@ def test_a_flag_beats_the_users_file_which_beats_the_sites_key_by_key(site, own)
 def test_where_the_users_file_is(monkeypatch, site, variables, path):
     for name, value in ({"HOME": "/home/u", "XDG_CONFIG_HOME": "", "RUNCAST_CONFIG": ""} | variables).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr("os.path.isfile", lambda _: True)
     assert settings.files() == [site, Path(path)]
 
 
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (b"risk = ", "can't read"),
-        (b"\xff\xfe", "can't read"),
+        (b"risk = ", "isn't valid TOML"),
+        (b"\xff\xfe", "isn't valid TOML"),
         (b"rsik = 0.1", 'Did you mean "risk"'),
         (b'[time]\ncieling = "1h"', 'Did you mean "time.ceiling"'),
         (b"risk = 5", "at most 0.5"),
@@ -107,7 +108,7 @@ def test_any_value_is_refused_clearly_or_is_usable(own, key, value):
         message = str(error)
     else:
         assert isinstance(found.lower_memory, bool)
-        assert all(figure is None or figure is False or figure > 0 for figure in vars(found).values())
+        assert all(figure is None or figure is False or figure > 0 for figure in found)
         return
     assert message.startswith(str(own))
 

@@ -1,10 +1,10 @@
 import math
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runcast import units
+from runcast.resources import MEMORY, TIME
 
 KB, MB, GB = 1024, 1024**2, 1024**3
 
@@ -141,12 +141,12 @@ def test_a_value_that_was_shown_reads_back(value):
 
 @given(magnitudes(1e-3, 1e9))
 def test_a_time_limit_is_rounded_up_and_not_far(limit):
-    assert limit * (1 - 1e-12) <= units.parse_duration(units.format_limit(limit, "time")) <= limit * 1.1 + 1
+    assert limit * (1 - 1e-12) <= units.parse_duration(TIME.show_limit(limit)) <= limit * 1.1 + 1
 
 
 @given(magnitudes(KB, 1e17))
 def test_a_memory_limit_is_rounded_up_and_not_far(limit):
-    assert limit * (1 - 1e-12) <= units.parse_size(units.format_limit(limit, "memory")) <= limit * 1.11
+    assert limit * (1 - 1e-12) <= units.parse_size(MEMORY.show_limit(limit)) <= limit * 1.11
 
 
 def test_moments_are_shown_in_utc():

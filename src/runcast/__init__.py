@@ -14,24 +14,17 @@ if TYPE_CHECKING:
     from runcast.api.exporting import export as export
     from runcast.api.forecasting import forecast as forecast
     from runcast.api.importing import import_runs as import_runs
-    from runcast.api.listing import forget as forget
-    from runcast.api.listing import runs as runs
-    from runcast.api.listing import tasks as tasks
-    from runcast.api.machines import import_machines as import_machines
-    from runcast.api.machines import list_machines as list_machines
+    from runcast.api.listing import forget as forget, runs as runs, tasks as tasks
+    from runcast.api.machines import import_machines as import_machines, list_machines as list_machines
     from runcast.api.measuring import measure as measure
-    from runcast.api.predicting import predict as predict
-    from runcast.api.predicting import predict_table as predict_table
+    from runcast.api.predicting import predict as predict, predict_table as predict_table
     from runcast.api.reporting import write_report as write_report
-    from runcast.api.rule_resources import snakemake_mem_mb as snakemake_mem_mb
-    from runcast.api.rule_resources import snakemake_runtime as snakemake_runtime
+    from runcast.api.rule_resources import snakemake_mem_mb as snakemake_mem_mb, snakemake_runtime as snakemake_runtime
     from runcast.api.selecting import select as select
     from runcast.api.slurm_sync import sync as sync
     from runcast.api.training import train as train
-    from runcast.errors import InputError as InputError
-    from runcast.errors import RuncastError as RuncastError
-    from runcast.models.m5p.estimators import M5P as M5P
-    from runcast.models.m5p.estimators import BaggedM5P as BaggedM5P
+    from runcast.errors import InputError as InputError, RuncastError as RuncastError
+    from runcast.models.m5p.estimators import M5P as M5P, BaggedM5P as BaggedM5P
     from runcast.prediction.answers import Prediction as Prediction
 
 _HOMES = {

@@ -1,18 +1,18 @@
 """The one record that every source becomes. Unknown is None, never 0; times are seconds since 1970, UTC."""
 
+import os
+import pwd
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from runcast.resources import RESOURCES, Resource
+
 Value = float | str
 State = Literal["completed", "timeout", "out_of_memory", "failed", "cancelled"]
 Scale = Literal["full", "down"]
-Resource = Literal["time", "memory"]
-
-RESOURCES: tuple[Resource, ...] = ("time", "memory")
-KILLED_FOR: Mapping[Resource, State] = {"time": "timeout", "memory": "out_of_memory"}
 
 SCHEDULERS = frozenset({"sacct", "pbs", "htcondor", "swf"})
 """The sources that are a scheduler's own account of a job."""
@@ -20,12 +20,12 @@ SCHEDULERS = frozenset({"sacct", "pbs", "htcondor", "swf"})
 WORKFLOW_RUN = "workflow_run"
 """The observed value that names the execution of a workflow that a run was part of. Such runs err together."""
 
-ENOUGH_TO_CUT = 10
-"""The runs of a task from which its request is lowered: a dozen steady ones, even if one or two failed."""
+CAMPAIGN_JOBS = "runcast-"
+"""How the names of a campaign's Slurm jobs start."""
 
 
 class Task(NamedTuple):
-    """What shares a model. The owner is empty unless the name is a scheduler's job name."""
+    """What shares a model. A scheduler's job name is its owner's; other runs have none, and speak for anyone."""
 
     name: str
     owner: str = ""
@@ -54,16 +54,23 @@ class Job:
     features: Mapping[str, Value] = field(default_factory=dict)
 
     @property
-    def owner(self) -> str:
-        """Whose task this is: everyone has a job named `test`. A table with requests is a site's export."""
-        from_scheduler = self.source in SCHEDULERS or (self.source == "table" and self.requested_s)
-        return (self.user or "") if from_scheduler else ""
+    def job_name(self) -> str | None:
+        """What a batch job was submitted as, if its run is stored under the task of a `runcast run` inside it."""
+        return None
+
+    @property
+    def scheduled(self) -> bool:
+        """Whether it is a job that a person submitted to a scheduler."""
+        return is_account(self.source, self.requested_s) or self.source == "sbatch" or bool(self.job_name)
 
     def request(self, resource: Resource) -> float | None:
         """What the user asked for. Models read this, so that they never learn from our own limits."""
-        if resource == "time":
-            return self.user_requested_s or self.requested_s
-        return self.user_requested_memory_bytes or self.requested_memory_bytes
+        request: float | None = getattr(self, f"user_requested_{RESOURCES[resource].unit}")
+        return request or self.limit(resource)
+
+    def limit(self, resource: Resource) -> float | None:
+        limit: float | None = getattr(self, f"requested_{RESOURCES[resource].unit}")
+        return limit
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,19 +84,44 @@ class Run(Job):
     ended: float | None = None
     observed: Mapping[str, Value] = field(default_factory=dict)
 
+    @property
+    def owner(self) -> str:
+        """Whose task it is stored under: everyone has a job named `test`."""
+        return (self.user or "") if is_account(self.source, self.requested_s) else ""
+
+    @property
+    def job_name(self) -> str | None:
+        """The store's `_JOB_NAME` says the same in SQL."""
+        is_ours = WORKFLOW_RUN in self.observed or (self.name or "").startswith(CAMPAIGN_JOBS)
+        return self.name if self.source == "run+sacct" and not is_ours else None
+
     def used(self, resource: Resource) -> float | None:
-        return self.runtime_s if resource == "time" else self.peak_memory_bytes
+        used: float | None = getattr(self, RESOURCES[resource].used)
+        return used
+
+    def ran_out_of(self, resource: Resource) -> bool:
+        return self.state == RESOURCES[resource].killed
 
     def needed(self, resource: Resource) -> float | None:
         """What success took or, after a kill for this resource, a lower bound on it; None if it can't tell."""
-        if self.state == "completed":
-            return self.used(resource)
-        if self.state != KILLED_FOR[resource]:
-            return None
-        if resource == "time":
-            return self.runtime_s or self.requested_s
-        # The peak is sampled, so the last sample before a kill is often far below the limit.
-        return max(self.peak_memory_bytes or 0, self.requested_memory_bytes or 0) or None
+        if not self.ran_out_of(resource):
+            return self.used(resource) if self.state == "completed" else None
+        if RESOURCES[resource].is_peak:  # the last sample before a kill is often far below the limit
+            return max(self.used(resource) or 0, self.limit(resource) or 0) or None
+        return self.used(resource) or self.limit(resource)
+
+
+def is_account(source: str | None, requested_s: float | None) -> bool:
+    """Whether a record is a scheduler's own. A table with requests is a site's export."""
+    return source in SCHEDULERS or (source == "table" and bool(requested_s))
+
+
+def current_user() -> str:
+    """The name that a scheduler knows us by, whatever USER says. In a container, a user may have none."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())
 
 
 FIELDS = (

@@ -2,20 +2,18 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from runcast import units
-from runcast.errors import InputError, suggestion
-from runcast.run import Resource
+from runcast.errors import InputError
+from runcast.resources import MEMORY, RESOURCES, TIME, Resource
 
 SITE_FILE = Path("/etc/runcast/config.toml")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(NamedTuple):
     risk: float = 0.01
     time_floor: float | None = None
     time_ceiling: float | None = None
@@ -23,79 +21,59 @@ class Settings:
     memory_ceiling: float | None = None
     lower_memory: bool = False
     sync_interval: float = 60.0
+    sampling_s: float = 30.0  # between a scheduler's looks at memory: Slurm's default, until a site tells its own
     policy_weight: float = 1.0
     policy_max_mape_rise: float | None = None
 
-    def floor(self, resource: Resource) -> float | None:
-        return self.time_floor if resource == "time" else self.memory_floor
+    def floor(self, resource: Resource) -> float:
+        return getattr(self, f"{resource}_floor") or 0.0
 
-    def ceiling(self, resource: Resource) -> float | None:
-        return self.time_ceiling if resource == "time" else self.memory_ceiling
+    def ceiling(self, resource: Resource) -> float:
+        return getattr(self, f"{resource}_ceiling") or math.inf
 
 
-def _positive(value: object) -> float | None:
+def _positive(value: object, most: float = math.inf) -> float | None:
     number = units.parse_number(str(value))
-    return number if number and number > 0 else None
+    return number if number and 0 < number <= most else None
 
 
-def _risk(value: object) -> float | None:
-    number = _positive(value)
-    return number if number and number <= 0.5 else None
-
-
-def _amount(parse: Callable[[str], float | None]) -> Callable[[object], float | None]:
-    """A bare number is refused: Slurm would read minutes and megabytes where we read seconds and bytes."""
-    return lambda value: None if _positive(value) else _positive(parse(str(value)))
-
-
-_DURATION = _amount(units.parse_duration), 'a duration such as "10m" or "48h"'
-_SIZE = _amount(units.parse_size), 'a size such as "500MB" or "2TB"'
+_SWITCH = (lambda value: value if isinstance(value, bool) else None), "true or false"
 _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
-    "risk": (_risk, "a share above 0 and at most 0.5, such as 0.01"),
-    "time.floor": _DURATION,
-    "time.ceiling": _DURATION,
-    "memory.floor": _SIZE,
-    "memory.ceiling": _SIZE,
-    "lower_memory": (lambda value: value if isinstance(value, bool) else None, "true or false"),
-    "sync.interval": _DURATION,
+    "risk": (lambda value: _positive(value, 0.5), "a share above 0 and at most 0.5, such as 0.01"),
+    **{f"time.{bound}": (TIME.amount, TIME.wanted) for bound in ("floor", "ceiling")},
+    **{f"memory.{bound}": (MEMORY.amount, MEMORY.wanted) for bound in ("floor", "ceiling")},
+    "lower_memory": _SWITCH,
+    "sync.interval": (TIME.amount, TIME.wanted),
     "policy.weight": (_positive, "a positive number"),
     "policy.max_mape_rise": (_positive, "a positive number of percent"),
 }
 
 
 def files() -> list[Path]:
-    """The files that are read, the weaker first. RUNCAST_CONFIG names the user's."""
+    """The files that there are, the weaker first. RUNCAST_CONFIG names the user's."""
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "runcast", "config.toml")
-    return [SITE_FILE, Path(os.path.expanduser(os.environ.get("RUNCAST_CONFIG") or usual))]
+    return list(
+        filter(os.path.isfile, [SITE_FILE, Path(os.path.expanduser(os.environ.get("RUNCAST_CONFIG") or usual))])
+    )
 
 
 def load(risk: float | None = None) -> Settings:
     """The settings in force; a `risk` that is given beats the files."""
-    values = {key: value for path in files() if os.path.isfile(path) for key, value in _read(path)}
+    values = {key: value for path in files() for key, value in _read(path).items()}
     if risk is not None:
-        if _risk(risk) is None:
+        if not 0 < risk <= 0.5:
             raise InputError(f"a risk of {risk:g} is out of range. Give {_KEYS['risk'][1]} for 1%.")
         values["risk"] = risk
-    for resource in ("time", "memory"):
-        if values.get(f"{resource}_floor", 0) > values.get(f"{resource}_ceiling", math.inf):
-            where = " and ".join(str(path) for path in files() if os.path.isfile(path))
+    found = Settings(**values)
+    for resource in RESOURCES:
+        if found.floor(resource) > found.ceiling(resource):
+            where = " and ".join(map(str, files()))
             raise InputError(f"{where}: {resource}.floor is above {resource}.ceiling. Lower one or raise the other.")
-    return Settings(**values)
+    return found
 
 
-def _read(path: Path) -> Iterator[tuple[str, Any]]:
-    import tomllib
+def _read(path: Path) -> dict[str, Any]:
+    from runcast.toml_table import read_toml
 
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: can't read these settings ({error}). Mend or remove the file.") from None
-    for name, entry in document.items():
-        pairs = {f"{name}.{k}": v for k, v in entry.items()} if isinstance(entry, dict) else {name: entry}
-        for key, value in pairs.items():
-            if key not in _KEYS:
-                raise InputError(f'{path}: there is no setting "{key}".{suggestion(key, _KEYS)}')
-            parse, wanted = _KEYS[key]
-            if (parsed := parse(value)) is None:
-                raise InputError(f"{path}: {key} = {value!r} won't do. Give {wanted}.")
-            yield key.replace(".", "_"), parsed
+    table = read_toml(path).flattened().allow(_KEYS)
+    return {key.replace(".", "_"): table.parsed(key, *_KEYS[key]) for key in table.entries}

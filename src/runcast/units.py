@@ -16,11 +16,13 @@ BYTES_IN = {
     **dict.fromkeys(("b", "byte", "bytes"), 1.0),
     **{prefix + suffix: 1024.0**power for power, prefix in enumerate("kmgtp", start=1) for suffix in ("", "b", "ib")},
 }
+MIB = 1024**2
 _COUNT_IN = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _SIGNED = re.compile(rf"[-+]?{_NUMBER}", re.ASCII)
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([a-zA-Zµ]+)[\s,]*", re.ASCII)
+_SLURM_TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?(\.\d+)?", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(?:(\d+):)?(\d+):(\d+(?:\.\d*)?)", re.ASCII)
 
 
@@ -45,6 +47,18 @@ def parse_duration(text: str, unit: str = "s") -> float | None:
     while (part := _AMOUNT.match(text, position)) and part[2].lower() in SECONDS_IN:
         total, position = total + float(part[1]) * SECONDS_IN[part[2].lower()], part.end()
     return _finite(total) if 0 < position == len(text) else None
+
+
+def parse_slurm_time(text: str) -> float | None:
+    """Seconds in `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, as sbatch reads and sacct writes them."""
+    if not (match := _SLURM_TIME.fullmatch(text)):
+        return None
+    days, first, second, third, part = match.groups()
+    if days or third:
+        whole = ((int(days or 0) * 24 + int(first)) * 60 + int(second or 0)) * 60 + int(third or 0)
+    else:
+        whole = int(first) * 60 + int(second or 0)
+    return whole + float(part or 0)
 
 
 def parse_size(text: str, unit: str = "b") -> float | None:
@@ -99,14 +113,16 @@ def format_size(size: float) -> str:
     return f"{size:.3g} PB"
 
 
-def format_limit(limit: float, resource: str) -> str:
-    """A limit of "time" or "memory", rounded upward to what a person would type."""
-    if resource == "time":
-        step = next(step for below, step in ((1, 0.1), (600, 1), (48 * 3600, 60), (math.inf, 3600)) if limit < below)
-        return format_duration(math.ceil(limit / step) * step)
-    unit = next((1024**power for power in range(5) if limit < 999 * 1024**power), 1024**5)
-    step = unit / 10 if limit < 10 * unit else unit
-    return format_size(math.ceil(limit / step) * step)
+def round_duration_up(seconds: float) -> float:
+    """To what a person would type, as is `round_size_up`."""
+    step = next(step for below, step in ((1, 0.1), (600, 1), (48 * 3600, 60), (math.inf, 3600)) if seconds < below)
+    return math.ceil(seconds / step) * step
+
+
+def round_size_up(size: float) -> float:
+    unit: float = next((1024**power for power in range(5) if size < 999 * 1024**power), 1024**5)
+    step = unit / 10 if size < 10 * unit else unit
+    return math.ceil(size / step) * step
 
 
 def format_value(value: float | str, name: str = "") -> str:

@@ -10,6 +10,8 @@ import pytest
 from runcast.api.importing import import_runs
 from runcast.store.database import open_store
 
+pytestmark = pytest.mark.slow
+
 # Dies at the nth call of SQLite's progress handler. The cache is tiny, so pages reach the file before the commit.
 KILLED_IMPORT = """
 import os, signal, sys

@@ -1,5 +1,4 @@
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runcast.campaigns.budget import KILL_S, Bid, Cost, limits
 

@@ -15,6 +15,8 @@ from runcast.measurement.machine import machine_name
 from runcast.run import Job
 from runcast.store.database import open_store
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = ["two words", 'it\'s "quoted"', "$(touch pwned) `touch pwned`; {n}", "--flag\nnext"]
 # Notes its start, and as run 2 waits to be let go.
 GATED = ["sh", "-c", 'echo {n} >> "$0/log"; while [ {n} = 2 ] && [ ! -e "$0/go" ]; do sleep 0.1; done', "{here}"]

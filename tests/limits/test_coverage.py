@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 
 from runcast.limits.distribution import LEVELS, SCORES, Distribution, runs_to_back, score_of
 from runcast.limits.fitting.calibration import calibrated
-from runcast.prediction.formulas import constant_formula
-from runcast.prediction.training import fit_task_model
+from runcast.prediction.formulas import feature_formula
+from runcast.prediction.task.training import fit_task_model
 from runcast.run import Run
+
+pytestmark = pytest.mark.slow
 
 BOUNDS = {0.01: (0.005, 0.018), 0.05: (0.035, 0.068), 0.2: (0.165, 0.235)}
 
@@ -136,4 +137,4 @@ def test_a_mixture_puts_half_its_weight_on_each_part():
 def test_one_run_that_ended_at_once_does_not_widen_the_limit_much():
     runs = [Run(task="t", runtime_s=time) for time in (3000.0, 3300.0, 2900.0, 3600.0, 3100.0, 3200.0, 0.5)]
     assert 3600 < fit_task_model(runs, "time", {}).distribution(runs[:1]).limit(0.01)[0] < 3 * 3600
-    assert 3600 < constant_formula(runs, "time", 0.01).at({}) < 3 * 3600
+    assert 3600 < feature_formula(runs, "time", 0.01, {}).at({}) < 3 * 3600

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from runcast.limits.formula import RISING_POWERS, fit_limit
+from runcast.limits.fitting.formula import RISING_POWERS, fit_limit
+from runcast.models.learner import Sample
 
 
 def runs(random, count, low=1, high=100, spread=0.2):
@@ -11,7 +12,9 @@ def runs(random, count, low=1, high=100, spread=0.2):
 
 def fitted(x, y, risk=0.05, killed=None, group=None):
     killed = np.zeros(len(y), bool) if killed is None else killed
-    return fit_limit(x, y, killed, np.arange(len(y)) if group is None else group, risk, RISING_POWERS)
+    none, group = np.zeros(x.shape[1], bool), np.arange(len(y)) if group is None else group
+    sample = Sample(x, y, none, 0.0 * none, ~none, np.ones(len(y), bool), group)
+    return fit_limit(sample, killed, list(range(x.shape[1])), risk, RISING_POWERS)
 
 
 def missed(limit, x, y):
@@ -41,12 +44,13 @@ def test_the_share_covered_is_of_runs_that_had_no_say_in_the_margin():
 
 
 def test_killed_runs_count_as_needing_more_than_they_got():
-    random = np.random.default_rng(0)
-    x, y = runs(random, 600)
-    allowed = 1.15 * (20 + 3 * x[:, 0])
-    fresh = runs(random, 20_000)
-    assert missed(fitted(x, np.minimum(y, allowed)), *fresh) > 0.2
-    assert 0.01 < missed(fitted(x, np.minimum(y, allowed), killed=y > allowed), *fresh) < 0.07
+    random, shares = np.random.default_rng(0), []
+    for _ in range(8):
+        (x, y), fresh = runs(random, 600), runs(random, 5000)
+        allowed = 1.15 * (20 + 3 * x[:, 0])
+        assert missed(fitted(x, np.minimum(y, allowed)), *fresh) > 0.2
+        shares.append(missed(fitted(x, np.minimum(y, allowed), killed=y > allowed), *fresh))
+    assert 0.035 < np.mean(shares) < 0.065
 
 
 def test_a_slope_that_start_up_hides_is_allowed_for_beyond_the_runs():

@@ -7,6 +7,8 @@ import pytest
 
 from runcast.measurement.process import measure
 
+pytestmark = pytest.mark.slow
+
 MB = 2**20
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 

@@ -8,17 +8,20 @@ import numpy as np
 import pytest
 
 from runcast.prediction.answers import answer
-from runcast.prediction.library import Library
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.models import Models
 from runcast.settings import Settings
 from runcast.store.database import open_store
 from tests.prediction.synthetic_site import GB, Kind, jobs, keep, kinds, run_of, under
+
+pytestmark = pytest.mark.slow
 
 NEW = Kind("user0", "fresh", 4.0, 600.0, GB, 0.03)
 
 
 def ask(asked, risk=0.01, **more):
     with open_store() as opened:
-        return answer(Library(opened.folder, opened), asked, Settings(risk=risk), **more)
+        return answer(FreshModels(opened), asked, Settings(risk=risk), **more)
 
 
 def sized(name, sizes):
@@ -36,7 +39,7 @@ def trained(tmp_path_factory):
         folder,
     )
     with open_store(folder) as opened:
-        Library(folder, opened).train_stale()
+        FreshModels(opened).train_stale()
     return folder
 
 
@@ -75,7 +78,7 @@ def test_an_unknown_user_is_told_whose_jobs_it_comes_from(site):
 
 def test_features_that_vary_or_differ_go_to_the_tasks_own_model_even_without_the_database(trained):
     asked = [*sized("grows", [1.0]), *sized("flat", [1.0, 100.0])]
-    found = answer(Library(trained), asked, Settings())
+    found = answer(Models(trained), asked, Settings())
     assert [each.evidence["time"].model for each in found] == ["auto", "history", "auto"]
     assert "outside_range" in [caution.kind for caution in found[2].warnings]
 
@@ -106,11 +109,11 @@ def test_answering_from_published_files_needs_numpy_alone(trained):
     script = """if True:
         import pathlib, sys
         from runcast.prediction.answers import answer
-        from runcast.prediction.library import Library
+        from runcast.prediction.models import Models
         from runcast.run import Job
         from runcast.settings import Settings
         job = Job(task="fresh", user="user0", source="sacct")
-        (found,) = answer(Library(pathlib.Path(sys.argv[1])), [job], Settings(), thrifty=True)
+        (found,) = answer(Models(pathlib.Path(sys.argv[1])), [job], Settings(), thrifty=True)
         print(found.evidence["time"].model, *{"sqlite3", "sklearn", "scipy", "numba", "lightgbm"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", script, trained], text=True) == "history\n"
@@ -140,5 +143,5 @@ def test_limits_hold_steady_once_they_are_the_ones_that_jobs_run_under():
 
 def test_a_ceiling_that_cuts_a_limit_is_warned_of(trained):
     for ceiling, warned in ((500.0, True), (5000.0, False)):
-        (found,) = answer(Library(trained), [run_of(NEW, 2040)], Settings(time_ceiling=ceiling))
+        (found,) = answer(Models(trained), [run_of(NEW, 2040)], Settings(time_ceiling=ceiling))
         assert (found.limit_s == ceiling) == warned == ("capped" in [caution.kind for caution in found.warnings])

@@ -2,8 +2,7 @@ import csv
 import io
 import json
 
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from runcast.readers.moments import exact_time
 from runcast.readers.table.csv_cells import write_csv

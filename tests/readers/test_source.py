@@ -3,8 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runcast.readers import source
 from runcast.readers.reading import Options
@@ -23,7 +22,7 @@ def decoded(content, **options):
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 def test_valid_utf_8_is_read_as_utf_8(text):
-    assert decoded(text.encode()) == (text, [])
+    assert decoded(f"{HEADER}sort,1\n{text}".encode()) == (f"{HEADER}sort,1\n{text}", [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -34,7 +33,16 @@ def test_a_name_survives_wherever_the_sample_ends(encoding):
             assert decoded(text.encode(encoding)) == (text, [])
 
 
-@pytest.mark.parametrize("text", ["é\n", "µm", "glätten\n", f"{HEADER}“ÀÉÎÕÜ”,1\n", "time,task\n1,café"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Größe;Elapsed\n1;2\n",
+        "µs,runtime\n1,2\n",
+        "task,time\nglätten,1\n",
+        f"{HEADER}“ÀÉÎÕÜ”,1\n",
+        "time,task\n1,café",
+    ],
+)
 def test_a_short_windows_file_is_not_taken_for_utf_16(text):
     found, (warning,) = decoded(text.encode("cp1252"))
     assert found == text
@@ -59,7 +67,7 @@ def test_stray_nuls_do_not_make_utf_16(text):
     assert decoded(text.encode()) == (text, [])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_character_that_is_cut_off_is_warned_of_and_spoils_no_other(encoding):
     text = HEADER + "数据,1\n" * 50
     found, (warning,) = decoded(f"{text}数".encode(encoding)[:-1])

@@ -10,6 +10,8 @@ from tests.prediction.synthetic_site import keep
 from tests.programs import require
 from tests.report.pages import SCRIPT, sized_runs
 
+pytestmark = pytest.mark.slow
+
 FEATURE = '"><img src=x>$a^b$'
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 COMMANDS = {

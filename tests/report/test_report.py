@@ -8,7 +8,7 @@ import pytest
 from runcast.api.backtesting import backtest
 from runcast.report import store_page
 from runcast.run import Run
-from runcast.schedulers.slurm.units import parse_memory, parse_time
+from runcast.schedulers.slurm.request import parse_memory, parse_time
 from tests.prediction import synthetic_site
 from tests.prediction.synthetic_site import keep
 from tests.report.pages import GB, Page, sized_runs
@@ -67,7 +67,7 @@ def test_a_site_gets_the_backtests_saving_and_lines_that_cover_each_task(report)
     assert page.all("h4").count("Time of each run") == len(kinds)
 
 
-def test_a_task_has_every_chart_and_a_command_that_gives_its_limit(report, cli):
+def test_a_task_has_every_chart_and_a_command_that_gives_its_ask(report, cli):
     runs = sized_runs("align")
     keep([*runs, replace(runs[0], state="timeout", runtime_s=50.0)])
     page = report()
@@ -83,9 +83,8 @@ def test_a_task_has_every_chart_and_a_command_that_gives_its_limit(report, cli):
     assert page.all("ul", "legend")[0] == "limit, 1% risk completed expected killed"
     assert "Reserved – no run names a request" in page.all("div", "tile")
     (command,) = (code for code in page.all("code") if code.startswith("runcast predict"))
-    limit = json.loads(cli(*shlex.split(command)[1:], "--format", "json").out)["limit_s"]
-    assert parse_time(re.search(r"--time=(\S+)", page.all("pre")[0])[1]) == pytest.approx(limit, abs=60)
-    assert limit > 1000
+    ask = json.loads(cli(*shlex.split(command)[1:], "--format", "json").out)["ask_s"]
+    assert parse_time(re.search(r"--time=(\S+)", page.all("pre")[0])[1]) == ask > 1000
 
 
 def test_one_task_is_reported_alone_even_if_it_ran_long_ago(report):

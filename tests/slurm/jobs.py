@@ -7,9 +7,10 @@ import sys
 import time
 from pathlib import Path
 
-from runcast.prediction.library import Library
-from runcast.run import Run
+from runcast.prediction.fresh_models import FreshModels
+from runcast.run import Run, current_user
 from runcast.schedulers.slurm import background, programs
+from runcast.store import spool
 from runcast.store.database import open_store
 from runcast.store.folder import prepare
 
@@ -20,7 +21,7 @@ MB = 2**20
 def steady_runs(task, count=12, runtime_s=500.0, peak_bytes=400 * MB, **fields):
     """Synthetic runs within 3% of these figures, each of a day and 4000M on the test cluster."""
     noise = random.Random(f"{task} {count}")
-    common = {"source": "sacct", "cluster": "runcast", "machine": "main", "user": programs.current_user(), "cpus": 1}
+    common = {"source": "sacct", "cluster": "runcast", "machine": "main", "user": current_user(), "cpus": 1}
     common |= {"nodes": 1, "requested_s": 86400, "requested_memory_bytes": 4000 * MB}
     starts = [time.time() - 3600 * (count - number) for number in range(count)]
     return [
@@ -41,7 +42,7 @@ def steady_runs(task, count=12, runtime_s=500.0, peak_bytes=400 * MB, **fields):
 def train(folder, runs):
     with open_store(folder, write=True) as store:
         store.add(runs)
-        Library(store.folder, store).train_stale()
+        FreshModels(store).train_stale()
 
 
 def hold_off_sync(folder):
@@ -66,3 +67,7 @@ def shown(job_id):
 def minutes(job_id):
     days, hours, rest = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):00", shown(job_id)["TimeLimit"]).groups()
     return (int(days or 0) * 24 + int(hours)) * 60 + int(rest)
+
+
+def remembered(store):
+    return [entry.run for _, entry in spool.waiting(store)]

@@ -3,13 +3,14 @@
 import fcntl
 import json
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from runcast.schedulers.slurm import background
-from tests.slurm.jobs import RUNCAST, minutes, write_script
+from tests.slurm.jobs import RUNCAST, hold_off_sync, minutes, write_script
 
 NAME = 'my "odd" job\'s | name.sh'
 WORDS = ['it\'s a "file".txt', "$(touch injected)", "", "7"]
@@ -63,3 +64,17 @@ def test_a_burst_of_submissions_starts_one_sync_that_nobody_waits_for(store, tmp
     assert Path("calls").read_text() == "called\n"
     checked = subprocess.run([*RUNCAST, "doctor"], capture_output=True, text=True)
     assert (checked.returncode, "in the background failed: sacct exited with 1" in checked.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("wrapper", ["", f"{shlex.join(RUNCAST)} run --task nap -- "], ids=["plain", "measured"])
+def test_a_script_is_cut_to_the_ask_that_predict_gives(slurm, cli, store, wrapper):
+    hold_off_sync(store)
+    name = write_script(
+        f"nap{'-measured' if wrapper else ''}.sh", "#SBATCH --time=4:00:00 --mem=500M", f"{wrapper}sleep 2"
+    )
+    slurm.wait(*(cli("sbatch", "--parsable", name).out.strip() for _ in range(12)))
+    cli("sync")
+    sources = {run["source"] for run in json.loads(cli("runs", name, "--format=json").out)}
+    assert ("run+sacct" if wrapper else "sacct") in sources
+    ask_s = json.loads(cli("predict", name, "--format=json").out)["ask_s"]
+    assert 60 * minutes(cli("sbatch", "--parsable", "--hold", name).out.strip()) == ask_s < 600

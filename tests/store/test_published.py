@@ -1,13 +1,20 @@
+import dataclasses
+import importlib
+import sys
+import zlib
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from runcast.limits.distribution import Distribution
-from runcast.prediction.task_model import TaskModel
-from runcast.prediction.training import fit_task_model
+from runcast.limits.estimates import Track
+from runcast.prediction.task.model import TaskModel
+from runcast.prediction.task.training import fit_task_model
 from runcast.run import Run
 from runcast.store import published
 
 KEY = ("task", "../a name/with\nanything", "")
+TRACK = Track(*np.ones((len(dataclasses.fields(Track)), 50), np.int64))
 
 
 def test_a_model_answers_the_same_after_loading(tmp_path):
@@ -20,21 +27,49 @@ def test_a_model_answers_the_same_after_loading(tmp_path):
     assert len(list(tmp_path.rglob("*"))) == 2
 
 
+def signed(data, old, new, form=2):
+    """As a release that wrote it so would have."""
+    rest = data.partition(b"\n")[2].replace(old, new)
+    return b"runcast %08x %d\n" % (zlib.crc32(rest), form) + rest
+
+
 @pytest.mark.parametrize(
-    "damage",
+    ("change", "fault"),
     [
-        lambda data: b"",
-        lambda data: data[:-100],
-        lambda data: data.replace(b'"format": 1', b'"format": 9'),
-        lambda data: data.replace(b'"logs"', b'"lags"'),
-        lambda data: data.replace(b'"<f8"', b'"|O8"'),
-        lambda data: data.replace(b"runcast.limits.distribution.Distribution", b"subprocess.Popen"),
+        (lambda data: b"", "can't be read"),
+        (lambda data: data[:-100], "damaged"),
+        (lambda data: data[:-100] + bytes(100), "damaged"),
+        (lambda data: bytes(10) + data[10:], "damaged"),
+        (lambda data: data.replace(b'"runs"', b'"rune"'), "damaged"),
+        (lambda data: b'{"format": 1, "model": {}}\n', "another release"),
+        (lambda data: signed(data, b"", b"", 9), "another release"),
+        (lambda data: signed(data, b'"runs"', b'"rune"'), "another release"),
+        (lambda data: signed(data, b'"<i8"', b'"|O8"'), "another release"),
+        (lambda data: signed(data, b'"track"', b'"Popen"'), "another release"),
     ],
-    ids=["empty", "cut", "another format", "another field", "objects", "foreign class"],
 )
-def test_a_file_that_is_not_this_releases_model_counts_as_missing(tmp_path, damage):
-    published.publish(tmp_path, KEY, Distribution(np.ones((2, 57))))
-    assert published.load(tmp_path, KEY, Distribution) is not None
+def test_a_file_that_is_damaged_or_another_releases_is_refused_and_withdrawn(tmp_path, change, fault):
+    published.publish(tmp_path, KEY, TRACK)
     (path,) = (tmp_path / "models").iterdir()
-    path.write_bytes(damage(path.read_bytes()))
-    assert published.load(tmp_path, KEY, Distribution) is None
+    assert signed(path.read_bytes(), b"", b"") == path.read_bytes()
+    path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(published.UnusableModelError, match=fault):
+        published.load(tmp_path, KEY, Track)
+    assert published.load_or_withdraw(tmp_path, KEY, Track) is None
+    assert not path.exists()
+
+
+def test_a_model_opens_after_its_class_has_moved(tmp_path, monkeypatch):
+    published.publish(tmp_path, KEY, TRACK)
+    moved = dataclasses.make_dataclass("Renamed", [field.name for field in dataclasses.fields(Track)])
+    monkeypatch.setitem(sys.modules, "runcast.elsewhere", SimpleNamespace(Renamed=moved))
+    monkeypatch.setitem(published._HOMES, "track", ("runcast.elsewhere", "Renamed"))
+    monkeypatch.delattr("runcast.limits.estimates.Track")
+    assert published.load(tmp_path, KEY, moved).runs.tolist() == TRACK.runs.tolist()
+
+
+def test_every_tag_names_one_class_that_exists():
+    parts = [(module, *pair) for module, tags in published.PARTS.items() for pair in tags.items()]
+    assert len({tag for _, tag, _ in parts}) == len(parts)
+    for module, _, name in parts:
+        assert getattr(importlib.import_module(f"runcast.{module}"), name).__module__ == f"runcast.{module}"

@@ -7,7 +7,7 @@ import pytest
 
 from runcast.api.forecasting import forecast
 from runcast.run import WORKFLOW_RUN, Run
-from runcast.workflows.history import handover_of
+from runcast.workflows.past_runs import handover_of
 
 MB = 1024**2
 

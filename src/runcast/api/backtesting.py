@@ -5,7 +5,7 @@ from datetime import datetime
 from runcast import settings
 from runcast.errors import InputError
 from runcast.evaluation.backtest.replay import Start, replay
-from runcast.evaluation.backtest.result import Backtest, Policy
+from runcast.evaluation.backtest.result import Backtest as Backtest, Outcome as Outcome, Policy, Tally as Tally
 from runcast.progress import Progress, silent
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath

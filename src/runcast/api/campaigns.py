@@ -6,15 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from runcast.campaigns import advice, attempts, spec
-from runcast.campaigns.advice import WantedRun
+from runcast.campaigns.advice import WantedRun as WantedRun
 from runcast.campaigns.budget import Cost
-from runcast.campaigns.campaign import Campaign, Setting
+from runcast.campaigns.campaign import Campaign, Setting as Setting
 from runcast.campaigns.execution import Execution, Hooks
 from runcast.campaigns.plan import Planned, can_predict, expected_job, job_for, planned_runs
-from runcast.campaigns.summary import History, Summary, problem_of, summarise
+from runcast.campaigns.summary import Entry as Entry, History, Summary as Summary, problem_of, summarise
 from runcast.errors import InputError, RuncastError
-from runcast.prediction.library import Library
-from runcast.prediction.task_model import TaskModel
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import runs_of
+from runcast.prediction.task.model import TaskModel
 from runcast.progress import Progress, silent
 from runcast.readers.campaign import Result
 from runcast.run import Run, Scale, Task
@@ -108,7 +109,7 @@ def campaign_outlook(
     if not (model := _model(campaign, store)):
         return None
     with open_store(store) as opened:
-        runs = list(opened.runs([Task(campaign.task)], latest=advice.MOST_RUNS))
+        runs = runs_of(opened, Task(campaign.task), latest=advice.MOST_RUNS)
     return advice.outlook(campaign, target, made, model, runs, summary.budget_s - summary.spent_s, progress)
 
 
@@ -150,7 +151,7 @@ def _hand_over_machines(campaign: Campaign, runs: Sequence[Planned], store: Stor
 
 def _model(campaign: Campaign, store: StorePath) -> TaskModel | None:
     with open_store(store) as opened:
-        return Library(opened.folder, opened).model_for(Task(campaign.task), "time") if can_predict(campaign) else None
+        return FreshModels(opened).model_for(Task(campaign.task), "time") if can_predict(campaign) else None
 
 
 def _costs(campaign: Campaign, store: StorePath, runs: Sequence[Planned]) -> Sequence[Cost | None]:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from runcast.errors import InputError
-from runcast.evaluation.compare.result import Comparison
+from runcast.evaluation.compare.result import Comparison as Comparison, Experiment as Experiment
 from runcast.models import catalog
-from runcast.prediction.library import MOST_RUNS
-from runcast.prediction.questions import find_task
+from runcast.prediction.lookup import find_task, runs_of
 from runcast.progress import Progress, silent
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
@@ -37,7 +36,7 @@ def compare(
         raise InputError(f"{repeats} repeats won't do. Give at least 1; the paper has 30.")
     catalog.check_seed(seed)
     with open_store(store) as opened:
-        runs, machines = list(opened.runs([find_task(opened, task, user)], latest=MOST_RUNS)), opened.machines()
+        runs, machines = runs_of(opened, find_task(opened, task, user)), opened.machines()
     for model in models:
         catalog.learner(model)
     return compare_models(task, runs, machines, models, repeats=repeats, machine=machine, seed=seed, progress=progress)

@@ -6,10 +6,14 @@ from typing import Any
 from runcast import settings
 from runcast.api.predicting import predict, question
 from runcast.errors import InputError
-from runcast.prediction.explanation import Explanation, nearest_runs, reasons
+from runcast.features.encoding import known_of as known_of
+from runcast.features.job_table import tables_of_jobs
+from runcast.prediction.explanation import Explanation as Explanation, nearest_runs, reasons
 from runcast.prediction.formulas import LATEST_RUNS
-from runcast.prediction.library import Library
-from runcast.run import RESOURCES, Task, stem
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import runs_of
+from runcast.resources import RESOURCES
+from runcast.run import Task
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
 
@@ -29,14 +33,10 @@ def explain(
     risk = settings.load(risk).risk
     prediction = predict(task, features, risk=risk, user=user, store=store) if features else None
     with open_store(store) as opened:
-        library, machines = Library(opened.folder, opened), opened.machines()
+        fresh, machines = FreshModels(opened), opened.machines()
         job, _, _ = question(opened, task, features, user)
-        pooled = [resource for resource in RESOURCES if library.history_for([job], resource)[2][0]]
-        models = {r: None if r in pooled else library.model_for(Task(task, job.owner), r) for r in RESOURCES}
-        own = opened.tasks(name=task, owner=job.owner)
-        borrows = not own or any(model and model.evidence.basis == "stem" for model in models.values())
-        members = opened.tasks(stem=stem(task), owner=job.owner) if borrows else own
-        runs = list(opened.runs([info.task for info in members], latest=LATEST_RUNS))
+        models = {r: next(fresh.parts([job], table, r)).own for r, table in tables_of_jobs([job]).items()}
+        runs = runs_of(opened, Task(task, job.user or ""), None, LATEST_RUNS)
     found = {
         resource: each
         for resource in RESOURCES

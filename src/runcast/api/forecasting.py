@@ -10,13 +10,13 @@ from pathlib import Path
 from runcast import settings
 from runcast.errors import InputError, suggestion
 from runcast.features.encoding import Machines
-from runcast.prediction.library import Library
+from runcast.prediction.fresh_models import FreshModels
 from runcast.progress import Progress, silent
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
 from runcast.workflows.forecast import Host, forecast_of
-from runcast.workflows.history import History
-from runcast.workflows.results import Forecast
+from runcast.workflows.past_runs import PastRuns
+from runcast.workflows.results import Forecast as Forecast, TaskForecast as TaskForecast
 from runcast.workflows.sources import read_workflow
 
 _MACHINE = re.compile(r"(.*?)(?::(\d{1,7})(?:x(\d{1,5}))?)?", re.ASCII | re.DOTALL)
@@ -48,7 +48,7 @@ def forecast(
             [Host(None, cores)] if cores else [host for text in machines for host in _hosts(text, opened.machines())]
         )
         planned = read_workflow(Path(workflow), max((host.cores for host in hosts), default=None), snakemake_arguments)
-        return forecast_of(planned, History(opened, user), Library(opened.folder, opened), hosts, in_force, progress)
+        return forecast_of(planned, PastRuns(opened, user), FreshModels(opened), hosts, in_force, progress)
 
 
 @contextmanager

@@ -1,15 +1,16 @@
 """What the store holds, and forgetting part of it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from runcast.api.frames import Frame, as_frame
 from runcast.errors import InputError
-from runcast.prediction.questions import find_task
+from runcast.prediction.lookup import find_task, members
 from runcast.run import Run, Task
-from runcast.store.database import Store, TaskInfo, open_store
+from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
 from runcast.store.rows import to_record
 from runcast.units import format_time
@@ -19,17 +20,27 @@ TASK_COLUMNS = ("task", "user", "runs", "killed", "median_runtime_s", "largest_p
 
 
 def chosen_tasks(store: Store, task: str | None, user: str | None) -> list[Task] | None:
-    """One task, a user's tasks, or None for all."""
+    """What one task's runs are stored under, a user's tasks, or None for all."""
     if task is not None:
-        return [find_task(store, task, user)]
+        return [info.task for info in members(store, find_task(store, task, user))]
     if user is not None and not store.tasks(owner=user):
         raise InputError(f'no task belongs to "{user}". `runcast tasks` lists them with their users.')
     return None if user is None else [info.task for info in store.tasks(owner=user)]
 
 
-def infos_of(store: Store, chosen: Sequence[Task] | None) -> list[TaskInfo]:
-    wanted = set(chosen or ())
-    return [info for info in store.tasks() if chosen is None or info.task in wanted]
+@contextmanager
+def listed_runs(
+    task: str | None, user: str | None, store: StorePath
+) -> Iterator[tuple[int, Callable[[int | None], Iterator[Run]]]]:
+    """How many runs there are, and a way to go through the latest so many, so that a million needn't fit in memory."""
+    with open_store(store) as opened:
+        chosen = chosen_tasks(opened, task, user)
+        yield next(opened.columns(["count(*)"], chosen))[0], lambda latest: opened.runs(chosen, latest=latest)
+
+
+def task_names(store: StorePath) -> list[str]:
+    with open_store(store) as opened:
+        return sorted({info.name for info in (*opened.tasks(), *opened.job_names)})
 
 
 def record_of(run: Run) -> dict[str, Any]:
@@ -95,6 +106,8 @@ def forget(
     moment = _moment(before) if before else None
     with open_store(store) as opened:
         chosen = chosen_tasks(opened, task, user)
+        if user and chosen:  # what is nobody's goes only if that user has none
+            chosen = [each for each in chosen if each.owner] or chosen
         if not opened.tasks():
             return 0
     with open_store(store, write=True) as opened:

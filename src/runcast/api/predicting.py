@@ -2,28 +2,29 @@
 
 import math
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from runcast import settings
 from runcast.errors import InputError
-from runcast.features.encoding import known_of
 from runcast.prediction import checks, questions
-from runcast.prediction.answers import COLUMNS, Prediction, answer
-from runcast.prediction.library import Library
+from runcast.prediction.answers import Prediction as Prediction, answer
+from runcast.prediction.estimates import Evidence as Evidence
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import at_site, find_task, last_run, no_runs
 from runcast.prediction.warnings import Caution
-from runcast.run import SCHEDULERS, Job, Task, Value
+from runcast.resources import COLUMNS
+from runcast.run import Job, Task, Value
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
 
 if TYPE_CHECKING:
     from runcast.readers.table.reader import Questions
 
-_FIGURE = re.compile(r"(?<![\w\"])\d[\d.,e+]* ?([kMGT]B?|B)?\b")
 _MOST_WARNINGS = 30
 
 
@@ -43,9 +44,8 @@ def predict(
     """
     chosen = settings.load(risk)
     with open_store(store) as opened:
-        library = Library(opened.folder, opened)
         job, assumed, unused = question(opened, task, features, user)
-        (prediction,) = answer(library, [job], chosen)
+        (prediction,) = answer(FreshModels(opened), [job], at_site(chosen, opened))
         if not prediction.evidence:
             raise InputError(
                 f'no run of "{task}" completed or was killed at a limit, so nothing tells how much it needs. '
@@ -57,15 +57,12 @@ def predict(
 def question(
     store: Store, task: str, features: Mapping[str, Any] | None, user: str | None
 ) -> tuple[Job, dict[str, Value], list[Caution]]:
-    """The checked job, what was assumed of it, and warnings. A scheduler's job is like the last of its name."""
+    """The checked job, what was assumed of it, and warnings."""
     given = {} if features is None else dict(features)
     values = {name: value for name in given if (value := _value(name, given[name])) is not None}
-    found = questions.find_task(store, task, user, or_stem=True)
+    found = find_task(store, task, user, or_stem=True)
     job, unused = checks.checked_job(store, questions.job_of(found, values))
-    last = next(store.runs([found], latest=1), None) if found.owner or store.first_source(found) in SCHEDULERS else None
-    usual = {name: value for name, value in known_of(last, {}).items() if name in questions.FIELDS} if last else {}
-    assumed: dict[str, Any] = {name: value for name, value in usual.items() if name not in values}
-    return replace(job, **assumed), assumed, unused
+    return *questions.completed(job, last_run(store, found)), unused
 
 
 def _value(name: str, given: Any) -> Value | None:
@@ -83,8 +80,9 @@ def predict_table(
 ) -> Any:
     """`predict` for each row of a pandas or polars frame, a list of dicts, or a file with a plain table.
 
-    Gives the same kind of table (dicts for a file) with `expected_s`, `limit_s`, `expected_memory_bytes` and
-    `limit_memory_bytes` added. `task` is for rows that name none. Warnings go through Python's `warnings`.
+    Gives the same kind of table (dicts for a file) with `expected_s`, `limit_s`, `expected_memory_bytes`,
+    `limit_memory_bytes`, `ask_s` and `ask_memory_bytes` added. `task` is for rows that name none. Warnings go through
+    Python's `warnings`.
     """
     import warnings
 
@@ -106,10 +104,11 @@ def answer_table(
     chosen = settings.load(risk)
     place, asked = _read(table, task)
     with open_store(store) as opened:
-        library = Library(opened.folder, opened)
         jobs = checks.checked_table(opened, _jobs(opened, asked, place, user), asked.header, Path(place))
-        predictions = answer(library, jobs, chosen)
-    return asked, predictions
+        last = cache(partial(last_run, opened))
+        pairs = [questions.completed(job, last(Task(job.task, job.user or ""))) for job in jobs]
+        predictions = answer(FreshModels(opened), [job for job, _ in pairs], at_site(chosen, opened))
+    return asked, [replace(each, assumed=assumed) for each, (_, assumed) in zip(predictions, pairs, strict=True)]
 
 
 def _read(table: Any, task: str | None) -> tuple[str, "Questions"]:
@@ -133,28 +132,29 @@ def _jobs(store: Store, asked: "Questions", place: str, user: str | None) -> lis
     for line, job in zip(asked.lines, asked.jobs, strict=True):
         try:
             if (key := (job.task, job.user or user)) not in found:
-                found[key] = questions.find_task(store, job.task or _only_task(store), key[1], or_stem=True)
+                found[key] = find_task(store, job.task or _only_task(store), key[1], or_stem=True)
             sizes = {k: questions.parse_text(k, str(v)) for k, v in job.features.items() if str(v).startswith("@")}
         except InputError as error:
             raise InputError(f"{place}, line {line}: {error}") from None
-        jobs.append(questions.of_task(replace(job, features={**job.features, **sizes}), found[key]))
+        name, owner = found[key]
+        jobs.append(replace(job, task=name, user=owner or None, features={**job.features, **sizes}))
     return jobs
 
 
 def _only_task(store: Store) -> str:
     if len(names := {info.name for info in store.tasks()}) != 1:
-        raise InputError("no task is named. Add a `task` column, or give TASK.") if names else questions.no_runs(store)
+        raise InputError("no task is named. Add a `task` column, or give TASK.") if names else no_runs(store)
     return names.pop()
 
 
 def summarised(predictions: Sequence[Prediction]) -> list[str]:
     """Warnings that differ only in their figures are given once, for the row whose limit is widest."""
-    alike: dict[tuple[str, str], dict[int, str]] = {}
+    alike: dict[tuple[str, ...], dict[int, str]] = {}
     for row, prediction in enumerate(predictions):
         for caution in prediction.warnings:
-            alike.setdefault((prediction.task, _FIGURE.sub("", caution.message)), {})[row] = caution.message
+            alike.setdefault((prediction.task, caution.kind, caution.subject), {})[row] = caution.message
     messages = []
-    for (task, _), rows in alike.items():
+    for (task, *_), rows in alike.items():
         row = max(rows, key=lambda row: (predictions[row].limit_s or 1) / (predictions[row].expected_s or 1))
         others = f" (and {len(rows) - 1:,} more like it)" * (len(rows) > 1)
         messages.append(f"{task}, row {row + 1}{others}: {rows[row]}")

@@ -5,9 +5,12 @@ from pathlib import Path
 
 from runcast import settings
 from runcast.errors import InputError
-from runcast.prediction.questions import find_task
+from runcast.prediction.lookup import find_task
 from runcast.progress import Progress, silent
-from runcast.report.page import checked_path
+from runcast.report.compare_page import write_comparison as write_comparison
+from runcast.report.forecast_page import write_forecast as write_forecast
+from runcast.report.page import checked_path as checked_path
+from runcast.report.select_page import write_selection as write_selection
 from runcast.report.store_page import write_store_page
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath

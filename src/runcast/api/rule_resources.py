@@ -6,16 +6,16 @@ from runcast.workflows.snakemake.resources import ResourceFunction, resource_fun
 
 
 def snakemake_mem_mb(default: int, *, risk: float | None = None, store: StorePath = None) -> ResourceFunction:
-    """For `mem_mb=`: the limit for this job's inputs, wildcards and threads, times the attempt.
+    """For `mem_mb=`: the ask for this job's inputs, wildcards and threads, times the attempt.
 
-    `default`, in MB, holds until the rule has a trained model.
+    `default`, in MB, holds until the rule has 10 runs, unless they show it to be too low.
     """
     return resource_function("memory", default, locate(store), settings.load(risk))
 
 
 def snakemake_runtime(default: int, *, risk: float | None = None, store: StorePath = None) -> ResourceFunction:
-    """For `runtime=`: the limit for this job's inputs, wildcards and threads, times the attempt.
+    """For `runtime=`: the ask for this job's inputs, wildcards and threads, times the attempt.
 
-    `default`, in minutes, holds until the rule has a trained model.
+    `default`, in minutes, holds until the rule has 10 runs, unless they show it to be too low.
     """
     return resource_function("time", default, locate(store), settings.load(risk))

@@ -8,10 +8,15 @@ from runcast.api.training import train
 from runcast.errors import InputError
 from runcast.evaluation.select.commons import Commons
 from runcast.evaluation.select.pipeline import Settled, select_model
-from runcast.evaluation.select.result import Member, Selection, SelectionPolicy
+from runcast.evaluation.select.result import (
+    FILTERS as FILTERS,
+    Member as Member,
+    Scores as Scores,
+    Selection as Selection,
+    SelectionPolicy,
+)
 from runcast.models.catalog import check_seed
-from runcast.prediction.library import MOST_RUNS
-from runcast.prediction.questions import find_task
+from runcast.prediction.lookup import find_task, runs_of
 from runcast.progress import Progress, silent
 from runcast.store import published
 from runcast.store.database import open_store
@@ -42,13 +47,13 @@ def select(
     with open_store(store) as opened:
         found = find_task(opened, task, user)
         # As training reads them, so that it makes the winner again from the same split.
-        runs, machines = list(opened.runs([found], latest=MOST_RUNS)), opened.machines()
-    stored = published.load(opened.folder, ("commons", *found), Commons)
+        runs, machines = runs_of(opened, found), opened.machines()
+    stored = published.load_or_withdraw(opened.folder, ("commons", *found), Commons)
     selection, built = select_model(task, runs, machines, how, stored, progress)
-    if not opened.can_write:
-        selection = replace(selection, notes=(*selection.notes, "The store is read-only, so the commons isn't kept."))
-    elif built is not stored:
-        published.publish(opened.folder, ("commons", *found), built)
+    if not (opened.can_write and (built is stored or published.publish(opened.folder, ("commons", *found), built))):
+        selection = replace(
+            selection, notes=(*selection.notes, "The store is read-only or full, so the commons isn't kept.")
+        )
     if use:
         train(task, model=selection.winner, seed=seed, user=user, store=store)
     return replace(selection, in_use=use)
@@ -57,7 +62,7 @@ def select(
 def commons(task: str, *, user: str | None = None, store: StorePath = None) -> tuple[Member, ...]:
     """The models that `select` last built for a task, with their scores on the validation runs."""
     with open_store(store) as opened:
-        stored = published.load(opened.folder, ("commons", *find_task(opened, task, user)), Commons)
+        stored = published.load_or_withdraw(opened.folder, ("commons", *find_task(opened, task, user)), Commons)
     if stored is None:
         raise InputError(f'"{task}" has no model commons yet. Build it with `runcast select`, without --list.')
     return stored.members

@@ -61,7 +61,7 @@ def _settings() -> Finding:
         settings.load()
     except RuncastError as error:
         return Finding("settings", "problem", str(error), "Until then, `runcast sbatch` submits jobs unchanged.")
-    return Finding("settings", "ok", ", ".join(str(path) for path in settings.files() if path.is_file()) or "defaults")
+    return Finding("settings", "ok", ", ".join(map(str, settings.files())) or "defaults")
 
 
 def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:

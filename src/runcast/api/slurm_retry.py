@@ -9,8 +9,9 @@ from dataclasses import asdict, dataclass, replace
 
 from runcast import settings as configured
 from runcast.errors import InputError
-from runcast.run import RESOURCES, Resource, Run
-from runcast.schedulers.slurm import accounting, limits, programs, queue, recovery, rerun, site
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Run, current_user
+from runcast.schedulers.slurm import accounting, limits, queue, recovery, rerun, site
 from runcast.schedulers.slurm.recipe import Recipe
 from runcast.schedulers.slurm.site import Partition
 from runcast.store import spool
@@ -83,7 +84,7 @@ def _killed(job_id: str, cluster: str | None, store: Store | None) -> dict[Resou
     """The last attempts that ran out of something; with a store, only those that haven't been retried."""
     waiting = {job.id for job in queue.queued(ids=[job_id], cluster=cluster)}
     last = {member: run for member, run in _last_attempts(job_id, cluster, waiting).items() if member not in waiting}
-    if stranger := next((run.user for run in last.values() if run.user != programs.current_user()), None):
+    if stranger := next((run.user for run in last.values() if run.user != current_user()), None):
         raise InputError(f"job {job_id} is {stranger}'s. Only its owner can retry it.")
     if any("+" in member for member in last):
         raise InputError(f"job {job_id} is heterogeneous, and retry can't raise one part of it. Resubmit it by hand.")
@@ -119,13 +120,13 @@ def _remember(
     store: Store, new_id: str, killed: Sequence[Run], ours: Submission | None, recipe: Recipe, partition: Partition
 ) -> None:
     """The rerun is the same task with the same features, and the user's request is still the first one."""
-    first, request = killed[0], recipe.request()
+    first, asked = killed[0], limits.limits_of(recipe.request(), partition)
     run = replace(
         ours.run if ours else Run(task=first.task, source="sbatch", cluster=first.cluster, user=first.user),
         id=new_id,
         submitted=time.time(),
-        user_requested_s=limits.asked_time(request, partition) or limits.NO_LIMIT_S,
-        user_requested_memory_bytes=limits.asked_memory(request, partition) or first.requested_memory_bytes,
+        user_requested_s=asked["time"].asked or limits.NO_LIMIT_S,
+        user_requested_memory_bytes=asked["memory"].asked or first.requested_memory_bytes,
     )
     spool.write(store.folder, Submission(run, asdict(recipe)))
     with store.transaction():

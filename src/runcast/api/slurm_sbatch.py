@@ -8,13 +8,13 @@ from pathlib import Path
 
 from runcast import settings as configured
 from runcast.errors import InputError, RuncastError
-from runcast.run import Run
+from runcast.run import Run, current_user
 from runcast.schedulers.slurm import background, draft, options, programs, queue, script, site
-from runcast.schedulers.slurm.draft import Draft
-from runcast.schedulers.slurm.limits import NO_LIMIT_S, Decision
+from runcast.schedulers.slurm.draft import Change, Draft
+from runcast.schedulers.slurm.limits import NO_LIMIT_S
 from runcast.settings import Settings
 from runcast.store import spool
-from runcast.store.folder import StorePath, locate, prepare
+from runcast.store.folder import StorePath, check_writable, locate, prepare
 from runcast.units import parse_number
 
 # Not a timeout: then the job may be in the queue after all, and would run twice.
@@ -31,7 +31,7 @@ class Plan:
 
     arguments: Sequence[str]
     stdin: bytes | None = None
-    decisions: Sequence[Decision] = ()
+    decisions: Sequence[Change] = ()
     warnings: Sequence[str] = ()
     obstacle: str | None = None
     draft: Draft | None = None
@@ -46,6 +46,15 @@ class Plan:
     @property
     def command(self) -> list[str]:
         return ["sbatch", *self.changes, *self.arguments]
+
+
+def own_options(words: Sequence[str]) -> tuple[dict[str, str], list[str], bool]:
+    """Every option's value; the arguments without runcast's own; and whether the script comes on stdin."""
+    line, ours = options.parse(words, script.is_script), options.OUR_FLAGS | options.OUR_VALUES
+    for name, value, _ in line.options:
+        if name in ours and bool(value) == (name in options.OUR_FLAGS):
+            raise InputError(f"--{name} takes {'no' if value else 'a'} value. See `runcast sbatch --help`.")
+    return line.values, line.words(ours), draft.reads_stdin(line)
 
 
 def plan(
@@ -66,8 +75,8 @@ def plan(
     try:
         so_far = replace(so_far, draft=(read := draft.read(options.parse(arguments, script.is_script), stdin)))
         folder = locate(store)
-        if not dry_run:
-            prepare(folder)  # if we couldn't remember the user's request, models would learn from our limit
+        # If we couldn't remember the user's request, models would learn from our limit.
+        (check_writable if dry_run else prepare)(folder)
         so_far = replace(so_far, folder=folder)
         so_far = replace(so_far, settings=(settings := _settings(read, risk, lower_memory)))
         if "," in (cluster := read.request.get("clusters") or "") or cluster == "all":
@@ -78,10 +87,10 @@ def plan(
             raise InputError("with --quiet in the script, sbatch doesn't tell the job's id")
         from runcast.schedulers.slurm.advice import advise  # here, so that even a broken numpy is only an obstacle
 
-        advice = advise(read, where, folder, settings, thrifty or "thrifty" in read.wishes)
+        decisions, warnings = advise(read, where, folder, settings, thrifty or "thrifty" in read.wishes)
     except Exception as error:
         return replace(so_far, obstacle=_told(error))
-    return replace(so_far, decisions=advice.decisions, warnings=advice.warnings)
+    return replace(so_far, decisions=decisions, warnings=warnings)
 
 
 def submit(
@@ -119,7 +128,7 @@ def _settings(read: Draft, risk: float | None, lower_memory: bool) -> Settings:
     if risk is None and "risk" in read.wishes and (risk := parse_number(read.wishes["risk"])) is None:
         raise InputError(f'"--risk {read.wishes["risk"]}" on a #RUNCAST line is no number. Give one such as 0.05')
     settings = configured.load(risk)
-    return replace(settings, lower_memory=lower_memory or "lower-memory" in read.wishes or settings.lower_memory)
+    return settings._replace(lower_memory=lower_memory or "lower-memory" in read.wishes or settings.lower_memory)
 
 
 def _remember(planned: Plan, job_id: str, cluster: str | None) -> None:
@@ -132,7 +141,7 @@ def _remember(planned: Plan, job_id: str, cluster: str | None) -> None:
         id=job_id,
         cluster=cluster,
         source="sbatch",
-        user=programs.current_user(),
+        user=current_user(),
         submitted=time.time(),
         user_requested_s=asked["time"] or NO_LIMIT_S if "time" in asked else None,
         user_requested_memory_bytes=asked.get("memory"),

@@ -4,8 +4,10 @@ import time
 from dataclasses import dataclass
 
 from runcast.errors import InputError
-from runcast.prediction.library import Library
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import SAMPLING_NOTE
 from runcast.progress import Progress, silent
+from runcast.run import current_user
 from runcast.schedulers.slurm import accounting, programs, site
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
@@ -43,7 +45,13 @@ def sync(
     now = time.time()
     if since is not None and since > now:
         raise InputError("--since is in the future. Give a past date, or an age such as 30d.")
-    name = cluster or site.configuration().get("ClusterName", "")
+    try:
+        config = site.configuration(cluster)
+    except programs.SlurmError:
+        if not cluster:
+            raise
+        config = {}  # its accounts can be read while its controller is down
+    name = cluster or config.get("ClusterName", "")
     key = cursor_key(name, all_users)
     with open_store(store, write=True) as opened:
         cursor = opened.note(key)
@@ -51,12 +59,14 @@ def sync(
         # A later start would leave a gap behind the cursor for good.
         start = resume if since is None else since if cursor is None else min(since, resume)
         new, updated = _pull(opened, key, start, now, all_users, cluster, progress)
-        Library(opened.folder, opened).train_stale(progress)
+        if sampling_s := site.sampling_s(config):
+            opened.leave_note(SAMPLING_NOTE, sampling_s)
+        FreshModels(opened).train_stale(progress)
     return Synced(name, start, now, new, updated)
 
 
 def cursor_key(cluster: str, all_users: bool) -> str:
-    return f"sync {cluster} {'*' if all_users else programs.current_user()}"
+    return f"sync {cluster} {'*' if all_users else current_user()}"
 
 
 def _pull(

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from runcast.api.listing import chosen_tasks, infos_of
+from runcast.api.listing import chosen_tasks
 from runcast.models import catalog
-from runcast.prediction.library import Library
-from runcast.prediction.questions import no_runs
-from runcast.prediction.task_model import Evidence
+from runcast.prediction.estimates import Evidence
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import chosen_model, find_task, members, no_runs
 from runcast.progress import Progress, silent
-from runcast.run import Resource
+from runcast.resources import Resource
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
 
@@ -38,18 +38,21 @@ def train(
         catalog.learner(str(model))
     catalog.check_seed(seed or 0)
     with open_store(store) as opened:
-        chosen = chosen_tasks(opened, task, user)
-        if not (found := infos_of(opened, chosen)):
+        named = None if task is None else find_task(opened, task, user)
+        stored = chosen_tasks(opened, None, None if named else user)
+        if not (tasks := [named] if named else stored or [info.task for info in opened.tasks()]):
             raise no_runs(opened)
     with open_store(store, write=True) as opened:
         with opened.transaction():
-            for info in found:
+            for info in (info for each in tasks for info in members(opened, each) if model or seed is not None):
                 opened.choose_model(info.task, model or info.model, info.seed if seed is None else seed)
-        library = Library(opened.folder, opened)
-        evidence = library.train([info.task for info in found], progress)
-        if chosen is None:
-            library.train_stale(progress)
-    return [
-        Trained(task=info.name, user=info.owner or None, model=model or info.model, evidence=known)
-        for info, known in zip(found, evidence, strict=True)
-    ]
+        models = FreshModels(opened, stale_share=0)
+        evidence = models.train(tasks, progress)
+        if task is None and user is None:
+            models.train_stale(progress)
+        return [
+            Trained(
+                task=each.name, user=each.owner or None, model=chosen_model(members(opened, each))[0], evidence=known
+            )
+            for each, known in zip(tasks, evidence, strict=True)
+        ]

@@ -15,8 +15,8 @@ import numpy as np
 from runcast.campaigns.campaign import FRACTION, Campaign, Setting
 from runcast.campaigns.plan import Planned, expected_job, planned
 from runcast.errors import InputError, suggestion
-from runcast.prediction.task_model import TaskModel
-from runcast.prediction.training import fit_task_model
+from runcast.prediction.task.model import TaskModel
+from runcast.prediction.task.training import fit_task_model
 from runcast.progress import Progress
 from runcast.run import Job, Run
 

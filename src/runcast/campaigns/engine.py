@@ -10,7 +10,7 @@ from runcast.readers.campaign import Result
 Seen = Result | Literal["going", "never started"]
 
 
-class Engine(Protocol):
+class Backend(Protocol):
     def start(self, attempts: Sequence[Attempt], machine: Machine) -> None:
         """Start attempts whose orders are placed. They go on if we die."""
 

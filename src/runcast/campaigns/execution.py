@@ -12,7 +12,7 @@ from runcast.campaigns import attempts, budget, cutting
 from runcast.campaigns.attempts import Attempt, Order
 from runcast.campaigns.budget import Bid, Cost
 from runcast.campaigns.campaign import FRACTION, Campaign, Machine, filled
-from runcast.campaigns.engine import Engine
+from runcast.campaigns.engine import Backend
 from runcast.campaigns.local import LocalEngine
 from runcast.campaigns.plan import Planned, job_for
 from runcast.campaigns.slurm import Slurm
@@ -20,7 +20,7 @@ from runcast.campaigns.spec import RESOURCES
 from runcast.errors import RuncastError
 from runcast.measurement.inputs import describe_inputs
 from runcast.readers.campaign import Result
-from runcast.run import Job, Run
+from runcast.run import CAMPAIGN_JOBS, Job, Run
 
 _MOST_FAILURES = 3  # at one scale on one machine, with no success there
 _GROWTH = 4  # of the finished runs, from one forecast to the next and from one job array to the next
@@ -99,7 +99,7 @@ class Execution:
             waited_s += pause
             time.sleep(pause)
 
-    def _engine(self, attempt: Attempt) -> Engine:
+    def _engine(self, attempt: Attempt) -> Backend:
         return self.slurm if attempt.order.batch else self.local
 
     def _collect(self, scale: str) -> bool:
@@ -221,4 +221,4 @@ def _resources(run: Planned) -> list[int]:
 
 
 def _batch_name(machine: Machine) -> str | None:
-    return f"runcast-{os.urandom(6).hex()}" if machine.partition else None
+    return f"{CAMPAIGN_JOBS}{os.urandom(6).hex()}" if machine.partition else None

@@ -11,11 +11,12 @@ from runcast.campaigns import worker
 from runcast.campaigns.attempts import ACCOUNTED, LOG, Attempt, Claim
 from runcast.campaigns.campaign import Machine
 from runcast.campaigns.engine import Seen
+from runcast.engines import SLURM_MEMORY, SLURM_TIME
 from runcast.readers.campaign import Result
-from runcast.run import KILLED_FOR, Run
+from runcast.resources import KILLS
+from runcast.run import CAMPAIGN_JOBS, Run
 from runcast.schedulers.slurm import accounting, queue
 from runcast.schedulers.slurm.programs import SlurmError
-from runcast.schedulers.slurm.units import format_memory, format_time
 
 _START_UP_S = 60.0  # for the worker, on top of the command's limit
 _ASK_EVERY_S = (2.0, 30.0)  # a tenth of the time since the last submission, within these
@@ -29,12 +30,12 @@ def arguments(attempts: Sequence[Attempt], machine: Machine) -> list[str]:
     longest = max(attempt.order.limit_s for attempt in attempts)
     return [
         f"--partition={machine.partition}",
-        f"--time={format_time(min(longest + _START_UP_S, machine.time_s or math.inf))}",
+        f"--time={SLURM_TIME.text(min(longest + _START_UP_S, machine.time_s or math.inf))}",
         f"--nodes={order.nodes}",
         "--ntasks-per-node=1",
         f"--cpus-per-task={math.ceil((job.cpus or 1) / order.nodes)}",
         *([f"--gres=gpu:{math.ceil(job.gpus / order.nodes)}"] if job.gpus else []),
-        *([f"--mem={format_memory(machine.memory_bytes)}"] if machine.memory_bytes else []),
+        *([f"--mem={SLURM_MEMORY.text(machine.memory_bytes)}"] if machine.memory_bytes else []),
         "--output=/dev/null",
         *machine.options,
         "--no-requeue",
@@ -110,7 +111,7 @@ class Slurm:
             return
         self.asked, self.accounts = now, {}
         try:
-            self.queued = [job for job in queue.queued() if job.name.startswith("runcast-")]
+            self.queued = [job for job in queue.queued() if job.name.startswith(CAMPAIGN_JOBS)]
         except SlurmError:
             if self.queued is None:  # once it has answered, silence is a busy controller, and the jobs go on
                 raise
@@ -126,7 +127,7 @@ class Slurm:
 def _with_account(run: Run, account: Run) -> Run:
     return replace(
         run,
-        state=account.state if account.state in KILLED_FOR.values() else run.state,
+        state=account.state if account.state in KILLS else run.state,
         peak_memory_bytes=max(run.peak_memory_bytes or 0, account.peak_memory_bytes or 0) or None,
         requested_memory_bytes=account.requested_memory_bytes if account.state == "out_of_memory" else None,
     )

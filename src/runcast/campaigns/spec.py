@@ -2,15 +2,14 @@
 
 import math
 import os
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from runcast.campaigns.campaign import FRACTION, LOCAL, Campaign, Input, Machine, Setting, Sweep, placeholders
-from runcast.campaigns.toml_table import Table
 from runcast.errors import InputError, suggestion
 from runcast.run import FIELDS, Scale
+from runcast.toml_table import Table, read_toml
 
 RESOURCES = ("cpus", "gpus", "nodes")
 """The parameters that are also asked of Slurm."""
@@ -24,13 +23,7 @@ _ARRAY = 500  # members at most; Slurm's default MaxArraySize is 1001
 
 
 def load(file: Path, folder: Path | None = None) -> Campaign:
-    try:
-        top = Table(file, tomllib.loads(file.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}. Name a campaign's TOML file.") from None
-    except ValueError as error:
-        raise InputError(f"{file} isn't valid TOML: {error}.") from None
-    top.allow(("task", "command", "budget", "parameters", "inputs", "machines", *_SCALES))
+    top = read_toml(file).allow(("task", "command", "budget", "parameters", "inputs", "machines", *_SCALES))
     top.require("command", '["simulate", "--size", "{size}"]')
     top.require("budget", '"1h"')
     inputs = {name: _input(top.table("inputs"), name) for name in top.table("inputs").entries}
@@ -44,7 +37,7 @@ def load(file: Path, folder: Path | None = None) -> Campaign:
     return Campaign(
         task=top.text("task", file.stem),
         command=top.words("command"),
-        budget_s=top.duration("budget") or 0,
+        budget_s=top.amount("budget", "time") or 0,
         sweeps=tuple(sweeps),
         inputs=inputs,
         home=file.resolve().parent,
@@ -76,7 +69,7 @@ def _input(inputs: Table, name: str) -> Input:
     if not isinstance(cut, bool):
         cut = table.words("cut")
         _check_placeholders(table, "cut", ("input", "output", FRACTION, "here"))
-    header = table.count("header", 0, least=0) if "header" in table.entries else None
+    header = table.whole("header", 0, least=0) if "header" in table.entries else None
     return Input(os.path.expanduser(table.text("path")), cut, header)
 
 
@@ -84,14 +77,14 @@ def _machine(machines: Table, name: str) -> Machine:
     table = machines.table(name)
     if name == LOCAL:
         table.allow(("parallel", "time"))
-        return Machine(name, table.count("parallel", 1), table.duration("time"))
+        return Machine(name, table.whole("parallel", 1), table.amount("time", "time"))
     table.allow(("parallel", "time", "partition", "memory", "options")).require("time", '"1h"')
     return Machine(
         name,
-        parallel=min(table.count("parallel", _ARRAY), _ARRAY),
-        time_s=table.duration("time"),
+        parallel=min(table.whole("parallel", _ARRAY), _ARRAY),
+        time_s=table.amount("time", "time"),
         partition=table.text("partition", name),
-        memory_bytes=table.size("memory"),
+        memory_bytes=table.amount("memory", "memory"),
         options=table.words("options"),
     )
 
@@ -114,7 +107,7 @@ def _sweep(
                 "machines", f'names "{name}", but there is no [machines.{name}].{suggestion(name, machines)}'
             )
     chosen = tuple(machines[name] for name in names)
-    return Sweep(scale, parameters, table.count("sample", _SAMPLE), table.count("repeats", 1), chosen)
+    return Sweep(scale, parameters, table.whole("sample", _SAMPLE), table.whole("repeats", 1), chosen)
 
 
 def _parameters(table: Table, inputs: Mapping[str, Input]) -> dict[str, Sequence[Setting]]:
@@ -146,7 +139,7 @@ def _range(table: Table) -> Sequence[Setting]:
     log = table.take("log", lambda value: isinstance(value, bool), "true or false", False)
     wanted = "a number above 0, as log is set" if log else "a number"
     low, high = (table.take(end, lambda v: _is_number(v) and (v > 0 or not log), wanted) for end in ("from", "to"))
-    count = table.count("count", _FINE, least=2)
+    count = table.whole("count", _FINE, least=2)
     shares = (step / (count - 1) for step in range(count))
     values = (low * (high / low) ** share if log else low + (high - low) * share for share in shares)
     whole = isinstance(low, int) and isinstance(high, int)

@@ -5,9 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from runcast.campaigns.advice import WantedRun
-from runcast.campaigns.campaign import Setting
-from runcast.campaigns.summary import Entry, Summary
+from runcast.api.campaigns import Entry, Setting, Summary, WantedRun
 from runcast.cli import output
 from runcast.units import counted, format_duration
 

@@ -1,8 +1,11 @@
 """The options that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
+
+from runcast.errors import InputError, RuncastError
 
 
 def _inherit_store(context: click.Context, _: click.Parameter, value: Path | None) -> Path | None:
@@ -13,12 +16,10 @@ def _inherit_store(context: click.Context, _: click.Parameter, value: Path | Non
 
 
 def complete_task(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-    from runcast.errors import RuncastError
-    from runcast.store.database import open_store
+    from runcast.api.listing import task_names
 
     try:
-        with open_store(context.params.get("store")) as opened:
-            return sorted({info.name for info in opened.tasks() if info.name.startswith(start)})
+        return [name for name in task_names(context.params.get("store")) if name.startswith(start)]
     except RuncastError:
         return []
 
@@ -45,3 +46,13 @@ risk = click.option(
 )
 user = click.option("--user", metavar="NAME", help="Whose job name it is. Default: yours, or the only user who has it.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="The same seed gives the same result.")
+
+
+def assignments(words: Iterable[str]) -> dict[str, str]:
+    values = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not (name and equals and text):
+            raise InputError(f'"{word}" is not NAME=VALUE, such as reads=48e6 or input=@sample.fastq.')
+        values[name] = text
+    return values

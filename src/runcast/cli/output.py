@@ -61,7 +61,7 @@ def as_json(result: object) -> None:
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A table for programs: None is an empty cell, and no cell is a formula to a spreadsheet."""
-    from runcast.readers.table.csv_cells import write_csv
+    from runcast.api.frames import write_csv
 
     write_csv(sys.stdout, header, rows)
 

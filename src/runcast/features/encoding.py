@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Bools, Floats
-from runcast.run import SCHEDULERS, Job, Value
+from runcast.run import Job, Value
 
 Machines = Mapping[str, Mapping[str, Value]]
 
@@ -34,7 +34,7 @@ def known_of(job: Job, machines: Machines) -> dict[str, Value]:
     """The job's features, what it is given, its user's requests, and its machine's properties."""
     fields = {name: getattr(job, name) for name in FIELDS_AS_FEATURES}
     # A person's request tells of the job. A workflow's is a formula, often ours, that grows with each retry.
-    if job.source in SCHEDULERS or job.source in (None, "table"):
+    if job.scheduled or job.source in (None, "table"):
         fields |= {"requested_s": job.request("time"), "requested_memory_bytes": job.request("memory")}
     stated = {name: value for name, value in fields.items() if value is not None}
     return {**machines.get(job.machine or "", {}), **job.features, **stated}

@@ -3,19 +3,22 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.run import KILLED_FOR, SCHEDULERS, Job, Resource, stem
+from runcast.engines import ENGINES, engine_of
+from runcast.resources import RESOURCES, Resource, ResourceRow
+from runcast.run import Job, is_account, stem
 
 Columns = Mapping[str, Sequence[Any]]
 
 TABLE_FIELDS = (
-    "task", "user", "machine", "source", "state", "features", "cpus", "nodes", "submitted", "started", "ended",
-    "runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes",
+    "task", "job_name", "user", "machine", "source", "state", "features", "cpus", "nodes", "submitted", "started",
+    "ended", "runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes",
     "user_requested_s", "user_requested_memory_bytes",
 )  # fmt: skip
 
@@ -27,7 +30,6 @@ UNTIMED = -1e10
 
 _LEAST = 1e-3  # a run time of zero is real, but has no logarithm
 _MIXER = np.int64(0x2545F4914F6CDD1D)
-_SCHEDULER, _TABLE, _OTHER = range(3)
 _STATES = {None: 0, "completed": 1, "timeout": 2, "out_of_memory": 3, "failed": 4, "cancelled": 5}
 
 
@@ -35,14 +37,17 @@ _STATES = {None: 0, "completed": 1, "timeout": 2, "out_of_memory": 3, "failed": 
 class JobTable:
     """Jobs, as they bear on one resource. Names are hashes, and unknown numbers are NaN."""
 
-    user: Ints  # the task's owner; 0 for none
-    task: Ints  # with its owner, as is the stem
-    stem: Ints
+    user: Ints  # whose job it is; 0 for a run that speaks for anyone
+    name: Ints
+    stem_name: Ints
     machine: Ints
     features: Ints  # of their JSON, as stored; 0 for none
-    scheduled: Bools  # a scheduler gave the account of it
+    engine: Ints  # its place in `ENGINES`
+    scheduled: Bools  # a person submitted it to a scheduler
+    accounted: Bools  # a scheduler measured it
     cpus: Floats
     nodes: Floats
+    width: Floats  # how many times over a limit is reserved: on each CPU, or on each node
     request: Floats  # the user's own, never a limit that we set
     submitted: Floats
     ended: Floats
@@ -57,9 +62,13 @@ class JobTable:
     def take(self, rows: Ints | Bools | slice) -> "JobTable":
         return JobTable(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def width(self, resource: Resource) -> Floats:
-        """How many times over a limit is reserved: on each CPU, or on each node."""
-        return _first(self.cpus if resource == "time" else self.nodes, 1.0)
+    @property
+    def task(self) -> Ints:
+        return mixed(self.user, self.name)
+
+    @property
+    def stem(self) -> Ints:
+        return mixed(self.user, self.stem_name)
 
     def telling(self) -> Bools:
         """The runs that show what success takes, or a lower bound on it."""
@@ -72,24 +81,22 @@ class JobTable:
 
 
 def tables_of(columns: Columns) -> dict[Resource, JobTable]:
-    """A log for each resource, from the columns named in `TABLE_FIELDS`."""
-    number = {name: np.array(columns[name], float) for name in TABLE_FIELDS[6:]}
-    for name in ("requested_s", "requested_memory_bytes"):
-        number[name][number[name] <= 0] = np.nan  # as for Slurm, 0 asks for no limit
-    runtime, peak = number["runtime_s"], number["peak_memory_bytes"]
-    seconds = _first(number["user_requested_s"], number["requested_s"])
-    memory = _first(number["user_requested_memory_bytes"], number["requested_memory_bytes"])
+    """A table for each resource, from the columns named in `TABLE_FIELDS`."""
+    number = {name: np.array(columns[name], float) for name in TABLE_FIELDS[7:]}
+    runtime, sources, state = number["runtime_s"], columns["source"], _mapped(columns["state"], _STATES.get)
     submitted, ended = _moments(number["submitted"], number["started"], number["ended"], np.nan_to_num(runtime))
-    source, state = _mapped(columns["source"], _origin), _mapped(columns["state"], _STATES.get)
-    scheduled = (source == _SCHEDULER) | ((source == _TABLE) & (number["requested_s"] > 0))
-    user = _mapped(columns["user"], hashed) * scheduled
+    names = [job_name or task for job_name, task in zip(columns["job_name"], columns["task"], strict=True)]
+    always, if_requested = (_mapped(sources, partial(is_account, requested_s=each)) > 0 for each in (None, 1.0))
+    scheduled = always | (if_requested & (number["requested_s"] > 0)) | (_mapped(columns["job_name"], bool) > 0)
     shared: dict[str, Any] = {
-        "user": user,
+        "user": _mapped(columns["user"], hashed) * scheduled,
+        "name": _mapped(names, hashed),
+        "stem_name": _mapped(names, lambda name: hashed(stem(name))),
         "machine": _mapped(columns["machine"], hashed),
         "features": _mapped(columns["features"], hashed),
-        "task": mixed(user, _mapped(columns["task"], hashed)),
-        "stem": mixed(user, _mapped(columns["task"], lambda name: hashed(stem(name)))),
+        "engine": _mapped(sources, lambda source: ENGINES.index(engine_of(source))).astype(np.int8),
         "scheduled": scheduled,
+        "accounted": scheduled | (_mapped(sources, lambda source: "+" in (source or "")) > 0),
         "cpus": number["cpus"],
         "nodes": number["nodes"],
         "submitted": submitted,
@@ -97,22 +104,24 @@ def tables_of(columns: Columns) -> dict[Resource, JobTable]:
         "completed": state == _STATES["completed"],
     }
 
-    def log(resource: Resource, used: Floats, bound: Floats, request: Floats) -> JobTable:
-        killed = state == _STATES[KILLED_FOR[resource]]
+    def table(row: ResourceRow) -> JobTable:
+        used, limit, killed = number[row.used], number[f"requested_{row.unit}"], state == _STATES[row.killed]
+        limit = np.where(limit > 0, limit, np.nan)  # as for Slurm, 0 asks for no limit
+        bound = np.fmax(used, limit) if row.is_peak else _first(used, limit)
         need = np.maximum(np.where(killed, KILLED_NEEDS * bound, used), _LEAST)
-        return JobTable(**shared, request=request, used=used, need=need, killed=killed)
+        request, width = _first(number[f"user_requested_{row.unit}"], limit), _first(number[row.reserved_on], 1.0)
+        return JobTable(**shared, width=width, request=request, used=used, need=need, killed=killed)
 
-    return {
-        "time": log("time", runtime, _first(runtime, number["requested_s"]), seconds),
-        "memory": log("memory", peak, np.fmax(peak, number["requested_memory_bytes"]), memory),
-    }
+    return {resource: table(row) for resource, row in RESOURCES.items()}
 
 
 def tables_of_jobs(jobs: Sequence[Job]) -> dict[Resource, JobTable]:
-    """For jobs that haven't run."""
+    """For jobs that are asked about, each of which is its `user`'s."""
     columns = {name: [getattr(job, name, None) for job in jobs] for name in TABLE_FIELDS}
     features = [json.dumps(dict(job.features), separators=(",", ":")) if job.features else None for job in jobs]
-    return tables_of(columns | {"features": features})
+    user, scheduled = _mapped(columns["user"], hashed), np.array([job.scheduled for job in jobs], bool)
+    tables = tables_of(columns | {"features": features})
+    return {resource: replace(table, user=user, scheduled=scheduled) for resource, table in tables.items()}
 
 
 def hashed(name: str | None) -> int:
@@ -138,12 +147,6 @@ def look_up(keys: Ints, wanted: Ints) -> tuple[Ints, Bools]:
 def among(keys: Ints, wanted: Ints) -> Bools:
     """`np.isin` for sorted keys, which is slow to import."""
     return look_up(keys, wanted)[1] if len(keys) else np.zeros(len(wanted), bool)
-
-
-def _origin(source: str | None) -> int:
-    if source in SCHEDULERS:
-        return _SCHEDULER
-    return _TABLE if source == "table" else _OTHER
 
 
 def _mapped(values: Sequence[Any], function: Callable[[Any], int | None]) -> Ints:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ MEDIAN = len(SCORES) // 2
 _STEP = SCORES[1] - SCORES[0]
 
 
+@lru_cache(maxsize=64)
 def score_of(risk: float) -> float:
     """The normal score that is exceeded with this probability."""
     low, high = -40.0, 40.0  # by bisection: `statistics` and scipy are slow to import

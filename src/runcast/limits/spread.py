@@ -75,12 +75,13 @@ class Spread:
     forest: QuantileForest | None
     scores: Floats  # for each of `LEVELS`, where on the uncalibrated quantiles it lies
     held_out: Floats  # the normal score of each run that was checked, under a calibration made without it
+    between: float  # the deviation between executions that their few errors can't show
 
     def distribution(self, cells: Floats, guesses: Floats) -> Distribution:
         parts = np.array_split(np.arange(len(cells)), len(cells) // _ROWS_AT_ONCE + 1)
         offsets = np.vstack([self._offsets(cells[rows], guesses[rows]) for rows in parts])
         unusual = np.maximum(guesses[:, 1] - np.exp(self.trend.high[1]), 0)
-        return Distribution(guesses[:, [0]] + offsets).widened(unusual)
+        return Distribution(guesses[:, [0]] + offsets).widened(np.hypot(unusual, self.between))
 
     def _offsets(self, cells: Floats, guesses: Floats) -> Floats:
         scale = self.trend.of(guesses)

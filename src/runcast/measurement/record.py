@@ -1,18 +1,16 @@
 """A measured command as a run: what it was, where it ran, and what it used."""
 
-import getpass
 import math
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
 from runcast.measurement.inputs import FilePath, describe_inputs, stamp
 from runcast.measurement.machine import machine_name
 from runcast.measurement.process import Usage, measure
-from runcast.run import WORKFLOW_RUN, Job, Run, Value
+from runcast.run import WORKFLOW_RUN, Job, Run, Value, current_user
 from runcast.store.spool import FileStamp, Measured
 
 Warn = Callable[[str], None]
@@ -56,9 +54,7 @@ def _stamps(paths: Sequence[FilePath], role: str, warn: Warn) -> tuple[FileStamp
 
 def _placed(job: Job) -> Job:
     """With what the surroundings say, where the caller didn't."""
-    known: dict[str, Any] = {"machine": machine_name(), **slurm_job()}
-    with suppress(KeyError, OSError):  # in a container, a user may have no name
-        known["user"] = getpass.getuser()
+    known: dict[str, Any] = {"machine": machine_name(), "user": current_user(), **slurm_job()}
     return replace(job, source="run", **{name: value for name, value in known.items() if getattr(job, name) is None})
 
 

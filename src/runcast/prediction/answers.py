@@ -1,44 +1,52 @@
-"""Jobs to predictions: the one path that every command takes."""
+"""Jobs to predictions: route, estimate, decide, and say why. It is the one path that every command takes."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from runcast.arrays import Bools, Floats
-from runcast.features.job_table import JobTable
-from runcast.limits.distribution import SCORES, Distribution
-from runcast.limits.thrifty import thrifty_limits
+from runcast.arrays import Floats
+from runcast.features.job_table import JobTable, tables_of_jobs
+from runcast.limits.estimates import Estimates
+from runcast.limits.policy import ENOUGH_TO_CUT, Bounds, Decisions, LimitPolicy, Reason, decide
 from runcast.prediction import warnings
-from runcast.prediction.history import NAME, Learned
-from runcast.prediction.history_warnings import about_history
-from runcast.prediction.library import Library
-from runcast.prediction.task_model import Evidence, TaskModel
+from runcast.prediction.estimates import Evidence
+from runcast.prediction.models import Models
+from runcast.prediction.questions import job_like
 from runcast.prediction.warnings import Caution
-from runcast.run import RESOURCES, Job, Resource, Task, Value
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Job, Run, Task, Value
 from runcast.settings import Settings
+from runcast.units import counted
 
-COLUMNS = ("expected_s", "limit_s", "expected_memory_bytes", "limit_memory_bytes")
+_RECENT = 200
+
+Adjust = Callable[[Resource, Bounds], Bounds]
+"""From the bounds that a job's own fields give, to those that its submitter knows of."""
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """One resource, for several jobs. Where nothing is known, the row is NaN and the evidence None."""
+class Ask(NamedTuple):
+    """One job's row of `Decisions`, with None for the unknown."""
 
-    distribution: Distribution
-    evidence: Sequence[Evidence | None]
-    warnings: Sequence[Sequence[Caution]]
-    jobs: JobTable
-    pooled: Bools  # which jobs were for the history model
-    learned: Learned | None  # what that model knew
+    expected: float | None
+    limit: float | None
+    wanted: float | None
+    amount: float | None
+    reason: Reason
+    too_low: bool
+    backed: bool
+    why: str  # it is left alone; empty if it isn't
+    alarm: str | None  # for one that is too low
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
-    """What a job is expected to take (the median), and the limits that it exceeds with probability `risk`, each.
+    """What a job is expected to take (the median), the limits that it exceeds with probability `risk`, and the asks.
 
-    A figure is None where no run tells of that resource. Memory is per node.
+    An ask is what would be submitted: the limit after every precaution, floor and rounding, or the job's own request
+    where that is left alone. A figure is None where no run tells of that resource. Memory is per node.
     """
 
     task: str
@@ -47,96 +55,120 @@ class Prediction:
     limit_s: float | None
     expected_memory_bytes: float | None
     limit_memory_bytes: float | None
+    ask_s: float | None = None
+    ask_memory_bytes: float | None = None
     evidence: Mapping[Resource, Evidence]
     warnings: tuple[Caution, ...]
     assumed: Mapping[str, Value] = field(default_factory=dict)  # taken from the last job of its name
+    asks: Mapping[Resource, Ask] = field(default_factory=dict, repr=False)  # for the commands; no part of the API
 
 
-def estimate(library: Library, jobs: Sequence[Job], resource: Resource) -> Estimates:
-    logs = np.full((len(jobs), len(SCORES)), np.nan)
-    evidence: list[Evidence | None] = [None] * len(jobs)
-    cautions: list[Sequence[Caution]] = [()] * len(jobs)
-    history, log, pooled = library.history_for(jobs, resource)
-    if history and pooled.any():
-        logs[pooled] = history.distribution(log.take(pooled)).logs
-        for row in np.flatnonzero(pooled).tolist():
-            evidence[row] = history.evidence(log, row)
-    for model, rows in _by_model(library, jobs, np.flatnonzero(~pooled).tolist(), resource):
-        asked = [jobs[row] for row in rows]
-        logs[rows] = model.distribution(asked).logs
-        for row, found in zip(rows, warnings.about_jobs(model, asked, resource), strict=True):
-            evidence[row], cautions[row] = model.evidence, found
-    return Estimates(Distribution(logs), evidence, cautions, log, pooled, history.learned if history else None)
+def bounds_of(jobs: JobTable, resource: Resource, settings: Settings, expected_s: Floats) -> Bounds:
+    """A scheduler's job that names no request has no limit; any other has none to fall back on."""
+    request = np.where(np.isnan(jobs.request) & jobs.scheduled, np.inf, jobs.request)
+    samples = np.nan_to_num(expected_s) / settings.sampling_s if RESOURCES[resource].is_peak else np.inf
+    return Bounds(request, jobs.engine, jobs.width, samples=samples)
 
 
-def _by_model(
-    library: Library, jobs: Sequence[Job], rows: Sequence[int], resource: Resource
-) -> list[tuple[TaskModel, list[int]]]:
-    """Tasks that borrow from one stem share a model, and are answered together."""
-    by_task = defaultdict(list)
-    for row in rows:
-        by_task[Task(jobs[row].task, jobs[row].owner)].append(row)
-    groups: dict[int, tuple[TaskModel, list[int]]] = {}
-    for task, members in by_task.items():
-        if model := library.model_for(task, resource):
-            groups.setdefault(id(model), (model, []))[1].extend(members)
-    return list(groups.values())
+def answer(
+    models: Models, jobs: Sequence[Job], settings: Settings, *, thrifty: bool = False, adjust: Adjust | None = None
+) -> list[Prediction]:
+    asks: list[dict[Resource, Ask]] = [{} for _ in jobs]
+    evidence: list[dict[Resource, Evidence]] = [{} for _ in jobs]
+    cautions: list[list[Caution]] = [[] for _ in jobs]
+    own_runs: list[list[int]] = [[] for _ in jobs]
+    expected_s = np.zeros(len(jobs))
+    for resource, table in tables_of_jobs(jobs).items():
+        for part in models.parts(jobs, table, resource):
+            bounds = bounds_of(table.take(part.rows), resource, settings, expected_s[part.rows])
+            bounds = adjust(resource, bounds) if adjust else bounds
+            decisions = decide(part.estimates, bounds, LimitPolicy(resource, settings, thrifty))
+            expected_s[part.rows] = decisions.expected  # time comes first, and tells how often memory is sampled
+            rows, ceiling = part.rows.tolist(), settings.ceiling(resource)
+            found = warnings.about_jobs(part, [jobs[row] for row in rows], resource, settings.risk)
+            risks = part.estimates.distribution.risk_of(decisions.limit)
+            for place, row in enumerate(rows):
+                ask = asks[row][resource] = _ask(part.estimates, decisions, place, jobs[row], resource)
+                cautions[row] += found[place]
+                if ask.limit == ceiling and not thrifty:
+                    cautions[row].append(warnings.about_ceiling(resource, ceiling, risks[place]))
+                if ask.alarm:
+                    cautions[row].append(Caution("capped", ask.alarm, resource))
+                if part.evidence:
+                    evidence[row][resource] = part.evidence[place]
+                if part.own:
+                    own_runs[row].append(part.own.evidence.runs)
+    for row, runs in enumerate(own_runs):
+        cautions[row] += warnings.about_backing(min(runs), settings.risk) if runs else ()
+    return [_prediction(job, settings.risk, *each) for job, *each in zip(jobs, asks, evidence, cautions, strict=True)]
 
 
-def limits_of(
-    distribution: Distribution,
-    jobs: JobTable,
-    resource: Resource,
-    settings: Settings,
-    thrifty: bool,
-    learned: Learned | None = None,
-) -> Floats:
-    """The limits, within the floor and the ceiling. `learned` is the history model, where these come from that."""
-    least, most = settings.floor(resource) or 0, settings.ceiling(resource)
-    if not thrifty:
-        return distribution.limit(settings.risk).clip(least, most)
-    price = learned.price(settings.risk) if learned else None
-    limits = thrifty_limits(distribution, jobs.request, jobs.width(resource), settings.risk, price).clip(least, most)
-    return np.where(limits > jobs.request, jobs.request, limits)
+def most_demanding(
+    models: Models, task: Task, runs: Sequence[Run], settings: Settings, adjust: Adjust | None = None
+) -> dict[Resource, tuple[Job, Prediction]]:
+    """A fixed request has to do for any job like these runs, so it goes by the one that needs most."""
+    jobs = list({repr(job): job for job in (job_like(run, task) for run in runs)}.values())
+    pairs = list(zip(jobs, answer(models, jobs, settings, adjust=adjust), strict=True))
+    found = {
+        r: max(pairs, key=lambda pair: (pair[1].asks[r].wanted or 0, pair[1].asks[r].limit or 0)) for r in RESOURCES
+    }
+    return {resource: pair for resource, pair in found.items() if pair[1].asks[resource].wanted}
 
 
-def answer(library: Library, jobs: Sequence[Job], settings: Settings, *, thrifty: bool = False) -> list[Prediction]:
-    estimates = {resource: estimate(library, jobs, resource) for resource in RESOURCES}
-    figures = []
-    capped: defaultdict[int, list[Caution]] = defaultdict(list)
-    for resource, found in estimates.items():
-        limits = np.empty(len(jobs))
-        for rows, learned in ((found.pooled, found.learned), (~found.pooled, None)):
-            if rows.any():
-                part = Distribution(found.distribution.logs[rows])
-                limits[rows] = limits_of(part, found.jobs.take(rows), resource, settings, thrifty, learned)
-        figures += [found.distribution.median(), limits]
-        if (ceiling := settings.ceiling(resource)) and not thrifty:
-            risks = found.distribution.risk_of(limits)
-            for row in np.flatnonzero(found.distribution.limit(settings.risk) > ceiling).tolist():
-                capped[row].append(warnings.about_ceiling(resource, ceiling, risks[row]))
-    predictions = []
-    for row, (job, values) in enumerate(zip(jobs, np.column_stack(figures).tolist(), strict=True)):
-        evidence = {resource: known for resource, found in estimates.items() if (known := found.evidence[row])}
-        cautions = [caution for found in estimates.values() for caution in found.warnings[row]] + capped[row]
-        fewest = min((known.runs for known in evidence.values() if known.model != NAME), default=0)
-        for resource, known in evidence.items():
-            if known.model == NAME and (learned := estimates[resource].learned):
-                cautions += about_history(learned, known, job, resource, settings.risk)
-            else:
-                cautions += warnings.about_evidence(known, job, resource)
-                cautions += warnings.about_backing(fewest, settings.risk)
-        expected_s, limit_s, expected_bytes, limit_bytes = (None if np.isnan(value) else value for value in values)
-        predictions.append(
-            Prediction(
-                task=job.task,
-                risk=settings.risk,
-                expected_s=expected_s,
-                limit_s=limit_s,
-                expected_memory_bytes=expected_bytes,
-                limit_memory_bytes=limit_bytes,
-                evidence=evidence,
-                warnings=tuple(dict.fromkeys(cautions)),
-            )
+def recent(runs: Sequence[Run]) -> Sequence[Run]:
+    """Those that a fixed request is for."""
+    return ([run for run in runs if run.scale == "full"] or runs)[-_RECENT:]
+
+
+def _prediction(job: Job, risk: float, asks: Any, evidence: Any, cautions: Any) -> Prediction:
+    figures: dict[str, Any] = {
+        f"{figure}_{RESOURCES[resource].unit}": amount
+        for resource, ask in asks.items()
+        for figure, amount in (("expected", ask.expected), ("limit", ask.limit), ("ask", ask.amount))
+    }
+    unique = tuple({caution.message: caution for caution in cautions}.values())
+    return Prediction(task=job.task, risk=risk, **figures, evidence=evidence, warnings=unique, asks=asks)
+
+
+def _ask(estimates: Estimates, decisions: Decisions, place: int, job: Job, resource: Resource) -> Ask:
+    *amounts, code, too_low, backed = (column[place].item() for column in decisions)
+    expected, limit, wanted, amount = (None if math.isnan(each) else each for each in amounts)
+    reason, row, alarm = Reason(code), RESOURCES[resource], None
+    if too_low and expected and wanted and amount:
+        unless = ", unless the job checkpoints" if reason == Reason.RUNS_TO_ITS_LIMIT else ""
+        alarm = (
+            f"the {resource} limit of {row.show(amount)} looks too low: expected {row.show(expected)}. Ask for at "
+            f"least {row.show_limit(wanted)}{unless}."
         )
-    return predictions
+    why = "" if reason <= Reason.FIXED else _why(reason, estimates, place, job, row.show_limit(wanted or 0))
+    return Ask(expected, limit, wanted, amount, reason, too_low, backed, why, alarm)
+
+
+def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str) -> str:
+    def fact(column: Any) -> Any:
+        each = np.atleast_1d(column) if np.isscalar(column) else column
+        return each[place % len(each)]
+
+    runs = 0 if fact(estimates.borrowed) else int(fact(estimates.track.runs))
+    match reason:
+        case Reason.FEW_RUNS:
+            return f"{counted(runs, 'run') if runs else 'no runs'} to go by, and it takes {ENOUGH_TO_CUT}"
+        case Reason.MISSING_FEATURE:
+            name = fact(estimates.missing)
+            return f"it lacks an argument or an input file that mattered in earlier runs of {job.task} ({name})"
+        case Reason.UNRECORDED_FEATURE:
+            had, name = (
+                counted(int(fact(estimates.recorded)), "earlier run"),
+                fact(estimates.rarest) or next(iter(job.features)),
+            )
+            return f"{had} of {job.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
+        case Reason.NEW_VALUE:
+            return f"no earlier run of {job.task} had {fact(estimates.new_value)}"
+        case Reason.RUNS_TO_ITS_LIMIT:
+            return "it usually runs to its limit"
+        case Reason.UNSAMPLED:
+            return "the job is too short for the scheduler's samples to show its peak"
+        case Reason.NOT_LOWERED:
+            return f"{wanted} should do, and --lower-memory would ask for that"
+        case _:
+            return "there is none to spare"

@@ -7,19 +7,21 @@ import difflib
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from runcast.errors import InputError, suggestion
 from runcast.features.encoding import FIELDS_AS_FEATURES, Column, fit_encoding, is_amount_of_input, known_of
-from runcast.prediction.library import MOST_RUNS, Library
+from runcast.prediction.estimates import BASES
+from runcast.prediction.lookup import members, runs_of
+from runcast.prediction.models import Models
 from runcast.prediction.questions import size_of
 from runcast.prediction.warnings import Caution
-from runcast.run import RESOURCES, Job, Task, stem
-
-if TYPE_CHECKING:
-    from runcast.store.database import Store
+from runcast.resources import RESOURCES
+from runcast.run import Job, Task
+from runcast.store.database import Store
+from runcast.store.published import UnusableModelError
 
 
 def _key(name: str) -> str:
@@ -27,17 +29,18 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_()\[\]-]+", "", name.casefold())
 
 
-def _columns(store: "Store", task: Task, wanted: Collection[str]) -> dict[str, Column]:
+def _columns(store: Store, task: Task, wanted: Collection[str]) -> dict[str, Column]:
     """The task's features: from its published models, which is quick, unless they lack a wanted one."""
-    library = Library(store.folder)
-    models = filter(None, (library.model_for(task, resource) for resource in RESOURCES if wanted))
-    columns = {column.name: column for model in models for column in model.encoding.columns}
+    columns = {}
+    with suppress(UnusableModelError):
+        published = Models(store.folder)
+        models = filter(None, (published.model_for(task, resource) for resource in RESOURCES if wanted))
+        columns = {column.name: column for model in models for column in model.encoding.columns}
     if set(map(_key, wanted)) <= set(map(_key, columns)):
         return columns
-    own, kin = store.tasks(name=task.name, owner=task.owner), store.tasks(owner=task.owner, stem=stem(task.name))
     machines = store.machines()
-    for tasks in (kin, own) if kin != own else (own,):
-        rows = [known_of(run, machines) for run in store.runs([info.task for info in tasks], latest=MOST_RUNS)]
+    for basis in BASES[:1] if members(store, task) == members(store, task, "stem") else BASES[1::-1]:
+        rows = [known_of(run, machines) for run in runs_of(store, task, basis)]
         columns |= {column.name: column for column in fit_encoding(rows).columns}
     return columns
 
@@ -49,10 +52,10 @@ def _respelled(job: Job, columns: Mapping[str, Column]) -> Job:
     return replace(job, features={k if k in columns else names.get(_key(k), k): v for k, v in job.features.items()})
 
 
-def checked_job(store: "Store", job: Job) -> tuple[Job, list[Caution]]:
+def checked_job(store: Store, job: Job) -> tuple[Job, list[Caution]]:
     """The job with its features spelled as its runs have them, and warnings of fields that no run recorded."""
     stated = [name for name in FIELDS_AS_FEATURES if getattr(job, name) is not None]
-    columns = _columns(store, Task(job.task, job.owner), [*job.features, *stated])
+    columns = _columns(store, Task(job.task, job.user or ""), [*job.features, *stated])
     job = _respelled(job, columns)
     for name, value in job.features.items():
         if name not in columns:
@@ -64,17 +67,17 @@ def checked_job(store: "Store", job: Job) -> tuple[Job, list[Caution]]:
         elif value < 0 and is_amount_of_input(name):
             raise InputError(f"{name}={value:g} won't do. Give an amount that isn't negative.")
     return job, [
-        Caution("unknown_value", f"no run recorded its {name}, so that was not used. Import runs that do.")
+        Caution("unknown_value", f"no run recorded its {name}, so that was not used. Import runs that do.", name)
         for name in stated
         if name not in columns
     ]
 
 
-def checked_table(store: "Store", jobs: Sequence[Job], header: Sequence[str], place: Path) -> list[Job]:
+def checked_table(store: Store, jobs: Sequence[Job], header: Sequence[str], place: Path) -> list[Job]:
     """A table may carry any other columns, but not one that is nearly the name of a feature that it lacks."""
     given: dict[Task, set[str]] = {}
     for job in jobs:
-        given.setdefault(Task(job.task, job.owner), set()).update(job.features)
+        given.setdefault(Task(job.task, job.user or ""), set()).update(job.features)
     columns = {task: _columns(store, task, names) for task, names in given.items()}
     known = {_key(name): name for each in columns.values() for name in each}
     names = sorted(set().union(*given.values()))
@@ -82,7 +85,7 @@ def checked_table(store: "Store", jobs: Sequence[Job], header: Sequence[str], pl
     for name in names:
         if _key(name) not in known and (nearest := difflib.get_close_matches(_key(name), lacking, n=1, cutoff=0.8)):
             raise InputError(f'{place}: no task has a feature "{name}". Did you mean "{known[nearest[0]]}"?')
-    own = [columns[Task(job.task, job.owner)] for job in jobs]
+    own = [columns[Task(job.task, job.user or "")] for job in jobs]
     return [_with_sizes(_respelled(job, each), each, place.parent) for job, each in zip(jobs, own, strict=True)]
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from runcast import units
 from runcast.features.encoding import Machines, fit_encoding, known_of
 from runcast.prediction.answers import Prediction
-from runcast.prediction.choice import ENOUGH_RUNS
 from runcast.prediction.formulas import SIZE, TaskFormula, feature_formula, size_formula
-from runcast.prediction.task_model import TaskModel
-from runcast.run import Job, Resource, Run, Value
+from runcast.prediction.routing import ENOUGH_RUNS
+from runcast.prediction.task.model import TaskModel
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Job, Run, Value
 
 _NEAREST = 5
 _MOST_FEATURES = 6
@@ -24,7 +25,7 @@ _LEAST_WEIGHT = 0.01  # so that features which don't matter still part runs that
 class Reasons:
     """For one resource.
 
-    `formula` gives the limit, as `export` writes it where the runs have an input size; `evidence` says what stands
+    `formula` gives the limit, from which `export` starts where the runs have an input size; `evidence` says what stands
     behind it, and `formula_limit` is its value for the job. `effects` has the share by which a typical prediction
     moves when a feature takes another run's value, the largest first; it is None where the model of a scheduler's
     whole log answers, which goes by the user's latest jobs and requests.
@@ -50,9 +51,7 @@ class Explanation:
 def reasons(
     model: TaskModel | None, runs: Sequence[Run], job: Job, resource: Resource, risk: float, machines: Machines
 ) -> Reasons | None:
-    formula = size_formula(runs, resource, risk)
-    if formula and SIZE not in formula.names:
-        formula = feature_formula(runs, resource, risk, machines)
+    formula = size_formula(runs, resource, risk) or feature_formula(runs, resource, risk, machines)
     if formula is None:
         return None
     effects: Iterable[tuple[str, float]] = ()
@@ -65,7 +64,7 @@ def reasons(
 
 def _in_words(formula: TaskFormula) -> str:
     """`4.1 s + 12 s × (reads / 1M) / threads`."""
-    limit, shown = formula.limit, units.format_duration if formula.resource == "time" else units.format_size
+    limit, shown = formula.limit, RESOURCES[formula.resource].show
     scale, factors = limit.margin * limit.formula.scale, ""
     for column, power in sorted(limit.formula.terms, key=lambda term: term[1] < 0):
         name = formula.names[column]

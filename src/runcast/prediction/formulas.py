@@ -8,10 +8,11 @@ import numpy as np
 
 from runcast import units
 from runcast.features.encoding import Machines
-from runcast.limits.formula import RISING_POWERS, Limit, fit_limit
+from runcast.limits.fitting.formula import RISING_POWERS, Limit, fit_limit
 from runcast.models.formula import POWERS
-from runcast.prediction.samples import sample_of
-from runcast.run import Resource, Run, Value
+from runcast.prediction.task.samples import sample_of
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Run, Value
 
 SIZE = "input_bytes"
 LATEST_RUNS = 2000
@@ -45,16 +46,23 @@ class TaskFormula:
         """The runs behind it, the range that it holds for, and the share of held-out runs that it covered."""
         spans = [(name, *self.limit.ranges[self.names.index(name)]) for name in self.variables]
         ranges = [f"{name} {_span(low, high, name)}" for name, low, high in spans]
-        used = f"took {_span(*self.used, '_s')}" if self.resource == "time" else f"held {_span(*self.used, 'bytes')}"
-        behind = f"with {', '.join(ranges)}" if ranges else f"that {used}"
-        text = f"From {units.counted(self.limit.runs, 'run')} {behind}; "
-        if self.limit.covered is None:
-            text += "too few to hold any out."
-        else:
-            text += f"it covered {math.floor(self.limit.covered * 1000) / 10:g}% of held-out runs."
-        if self.limit.assumed:
-            text += f" Too few independent runs back a {self.risk * 100:g}% risk: widened as if log-normal."
-        return text
+        behind = f"with {', '.join(ranges)}" if ranges else what_runs_used(self.used, self.resource)
+        return backing(self.limit.runs, behind, self.limit.covered, self.limit.assumed, self.risk)
+
+
+def backing(runs: int, behind: str, covered: float | None, assumed: bool, risk: float) -> str:
+    text = f"From {units.counted(runs, 'run')} {behind}; "
+    if covered is None:
+        text += "too few to hold any out."
+    else:
+        text += f"it covered {math.floor(covered * 1000) / 10:g}% of held-out runs."
+    if assumed:
+        text += f" Too few independent runs back a {risk * 100:g}% risk: widened as if log-normal."
+    return text
+
+
+def what_runs_used(amounts: Sequence[float], resource: Resource) -> str:
+    return f"that {RESOURCES[resource].verb} {_span(min(amounts), max(amounts), f'_{RESOURCES[resource].unit}')}"
 
 
 def _span(low: float, high: float, name: str) -> str:
@@ -62,16 +70,12 @@ def _span(low: float, high: float, name: str) -> str:
 
 
 def size_formula(runs: Sequence[Run], resource: Resource, risk: float) -> TaskFormula | None:
-    """In input size where the runs have it, and else a constant."""
+    """None unless the runs have an input size."""
     telling = [run for run in runs if run.needed(resource) is not None]
     sized = [run for run in telling if isinstance(size := run.features.get(SIZE), float | int) and size >= 0]
     if not any(run.features[SIZE] for run in sized) or len(sized) < min(_ENOUGH_SIZES, len(telling)):
-        return constant_formula(telling, resource, risk)
+        return None
     return _fitted(sized, resource, risk, {}, [SIZE], RISING_POWERS)
-
-
-def constant_formula(runs: Sequence[Run], resource: Resource, risk: float) -> TaskFormula | None:
-    return _fitted(runs, resource, risk, {}, [], POWERS)
 
 
 def feature_formula(runs: Sequence[Run], resource: Resource, risk: float, machines: Machines) -> TaskFormula | None:
@@ -92,28 +96,5 @@ def _fitted(
     encoding, sample, killed, _ = sample_of(runs, resource, machines)
     if names is None:
         names = [column.name for column in encoding.columns if column.levels is None]
-    x = sample.x[:, [encoding.names.index(name) for name in names]]
-    limit = fit_limit(x, sample.y, killed, sample.group, risk, powers)
+    limit = fit_limit(sample, killed, [encoding.names.index(name) for name in names], risk, powers)
     return TaskFormula(resource, risk, tuple(names), limit, (float(sample.y.min()), float(sample.y.max())))
-
-
-def rounded_up(number: float) -> str:
-    """In three significant digits, and never less."""
-    if number <= 0:
-        return "0"
-    step = 10.0 ** (math.floor(math.log10(number)) - 2)
-    rounded = math.ceil(number / step - 1e-9) * step
-    return f"{rounded:.0f}" if rounded >= 100 else f"{rounded:.3g}"
-
-
-def size_expression(limit: Limit, size: str, unit: float, extra: float = 0.0, excess: str = "max(0, {})") -> str:
-    """A formula in size, plus `extra`, in `unit`s. `size` is in MB; `excess` says how to write a positive part."""
-    formula, megabyte = limit.formula, units.BYTES_IN["mb"]
-    terms = [rounded_up((limit.margin * formula.base + extra) / unit)]
-    for _, power in formula.terms:
-        slope = rounded_up(limit.margin * formula.scale * megabyte**power / unit)
-        terms.append(f"{slope} * {size}" + f" ** {power:g}" * (power != 1))
-    if limit.steeper:
-        beyond = excess.format(f"{size} - {rounded_up(limit.ranges[0][1] / megabyte)}")
-        terms.append(f"{rounded_up(limit.steeper * megabyte / unit)} * {beyond}")
-    return " + ".join(terms)

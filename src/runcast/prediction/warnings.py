@@ -2,24 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from runcast.arrays import Bools, Floats
 from runcast.errors import suggestion
-from runcast.features.encoding import known_of, level_of, property_names
-from runcast.limits.distribution import runs_to_back
+from runcast.features.encoding import known_of, level_of
+from runcast.limits.distribution import SCORES, runs_to_back, score_of
 from runcast.models.auto.model import Auto
-from runcast.prediction.task_model import MATTERS, Evidence, TaskModel
-from runcast.run import Job, Resource, stem
-from runcast.units import counted, format_limit, format_value
+from runcast.prediction.estimates import Evidence, Part
+from runcast.prediction.task.model import TaskModel
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Job, stem
+from runcast.units import counted, format_value
+
+if TYPE_CHECKING:
+    from runcast.prediction.pooled.model import Learned
 
 Kind = Literal[
     "few_runs", "outside_range", "unknown_value", "missing_feature", "mostly_killed", "drift", "giveaway", "capped"
 ]
 
-_FAR = 0.1  # on a feature's axis: about 10% beyond the range
+_NOTICEABLE = 0.3  # a correction of this many normal scores: kills ran at about twice the risk
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Caution:
 
     kind: Kind
     message: str
+    subject: str = ""  # such as a feature or a resource; warnings of one kind and subject differ only in degree
 
 
 _START_UP = Caution(
@@ -36,11 +42,30 @@ _START_UP = Caution(
 )
 
 
+def about_jobs(part: Part, jobs: Sequence[Job], resource: Resource, risk: float) -> list[list[Caution]]:
+    """For each of the part's jobs."""
+    if not part.evidence:
+        return [[] for _ in jobs]
+    found = [list(_about_evidence(*pair, resource)) for pair in zip(part.evidence, jobs, strict=True)]
+    if part.pooled:
+        return [[*each, *_about_record(part.pooled, resource, risk)] for each in found]
+    assert part.own
+    x, outside, new, missing = part.own.oddities(jobs)
+    hidden = _start_up_hides(part.own, x, outside) & (not RESOURCES[resource].is_peak)
+    common = list(_about_runs(part.own, resource))
+    odd = (outside | new | missing).sum(axis=1)
+    for row, job in enumerate(jobs):
+        own = _about_features(part.own, job, x[row], outside[row], new[row], missing[row]) if odd[row] else ()
+        found[row][:0] = [*own, *([_START_UP] if hidden[row] else []), *common]
+    return found
+
+
 def about_ceiling(resource: Resource, ceiling: float, risk: float) -> Caution:
     return Caution(
         "capped",
-        f"the {resource} limit is held at the configured ceiling ({format_limit(ceiling, resource)}), so the risk of "
-        f"going over it is about {100 * risk:.2g}%. Raise the ceiling, or split the job.",
+        f"the {resource} limit is held at the configured ceiling ({RESOURCES[resource].show_limit(ceiling)}), so the "
+        f"risk of going over it is about {100 * risk:.2g}%. Raise the ceiling, or split the job.",
+        f"{resource}.ceiling",
     )
 
 
@@ -53,38 +78,45 @@ def about_backing(runs: int, risk: float) -> Iterator[Caution]:
         )
 
 
-def about_evidence(evidence: Evidence, job: Job, resource: Resource) -> Iterator[Caution]:
-    if evidence.basis in ("stem", "user"):
+def _about_evidence(evidence: Evidence, job: Job, resource: Resource) -> Iterator[Caution]:
+    if not evidence.runs:
+        yield Caution(
+            "few_runs",
+            f"no job of its user's tells of {resource} yet, so this comes from other users' jobs. Allow more until "
+            "it has run a few times.",
+            resource,
+        )
+    elif evidence.basis != "task":
         lender = f"the tasks named like it ({stem(job.task)})" if evidence.basis == "stem" else "its user's other jobs"
         yield Caution(
             "few_runs",
             f"{job.task} has too few runs of its own, so this comes from {lender}. If it differs from them, "
             "allow more until it has run a few times.",
+            evidence.basis,
         )
     if evidence.killed > evidence.runs / 2:
         yield Caution(
             "mostly_killed",
             f"{evidence.killed:,} of {counted(evidence.runs, 'run')} ran out of {resource}, so what the task needs is "
             "mostly a guess from lower bounds. Let the next runs finish under a generous limit.",
+            resource,
         )
 
 
-def about_jobs(model: TaskModel, jobs: Sequence[Job], resource: Resource) -> list[list[Caution]]:
-    x, new = model.matrix(jobs)
-    far = model.calibrated.grid.axes.beyond(x) * ~model.calibrated.collinear.follows > _FAR
-    missing = np.isnan(x) & ~new & ~model.seen.optional & (model.seen.importance >= MATTERS)
-    common = list(_about_runs(model, resource))
-    hidden = _start_up_hides(model, x, far) & (resource == "time")
-    return [
-        [
-            *_about_features(model, job, x[row], far[row], new[row], missing[row]),
-            *[_START_UP] * int(hidden[row]),
-            *common,
-        ]
-        if odd
-        else common
-        for row, (job, odd) in enumerate(zip(jobs, (far | new | missing).sum(axis=1), strict=True))
-    ]
+def _about_record(learned: "Learned", resource: Resource, risk: float) -> Iterator[Caution]:
+    if (checked := len(learned.record)) < (needed := runs_to_back(risk)):
+        yield Caution(
+            "few_runs",
+            f"the limits were checked on {checked:,} recent jobs, and a risk of {100 * risk:g}% takes {needed:,}, so "
+            "they rest on the model's word. Allow more, or take a higher risk.",
+        )
+    if np.interp(score := score_of(risk), SCORES, learned.scores) - score > _NOTICEABLE:
+        yield Caution(
+            "drift",
+            f"recent jobs took more {resource} than predicted too often, so the limits were widened. The work or the "
+            "machines may have changed. They narrow again by themselves.",
+            resource,
+        )
 
 
 def _start_up_hides(model: TaskModel, x: Floats, far: Bools) -> Bools:
@@ -103,33 +135,30 @@ def _about_runs(model: TaskModel, resource: Resource) -> Iterator[Caution]:
             f"the latest runs took {abs(np.expm1(drift)):.0%} {'more' if drift > 0 else 'less'} {resource} than "
             f"expected{', which has been added' * (drift > 0)}. The program or the machine may have changed. "
             "If so, `runcast forget --before DATE` drops the older runs.",
+            resource,
         )
     for name in model.seen.giveaways:
         yield Caution(
             "giveaway",
             f"{name} gives the {resource} away, so it was probably measured after the run. If so, forget the task "
             f"and import it again with `--observed {name}`.",
+            name,
         )
 
 
 def _about_features(model: TaskModel, job: Job, x: Floats, far: Bools, new: Bools, missing: Bools) -> Iterator[Caution]:
     names = model.encoding.names
-    properties = property_names(model.machines)
-    for column in np.flatnonzero(far):
-        if names[column] not in properties:
-            yield Caution("outside_range", _outside(model, x, int(column)))
-    for column in np.flatnonzero(new):
-        if names[column] not in properties:
-            yield Caution("unknown_value", _unknown(model, job, x, int(column)))
-    for column in np.flatnonzero(missing):
-        if (name := names[column]) not in properties:
-            text = known_of(job, model.machines).get(name)
-            fault = "wasn't given" if text is None else f'"{text}" is neither a number nor a file'
-            yield Caution(
-                "missing_feature",
-                f"{name} matters and {fault}, so the limits cover the values seen so far. "
-                f"Give {name}=VALUE to narrow them.",
-            )
+    for column in np.flatnonzero(far).tolist():
+        yield Caution("outside_range", _outside(model, x, column), names[column])
+    for column in np.flatnonzero(new).tolist():
+        yield Caution("unknown_value", _unknown(model, job, x, column), names[column])
+    for name in (names[column] for column in np.flatnonzero(missing)):
+        text = known_of(job, model.machines).get(name)
+        fault = "wasn't given" if text is None else f'"{text}" is neither a number nor a file'
+        cure = f"Give {name}=VALUE to narrow them."
+        yield Caution(
+            "missing_feature", f"{name} matters and {fault}, so the limits cover the values seen so far. {cure}", name
+        )
 
 
 def _outside(model: TaskModel, x: Floats, column: int) -> str:

@@ -25,14 +25,8 @@ from runcast.readers.reading import Options, Reading
 _BLOCK = 2**18
 _PACKERS = {b"\x1f\x8b": "gzip", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}, b"\xfd7zXZ\0": "lzma"}
 _PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
-
-# The first wins a tie. Latin-1, which any bytes are, stands for Windows-1252, which leaves five of them unused.
-_ENCODINGS = ["ascii", "utf_8", "latin_1", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_START_BYTES = 200  # few, so that damage further on doesn't rule the right encoding out
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_8"]
 _CURE = "If names look wrong, give --encoding"
-_PLAIN = re.compile(r"[\t\n\r -~]")
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
-_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})+?(?![\x80-\xbf]|.?[\xdc-\xdf])|.*")  # in each of the UTFs
 
 
 @dataclass(kw_only=True)
@@ -69,14 +63,10 @@ class Source(Reading):
 
     def blocks(self, *, translate: bool = True) -> Iterator[str]:
         """The text in pieces; with `translate`, every line ends in a bare newline. Passes may overlap."""
-        encoding, position = self._first_encoding, 0
+        encoding, position = self._whole_encoding, 0
         decoder = _decoder(encoding, translate)
         while position < self.size:
             block = self._bytes(position)[: self.size - position]
-            if encoding == "ascii" and not block.isascii():
-                encoding, state = self._encoding(position), decoder.getstate()
-                decoder = _decoder(encoding, translate)
-                decoder.setstate(state)  # a carriage return may be waiting for its newline
             position = position + len(block) if block else self.size
             self.progress(position, self.size)
             text = decoder.decode(block, position == self.size)
@@ -122,26 +112,23 @@ class Source(Reading):
     def _first_encoding(self) -> str:
         return self._encoding(0)
 
+    @cached_property
+    def _whole_encoding(self) -> str:
+        """A log may be ASCII for a long while."""
+        telling = next((start for start in range(0, self.size, _BLOCK) if not self._bytes(start).isascii()), 0)
+        return self._encoding(telling) if telling else self._first_encoding
+
     def _encoding(self, position: int) -> str:
-        """As the file's start shows it, with the first character beyond ASCII in the block at `position`."""
+        """By the first block and the one at `position`, up to a whole character."""
         from charset_normalizer import from_bytes
 
-        beyond = _BEYOND_ASCII.search(self._bytes(position))
-        start = (position + beyond.start()) // 4 * 4 if beyond else 0
-        character = _WHOLE_CHARACTERS.match(self._bytes(max(start, _START_BYTES)))
-        assert character
-        sample = self.first_bytes[:_START_BYTES] + character[0]
-        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        if marked := next((match.encoding for match in matches if match.bom), None):
-            return marked.replace("utf_8", "utf_8_sig")
-        possible = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
-        likeliest = max(possible, key=lambda name: _plainness(sample[:_START_BYTES].decode(name, "ignore")))
-        return self.options.encoding or likeliest.replace("latin_1", "cp1252")
-
-
-def _plainness(text: str) -> float:
-    """Logs are mostly ASCII. The library's own order is for prose, and takes some short tables for UTF-16."""
-    return (len(_PLAIN.findall(text)) - text.count("\0")) / max(len(text), 1)
+        sample = self.first_bytes[:position] + self._bytes(position) + self.file.readline(_BLOCK)
+        sample, held_to = (sample + bytes(-len(sample) % 4), _WIDE) if b"\0" in sample[:64] else (sample, _NARROW)
+        # It rates text as prose, which logs aren't. So it rates only the start, and refuses nothing that decodes.
+        best = from_bytes(sample, 1, 16, math.inf, held_to, preemptive_behaviour=False).best()
+        if best and best.bom:
+            return best.encoding.replace("utf_8", "utf_8_sig")
+        return self.options.encoding or (best.encoding if best else "utf_8")
 
 
 def _decoder(encoding: str, translate: bool = True) -> io.IncrementalNewlineDecoder:

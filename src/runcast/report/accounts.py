@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.evaluation.backtest.tally import rate_of
-from runcast.features.job_table import TABLE_FIELDS, UNTIMED, tables_of
-from runcast.prediction.history_shelf import read_columns
-from runcast.run import RESOURCES, Resource, Task
+from runcast.features.job_table import UNTIMED, tables_of
+from runcast.prediction.lookup import members, read_columns, tasks_of
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Task
 from runcast.store.database import Store
 
 
@@ -53,14 +54,11 @@ class Books:
 
 def books_of(store: Store, only: Task | None) -> Books:
     """There is at least one run."""
-    names = (*TABLE_FIELDS, "owner")
-    if only is None:
-        columns = read_columns(store, ("owner",))
-    else:
-        columns = dict(zip(names, zip(*store.columns(names, [only]), strict=True), strict=True))
+    columns = read_columns(store, ("owner",), only and [info.task for info in members(store, only)])
     logs = tables_of(columns)
     time, killed = logs["time"], logs["time"].killed | logs["memory"].killed
-    _, firsts, group = np.unique(time.task, return_index=True, return_inverse=True)
+    tasks: dict[Task, int] = {}
+    group = np.array([tasks.setdefault(task, len(tasks)) for task in tasks_of(store, columns)])
     figures = [np.ones(len(time)), killed, time.scheduled]
     for resource, log in logs.items():
         rate, measured = rate_of(log, time.used, resource), ~np.isnan(log.need)
@@ -68,7 +66,6 @@ def books_of(store: Store, only: Task | None) -> Books:
         figures += [measured, ~np.isnan(request), request, request - np.fmin(used, request), used, used * killed]
     sums = np.column_stack([np.bincount(group, np.nan_to_num(figure)) for figure in figures])
     total = _usage(sums.sum(axis=0).tolist())
-    tasks = (Task(columns["task"][row], columns["owner"][row]) for row in firsts.tolist())
     by_task = sorted(zip(tasks, map(_usage, sums.tolist()), strict=True), key=lambda it: (-it[1].weight(total), it[0]))
     moments = time.submitted[time.submitted >= UNTIMED]
     return Books(total, dict(by_task), (float(moments.min()), float(moments.max())) if len(moments) else None)

@@ -9,7 +9,7 @@ from runcast.evaluation.compare.result import Bin, Histogram
 from runcast.report import words
 from runcast.report.axes import axis, category_axis
 from runcast.report.chart import Chart, Mark
-from runcast.run import Resource
+from runcast.resources import Resource
 from runcast.units import counted
 
 _FILLS = 5  # the classes fill0 to fill4 in style.css

@@ -9,32 +9,32 @@ import numpy as np
 from runcast.arrays import Floats
 from runcast.features.encoding import Machines, known_of, level_of
 from runcast.prediction.answers import answer
-from runcast.prediction.library import Library
+from runcast.prediction.models import Models
 from runcast.prediction.questions import job_of
-from runcast.prediction.task_model import MATTERS, TaskModel
+from runcast.prediction.task.model import MATTERS, TaskModel
 from runcast.report import words
-from runcast.report.advice import Ask, figures_of
+from runcast.report.advice import Proposal
 from runcast.report.axes import Axis, axis, category_axis, unit_of
 from runcast.report.chart import Chart, Mark, band
-from runcast.run import KILLED_FOR, Resource, Run, Task, Value
+from runcast.resources import KILLS, RESOURCES, Resource
+from runcast.run import Run, Task, Value
 from runcast.settings import Settings
 
 _STEPS, _LEVELS = 24, 6
-_REQUEST = {"time": "requested_s", "memory": "requested_memory_bytes"}
 _TITLES = {"requested_s": "requested time", "requested_memory_bytes": "requested memory"}
 
 
 def plotted(run: Run, resource: Resource) -> float | None:
     """What it needed, or what it had used when it was killed for the other resource."""
     needed = run.needed(resource)
-    return run.used(resource) if needed is None and run.state in KILLED_FOR.values() else needed
+    return run.used(resource) if needed is None and run.state in KILLS else needed
 
 
 @dataclass(frozen=True)
 class Curves:
     """`runs` are those that can be plotted, in order. `model` is None where the history model answers."""
 
-    library: Library
+    models: Models
     settings: Settings
     machines: Machines
     task: Task
@@ -42,7 +42,7 @@ class Curves:
     runs: Sequence[Run]
     model: TaskModel | None
 
-    def charts(self, ask: Ask) -> Iterator[Chart]:
+    def charts(self, ask: Proposal) -> Iterator[Chart]:
         """A category says nothing of growth, so the best number follows it."""
         rows = [known_of(run, self.machines) for run in self.runs]
         shown = False
@@ -60,7 +60,7 @@ class Curves:
     def _features(self) -> list[tuple[str, bool]]:
         """Those that matter, the weightiest first, and whether each is a category."""
         if self.model is None:
-            return [(_REQUEST[self.resource], False), ("cpus", False)]
+            return [(f"requested_{RESOURCES[self.resource].unit}", False), ("cpus", False)]
         importance, columns = self.model.seen.importance, self.model.encoding.columns
         order = [index for index in np.argsort(-importance, kind="stable") if importance[index] >= MATTERS / 3]
         return [(columns[index].name, columns[index].levels is not None) for index in order]
@@ -81,18 +81,16 @@ class Curves:
         spans = np.add.outer(np.arange(len(shown)), [-0.38, 0.38])
         return self._chart(name, across, x, list(spans), self._answers(name, shown).T[:, :, None].repeat(2, axis=2))
 
-    def _in_order(self, ask: Ask) -> Chart:
+    def _in_order(self, ask: Proposal) -> Chart:
         ends = np.array([0, len(self.runs) + 1.0])
-        flat = np.array([[[ask.expected] * 2, [ask.limit] * 2]])
+        flat = np.array([[[ask.ask.expected] * 2, [ask.ask.limit] * 2]])
         return self._chart(None, axis("run, in order", "count", ends), np.arange(1.0, ends[1]), [ends], flat)
 
     def _answers(self, name: str, values: Sequence[Value]) -> Floats:
         """A row of expected amounts, and one of limits."""
         scale = "full" if any(run.scale == "full" for run in self.runs) else self.runs[0].scale
         jobs = [replace(job_of(self.task, {name: value}), scale=scale) for value in values]
-        return np.array(
-            [figures_of(each, self.resource) for each in answer(self.library, jobs, self.settings)], float
-        ).T
+        return np.array([each.asks[self.resource][:2] for each in answer(self.models, jobs, self.settings)], float).T
 
     def _chart(self, name: str | None, across: Axis, x: Floats, stretches: Sequence[Floats], answers: Floats) -> Chart:
         """For each stretch of x, `answers` has the expected amounts and the limits."""
@@ -104,7 +102,7 @@ class Curves:
             before.append(Mark("line", steps, expected, legend="" if number else "expected"))
         done = Mark("dots", x[~killed], y[~killed], legend="completed")
         marks = [*behind, done, *before, Mark("crosses", x[killed], y[killed], legend="killed")]
-        amount = "run time" if self.resource == "time" else "peak memory"
+        amount = RESOURCES[self.resource].noun
         if not (up := axis(amount, self.resource, y[y > 0], answers)).logarithmic:
             up = axis(amount, self.resource, 0, y, answers)
         if name is None:

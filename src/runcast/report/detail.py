@@ -7,16 +7,17 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.evaluation.compare.statistics import error_bins, histogram
-from runcast.prediction.history import NAME as POOLED
-from runcast.prediction.library import Library
-from runcast.prediction.task_model import Evidence
+from runcast.prediction.estimates import POOLED, Evidence
+from runcast.prediction.lookup import runs_of
+from runcast.prediction.models import Models
 from runcast.report import charts
 from runcast.report.advice import Advice, advice_for
 from runcast.report.axes import axis
 from runcast.report.chart import Chart, Mark
 from runcast.report.curves import Curves, plotted
 from runcast.report.hindsight import Fared, Hindsight
-from runcast.run import Resource, Run, Task
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Run, Task
 from runcast.settings import Settings
 from runcast.store.database import Store
 from runcast.units import counted
@@ -35,23 +36,22 @@ class Detail:
     charts: Mapping[Resource, Sequence[Chart]]
 
 
-def detail_of(store: Store, library: Library, task: Task, hindsight: Hindsight, settings: Settings) -> Detail:
-    runs = list(store.runs([task], latest=LATEST_RUNS))
-    advice, found = advice_for(library, task, runs, settings), {}
+def detail_of(store: Store, models: Models, task: Task, hindsight: Hindsight, settings: Settings) -> Detail:
+    runs = runs_of(store, task, latest=LATEST_RUNS)
+    advice, found = advice_for(models, task, runs, settings), {}
     for resource, ask in advice.asks.items():
-        model = None if ask.evidence.model == POOLED else library.model_for(task, resource)
+        model = None if ask.evidence.model == POOLED else models.model_for(task, resource)
         fared = hindsight.fared(task, resource)
         drawn: list[Chart] = []
         if telling := [run for run in runs if plotted(run, resource) is not None]:
-            drawn += Curves(library, settings, store.machines(), task, resource, telling, model).charts(ask)
+            drawn += Curves(models, settings, store.machines(), task, resource, telling, model).charts(ask)
         if model:
             drawn += _accuracy(resource, model.seen.actual, model.seen.expected, "from other runs only")
         elif fared:
             drawn += _accuracy(resource, fared.actual, fared.expected, "in the backtest, from earlier runs only")
         drawn += _promises(fared, ask.evidence, hindsight.risks)
-        if resource == "time":
-            drawn += _times(runs)
         found[resource] = drawn
+    found.get("time", []).extend(_times(runs))
     return Detail(task, advice, found)
 
 
@@ -60,7 +60,7 @@ def _accuracy(resource: Resource, actual: Floats, expected: Floats, how: str) ->
         return
     caption = f"{counted(len(actual), 'run')}, each predicted {how}."
     yield charts.against_actual("Predicted against actual", caption, expected, actual, resource)
-    if resource == "time" and actual.max() > 1.01 * actual.min():
+    if not RESOURCES[resource].is_peak and actual.max() > 1.01 * actual.min():
         yield charts.errors_by_length("Errors by run length", error_bins(expected, actual))
     yield _drift(actual / expected)
 

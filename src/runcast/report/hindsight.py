@@ -10,7 +10,8 @@ from runcast.arrays import Floats
 from runcast.evaluation.backtest.replay import Start, replay
 from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Tally
 from runcast.progress import Progress
-from runcast.run import KILLED_FOR, RESOURCES, Resource, Task
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Task
 from runcast.settings import Settings
 from runcast.store.database import Store
 
@@ -25,7 +26,7 @@ class Fared:
     """One task's replayed runs that had an answer. The arrays have those that completed, in order."""
 
     runs: int
-    missed: Mapping[float, float]  # for each risk, the share that its limit killed
+    missed: Mapping[float, float]  # for each risk, the share that needed more than its limit
     actual: Floats
     expected: Floats
 
@@ -77,14 +78,15 @@ class Hindsight:
         if not plain:
             return None
         runs, rows = self.backtest.runs, np.array(self._rows.get(task, []), int)
-        used = runs.runtime_s if resource == "time" else runs.peak_memory_bytes
+        used = getattr(runs, RESOURCES[resource].used)
         states = np.array([runs.state[row] for row in rows], object)
-        judged = ~np.isnan(plain[0].limit[rows]) & (~np.isnan(used[rows]) | (states == KILLED_FOR[resource]))
+        judged = ~np.isnan(plain[0].limit[rows]) & (~np.isnan(used[rows]) | (states == RESOURCES[resource].killed))
         if not judged.any():
             return None
         finished = rows[judged & (states == "completed") & (used[rows] > 0)]
-        missed = {risk: float(each.killed[rows[judged]].mean()) for risk, each in zip(self.risks, plain, strict=True)}
+        missed = {risk: float(each.missed[rows[judged]].mean()) for risk, each in zip(self.risks, plain, strict=True)}
         return Fared(int(judged.sum()), missed, used[finished], plain[0].expected[finished])
 
     def _every(self, resource: Resource) -> tuple[Outcome, ...]:
-        return self.backtest.time if resource == "time" else self.backtest.memory
+        outcomes: tuple[Outcome, ...] = getattr(self.backtest, resource)
+        return outcomes

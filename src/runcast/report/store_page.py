@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runcast.prediction.library import Library
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import at_site
 from runcast.progress import Progress
 from runcast.report import words
 from runcast.report.accounts import Books, books_of
 from runcast.report.detail import LATEST_RUNS, Detail, detail_of
 from runcast.report.hindsight import Hindsight
 from runcast.report.page import PagePath, write_page
-from runcast.run import RESOURCES, Task
+from runcast.resources import RESOURCES
+from runcast.run import Task
 from runcast.settings import Settings
 from runcast.store.database import Store
 from runcast.units import counted, format_time
@@ -26,13 +28,13 @@ def write_store_page(store: Store, only: Task | None, settings: Settings, path: 
     if not store.tasks():
         return write_page("empty.html", path)
     books = books_of(store, only)
-    replayed = [only] if only else _worth_replaying(books)
+    replayed = list(books.by_task) if only else _worth_replaying(books)
     hindsight = Hindsight(store, replayed, settings, lambda done, total: progress(done, 2 * total))
     ranked = _ranked(books, hindsight)[:_MOST_DETAILED]
-    library, details = Library(store.folder, store), []
+    models, details = FreshModels(store), []
     for done, task in enumerate(ranked):
         progress(len(ranked) + done, 2 * len(ranked))
-        details.append(detail_of(store, library, task, hindsight, settings))
+        details.append(detail_of(store, models, task, hindsight, at_site(settings, store)))
     notes = list(hindsight.backtest.notes)
     if replayed and not only:
         notes.append(f"The backtest leaves out {counted(len(books.by_task) - len(replayed), 'small task')}.")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from runcast import units
-from runcast.run import Resource, Task
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Task
 
 UNKNOWN = "–"
 
@@ -24,7 +24,7 @@ class Held:
 
 def held(resource: Resource, total_hours: float) -> Held:
     span, count = next((each for each in _SPANS if total_hours * each[1] >= 2), _SPANS[-1])
-    return Held(f"{'CPU' if resource == 'time' else 'GB'}-{span}", count)
+    return Held(f"{RESOURCES[resource].hours_of}-{span}", count)
 
 
 def amount(number: float) -> str:
@@ -50,13 +50,11 @@ def risk(chance: float) -> str:
 
 
 def quantity(value: float | None, resource: Resource = "time") -> str:
-    if value is None:
-        return UNKNOWN
-    return units.format_duration(value) if resource == "time" else units.format_size(value)
+    return UNKNOWN if value is None else RESOURCES[resource].show(value)
 
 
 def limit(value: float | None, resource: Resource = "time") -> str:
-    return UNKNOWN if value is None else units.format_limit(value, resource)
+    return UNKNOWN if value is None else RESOURCES[resource].show_limit(value)
 
 
 def clipped(text: str, longest: int = _LONGEST_NAME) -> str:

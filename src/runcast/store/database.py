@@ -3,12 +3,14 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from runcast.errors import InputError, RuncastError
-from runcast.run import Run, Task, Value
+from runcast.resources import KILLS
+from runcast.run import CAMPAIGN_JOBS, WORKFLOW_RUN, Run, Task, Value, stem as stem_of
 from runcast.store import provenance, schema, spool
 from runcast.store.folder import DATABASE, SPOOL, StorePath, locate, not_a_store, prepare, writable
 from runcast.store.rows import COLUMNS, from_row
@@ -16,6 +18,11 @@ from runcast.store.spool import Described, FileStamp, Submission
 from runcast.store.writing import Added, Writer
 
 _PATIENCE_S = 600.0  # for another process's import to finish
+_KILLS = tuple(sorted(KILLS))
+_WRAPPED = "source = 'run+sacct'"
+# `Run.job_name`
+_JOB_NAME = f"""CASE WHEN {_WRAPPED} AND instr(ifnull(observed, ''), '"{WORKFLOW_RUN}":') = 0
+    AND runs.name NOT GLOB '{CAMPAIGN_JOBS}*' THEN runs.name END"""
 
 
 class TaskInfo(NamedTuple):
@@ -50,6 +57,8 @@ def open_store(path: StorePath = None, *, write: bool = False) -> Iterator["Stor
         with closing(sqlite3.connect(location, timeout=_PATIENCE_S, isolation_level=None, uri=True)) as connection:
             store = Store(folder, connection, can_write)
             store.bring_up_to_date()
+            if write:  # an index is derived, so the store's format doesn't change with it
+                connection.execute(f"CREATE INDEX IF NOT EXISTS runs_by_job ON runs (user, name) WHERE {_WRAPPED}")
             yield store
     except sqlite3.Error as error:
         raise _explained(error, folder) from None
@@ -87,6 +96,7 @@ class Store:
         self.connection.execute("BEGIN IMMEDIATE")
         with self.connection:
             yield
+        vars(self).pop("job_names", None)
 
     def bring_up_to_date(self) -> None:
         """Migrate an older database, and take in the spool."""
@@ -99,7 +109,8 @@ class Store:
                 if not schema.is_current(self.connection, self.folder):
                     schema.migrate(self.connection)
         if self.can_write and next(spool.waiting(self.folder), None):
-            self._take_in_spool()
+            with suppress(sqlite3.OperationalError):  # a full disk: the entries wait, and what is stored still answers
+                self._take_in_spool()
 
     def _take_in_spool(self) -> None:
         with self.transaction():
@@ -128,9 +139,14 @@ class Store:
         query = f"SELECT count(*) FROM runs WHERE number > ?1 AND id IS NULL AND ({row}) IN ({older})"
         return int(self.connection.execute(query, (last_old,)).fetchone()[0]) if last_old else 0
 
-    def runs(self, tasks: Sequence[Task] | None = None, *, latest: int | None = None) -> Iterator[Run]:
-        """These tasks' runs, or all, in the order that they came in; with `latest`, the last to end, in that order."""
-        where = self._of_tasks(tasks)
+    def runs(
+        self, tasks: Sequence[Task] | None = None, *, latest: int | None = None, steps: bool = True
+    ) -> Iterator[Run]:
+        """These tasks' runs, or all, in the order that they came in; with `latest`, the last to end, in that order.
+
+        Without `steps`, commands that were measured inside a job, and weren't the bulk of it, are left out.
+        """
+        where = self._of_tasks(tasks, steps)
         query = f"SELECT {COLUMNS} FROM runs WHERE {where} ORDER BY number"
         if latest is not None:
             moment = "coalesce(ended, started, submitted)"
@@ -138,10 +154,13 @@ class Store:
             query = f"SELECT {COLUMNS} FROM runs WHERE number IN ({last}) ORDER BY {moment}, number"
         return map(from_row, self.connection.execute(query))
 
-    def columns(self, names: Sequence[str], tasks: Sequence[Task] | None = None) -> Iterator[tuple[Any, ...]]:
-        """Some scalar fields (or `owner`) of each run, in the order of `runs`: many times quicker than it."""
-        where = self._of_tasks(tasks)
-        return self.connection.execute(f"SELECT {', '.join(names)} FROM runs WHERE {where} ORDER BY number")
+    def columns(
+        self, names: Sequence[str], tasks: Sequence[Task] | None = None, *, steps: bool = True
+    ) -> Iterator[tuple[Any, ...]]:
+        """Some scalar fields (or `owner`, `job_name`, `number`) of each run, as by `runs`, but many times quicker."""
+        where = self._of_tasks(tasks, steps)
+        selected = ", ".join(_JOB_NAME if name == "job_name" else name for name in names)
+        return self.connection.execute(f"SELECT {selected} FROM runs WHERE {where} ORDER BY number")
 
     def attempts(self, job_id: str) -> list[Run]:
         """The runs with this id, and those of the array with it."""
@@ -158,9 +177,8 @@ class Store:
                 f"{where} AND id IN (SELECT value FROM json_each(?))",
                 [*values, json.dumps(list(ids))],
             )
-        kills = "sum(state IN ('timeout', 'out_of_memory'))"
         with self.transaction():
-            query = f"SELECT count(*), {kills}, task, owner FROM runs WHERE {where} GROUP BY owner, task"
+            query = f"SELECT count(*), sum(state IN {_KILLS}), task, owner FROM runs WHERE {where} GROUP BY owner, task"
             self.connection.executemany(
                 """UPDATE tasks SET runs = runs - ?1, kills = kills - ?2, changes = changes + runs
                 WHERE name = ?3 AND owner = ?4""",
@@ -175,13 +193,30 @@ class Store:
         query = f"SELECT * FROM tasks WHERE runs > 0{where} ORDER BY name, owner"
         return list(map(TaskInfo._make, self.connection.execute(query, wanted)))
 
+    @cached_property
+    def job_names(self) -> list[TaskInfo]:
+        """Each `Run.job_name`, as a task of its user's. Those runs are its runs too."""
+        query = f"""SELECT runs.name, ifnull(user, ''), count(*), sum(state IN {_KILLS}), max(measured.changes),
+            ifnull(job.model, 'auto'), ifnull(job.seed, 0)
+            FROM runs CROSS JOIN tasks AS measured ON (measured.name, measured.owner) = (task, runs.owner)
+            LEFT JOIN tasks AS job ON (job.name, job.owner) = (runs.name, user)
+            WHERE {_WRAPPED} AND {_JOB_NAME} IS NOT NULL GROUP BY user, runs.name"""
+        return [TaskInfo(name, user, stem_of(name), *rest) for name, user, *rest in self.connection.execute(query)]
+
+    def only_owner(self) -> str | None:
+        """The user whose jobs these are, unless they are several users', or none's."""
+        owners = "(SELECT {}(owner) FROM tasks WHERE owner > '' AND runs > 0)"
+        first, last = self.connection.execute(f"SELECT {owners.format('min')}, {owners.format('max')}").fetchone()
+        return first if first == last else None
+
     def changes(self) -> int:
         """A count that rises with every run that is added, updated or forgotten."""
         return int(self.connection.execute("SELECT total(changes) FROM tasks").fetchone()[0])
 
-    def first_source(self, task: Task) -> str | None:
-        row = self.connection.execute("SELECT source FROM runs WHERE task = ? AND owner = ? LIMIT 1", task).fetchone()
-        return row[0] if row else None
+    def newest(self, task: Task) -> Run | None:
+        """The last run to be stored under a task: a quick look at what its runs are like."""
+        query = f"SELECT {COLUMNS} FROM runs WHERE task = ? AND owner = ? ORDER BY number DESC LIMIT 1"
+        return next(map(from_row, self.connection.execute(query, task)), None)
 
     def damage(self) -> str | None:
         """The first fault that SQLite finds in the file. It reads all of it."""
@@ -192,9 +227,9 @@ class Store:
         return sorted(map(Task._make, self.connection.execute("SELECT name, owner FROM tasks WHERE model != 'auto'")))
 
     def choose_model(self, task: Task, model: str, seed: int) -> None:
-        self.connection.execute(
-            "UPDATE tasks SET model = ?, seed = ? WHERE name = ? AND owner = ?", (model, seed, *task)
-        )
+        query = """INSERT INTO tasks VALUES (?1, ?2, ?3, 0, 0, 0, ?4, ?5)
+            ON CONFLICT (name, owner) DO UPDATE SET model = ?4, seed = ?5"""
+        self.connection.execute(query, (*task, stem_of(task.name), model, seed))
 
     def machines(self) -> dict[str, dict[str, Value]]:
         rows = self.connection.execute("SELECT name, properties FROM machines ORDER BY name")
@@ -225,10 +260,17 @@ class Store:
     def leave_note(self, key: str, value: object) -> None:
         self.connection.execute("REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value, allow_nan=False)))
 
-    def _of_tasks(self, tasks: Sequence[Task] | None) -> str:
+    def _of_tasks(self, tasks: Sequence[Task] | None, steps: bool = True) -> str:
         """The condition that a run is of one of these tasks."""
         if tasks is None:
             return "1"
-        query = "SELECT rowid FROM tasks WHERE name = ? AND owner = ?"
-        numbers = [str(number) for task in tasks for (number,) in self.connection.execute(query, task)]
-        return f"(owner, task) IN (SELECT owner, name FROM tasks WHERE rowid IN ({','.join(numbers)}))"
+
+        def numbers(query: str, some: Iterable[Task]) -> str:
+            return ",".join(str(number) for task in some for (number,) in self.connection.execute(query, task))
+
+        stored = numbers("SELECT rowid FROM tasks WHERE name = ? AND owner = ?", tasks)
+        where = f"(owner, task) IN (SELECT owner, name FROM tasks WHERE rowid IN ({stored}))"
+        if jobs := {info.task for info in self.job_names}.intersection(tasks):
+            query = f"SELECT number FROM runs WHERE {_WRAPPED} AND name = ?1 AND user = ?2 AND {_JOB_NAME} = ?1"
+            where = f"({where} OR number IN ({numbers(query, jobs)}))"
+        return where if steps else f"{where} AND (source IS NOT 'run' OR id IS NULL)"

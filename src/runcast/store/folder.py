@@ -42,12 +42,19 @@ def writable(path: Path) -> bool:
     return os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222)
 
 
+def check_writable(folder: Path) -> None:
+    """That the store can be written, or made."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not all(writable(path) for path in (nearest, folder / DATABASE, folder / SPOOL) if path.exists()):
+        fault = f"the store {folder} is" if nearest == folder else f"can't make the store {folder}: {nearest} is"
+        raise InputError(f"{fault} read-only. Make it writable, or name another with --store.")
+
+
 def prepare(folder: Path) -> None:
     """Make sure that the store exists and can be written. A new one is private to its owner."""
     try:
+        check_writable(folder)
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not all(writable(path) for path in (folder, folder / DATABASE) if path.exists()):
-            raise InputError(f"the store {folder} is read-only. Make it writable, or name another with --store.")
         if not any(folder.iterdir()) and folder.stat().st_uid == os.geteuid():
             folder.chmod(0o700)
         if not (folder / DATABASE).exists():
@@ -56,7 +63,7 @@ def prepare(folder: Path) -> None:
         raise InputError(f"can't make the store {folder}: {error.strerror}. Name another with --store.") from None
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
+def write_atomically(path: Path, chunks: Iterable[bytes | bytearray]) -> None:
     """Readers see the old file or the whole new one, whenever the writer dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(8).hex()}.draft")

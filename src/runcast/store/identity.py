@@ -103,6 +103,8 @@ def witnessed(job: Run, witness: Run) -> Run:
     known = {name: value for name in _WITNESS_KNOWS if (value := getattr(witness, name)) is not None}
     scheduler = (job.source or "").rpartition("+")[2]
     tool = (witness.source or "sbatch").partition("+")[0]
+    if tool == "run" and WORKFLOW_RUN not in witness.observed:
+        known.setdefault("name", job.task)  # what it was submitted as, by which the next submission finds it
     return replace(
         _overlaid(witness, job),
         **known,

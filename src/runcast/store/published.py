@@ -1,6 +1,6 @@
 """Models as files that never change, swapped in by rename, so that anything may read them at any time.
 
-A file is a line of JSON and then raw arrays, which are mapped and not read. Loading calls no code, so a
+A file is a line with its format and checksum, a line of JSON, and then raw arrays. Loading calls no code, so a
 colleague's store can't run any. Models are derived data: one that doesn't load is trained again.
 """
 
@@ -8,39 +8,109 @@ import dataclasses
 import hashlib
 import importlib
 import json
+import math
 import mmap
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from runcast.errors import RuncastError
 from runcast.store.folder import MODELS, write_atomically
 
 T = TypeVar("T")
 
-_FORMAT = 1  # raise it when a stored field changes its meaning; fields that come or go are noticed anyway
-_PACKAGES = tuple(f"runcast.{name}." for name in ("features", "models", "limits", "prediction", "evaluation"))
+_FORMAT = 2  # raise it when a stored field changes its meaning; fields that come or go are noticed anyway
 _ALIGNMENT = 16
 
+# A file names its parts by these tags, which never change. When a class moves or is renamed, only its entry does.
+PARTS = {
+    "evaluation.select.commons": {"commons": "Commons"},
+    "evaluation.select.result": {"member": "Member", "scores": "Scores"},
+    "features.encoding": {"column": "Column", "encoding": "Encoding"},
+    "features.recent": {"grouping": "Grouping", "past": "Past"},
+    "limits.correction": {"record": "Record"},
+    "limits.estimates": {"track": "Track"},
+    "limits.spread": {"calibrated": "Calibrated", "named": "Named", "quantile forest": "QuantileForest",
+                      "spread": "Spread", "trend": "Trend"},
+    "models.auto.columns": {"axes": "Axes", "collinear": "CollinearColumns", "terms": "Terms", "grid": "TreeInputs"},
+    "models.auto.extrapolation": {"extrapolation": "Extrapolation"},
+    "models.auto.law": {"form": "Form", "law": "Law", "least squares": "LeastSquares", "size line": "SizeLine"},
+    "models.auto.members": {"boosted": "Boosted", "forest": "Forest", "gaussian process": "GaussianProcess",
+                            "median forest": "MedianForest", "members": "Members"},
+    "models.auto.model": {"auto": "Auto"},
+    "models.m5p.predict": {"bagged m5p": "BaggedTrees", "m5p": "ModelTree"},
+    "models.pooled.network": {"network": "Network"},
+    "models.published.ann": {"perceptron": "Perceptron"},
+    "models.published.knn": {"knn": "KNearest"},
+    "models.published.linear": {"linear": "LinearModel"},
+    "models.published.preparation": {"preparation": "Preparation"},
+    "models.published.recipe": {"made": "Made", "profile": "ProfileEstimate"},
+    "models.published.scaling": {"scaling": "Scaling", "transformed": "Transformed"},
+    "models.published.svr": {"svr": "Kernels"},
+    "models.published.tuned": {"tree": "DecisionTree", "tuned": "Tuned"},
+    "models.trees": {"neighbours": "Neighbours", "trees": "Trees"},
+    "prediction.census": {"census": "Census"},
+    "prediction.estimates": {"evidence": "Evidence"},
+    "prediction.pooled.model": {"last jobs": "LastJobs", "learned": "Learned", "pooled model": "PooledModel"},
+    "prediction.routing": {"pooled shelf": "PooledShelf", "router": "Router"},
+    "prediction.task.model": {"seen": "Seen", "task model": "TaskModel", "task shelf": "TaskShelf"},
+}  # fmt: skip
+_HOMES = {tag: (f"runcast.{module}", name) for module, parts in PARTS.items() for tag, name in parts.items()}
+_TAGS = {home: tag for tag, home in _HOMES.items()}
 
-def publish(folder: Path, key: tuple[str, ...], model: object) -> None:
-    """`model` is a frozen dataclass of arrays, JSON's scalars, tuples, lists, dicts and such dataclasses."""
-    chunks: list[bytes] = []
-    header = json.dumps({"format": _FORMAT, "model": _encoded(model, chunks, [0])}).encode()
-    write_atomically(_path(folder, key), [header + b" " * (-(len(header) + 1) % _ALIGNMENT) + b"\n", *chunks])
+
+class UnusableModelError(RuncastError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"the trained model {fault}. The next `runcast sync`, `train` or `predict` replaces it.")
+
+
+def publish(folder: Path, key: tuple[str, ...], model: object) -> bool:
+    """`model` is one of `PARTS`, made of those, arrays, JSON's scalars, tuples, lists and dicts.
+
+    False if it can't be written, as on a full disk: whoever trained it can still answer.
+    """
+    arrays = bytearray()
+    header = json.dumps(_encoded(model, arrays)).encode()
+    header += b" " * (-(len(_first_line(0)) + len(header) + 1) % _ALIGNMENT) + b"\n"
+    try:
+        write_atomically(_path(folder, key), [_first_line(zlib.crc32(arrays, zlib.crc32(header))), header, arrays])
+    except OSError:
+        return False
+    return True
 
 
 def load(folder: Path, key: tuple[str, ...], kind: type[T]) -> T | None:
-    """What was published under this key, or None if nothing was that this release can use."""
+    """What was published under this key, if anything. Raises UnusableModelError."""
     try:
         with _path(folder, key).open("rb") as file:
-            header = json.loads(file.readline())
-            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :]
-        model = _decoded(header["model"], data) if header["format"] == _FORMAT else None
-    except (OSError, ValueError, TypeError, KeyError, AttributeError, ImportError, RecursionError):
+            first, header = file.readline(), file.readline()
+            arrays = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :]
+    except FileNotFoundError:
         return None
-    return model if isinstance(model, kind) else None
+    except (OSError, ValueError):
+        raise UnusableModelError("can't be read") from None
+    checksum = zlib.crc32(arrays, zlib.crc32(header))
+    if first == _first_line(checksum):
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            if isinstance(model := _decoded(json.loads(header), arrays), kind):
+                return model
+    elif not first.startswith((b'{"format": 1,', b"runcast %08x " % checksum)):
+        raise UnusableModelError("is damaged")
+    raise UnusableModelError("is from another release")
+
+
+def load_or_withdraw(folder: Path, key: tuple[str, ...], kind: type[T]) -> T | None:
+    """For whoever can train it again."""
+    try:
+        return load(folder, key, kind)
+    except UnusableModelError:
+        with suppress(OSError):
+            _path(folder, key).unlink()
+        return None
 
 
 def withdraw_all(folder: Path, but: Iterable[tuple[str, ...]] = ()) -> None:
@@ -48,46 +118,43 @@ def withdraw_all(folder: Path, but: Iterable[tuple[str, ...]] = ()) -> None:
         path.unlink(missing_ok=True)
 
 
+def _first_line(checksum: int) -> bytes:
+    return b"runcast %08x %d\n" % (checksum, _FORMAT)
+
+
 def _path(folder: Path, key: tuple[str, ...]) -> Path:
     return folder / MODELS / f"{key[0]}-{hashlib.blake2b(ascii(key).encode(), digest_size=12).hexdigest()}"
 
 
-def _encoded(value: Any, chunks: list[bytes], offset: list[int]) -> Any:
+def _encoded(value: Any, arrays: bytearray) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype.kind not in "biuf":
             raise TypeError(f"an array of {value.dtype} can't be stored")
-        entry = {"array": value.dtype.str, "shape": value.shape, "at": offset[0]}
-        chunks.append(value.tobytes() + bytes(-value.nbytes % _ALIGNMENT))
-        offset[0] += len(chunks[-1])
+        entry = {"array": value.dtype.str, "shape": value.shape, "at": len(arrays)}
+        arrays += value.tobytes() + bytes(-value.nbytes % _ALIGNMENT)
         return entry
     if dataclasses.is_dataclass(value):
-        fields = {f.name: _encoded(getattr(value, f.name), chunks, offset) for f in dataclasses.fields(value)}
-        return {"class": f"{type(value).__module__}.{type(value).__name__}", "fields": fields}
+        fields = {field.name: _encoded(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+        return {"part": _TAGS[type(value).__module__, type(value).__name__], "fields": fields}
     if isinstance(value, dict):
-        return {"dict": {name: _encoded(item, chunks, offset) for name, item in value.items()}}
+        return {"dict": {name: _encoded(item, arrays) for name, item in value.items()}}
     if isinstance(value, tuple | list):
-        return [_encoded(item, chunks, offset) for item in value]
+        return [_encoded(item, arrays) for item in value]
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decoded(entry: Any, data: memoryview) -> Any:
+def _decoded(entry: Any, arrays: memoryview) -> Any:
     """Sequences come back as tuples."""
     if isinstance(entry, list):
-        return tuple(_decoded(item, data) for item in entry)
+        return tuple(_decoded(item, arrays) for item in entry)
     if not isinstance(entry, dict):
         return entry
     if "array" in entry:
-        count = int(np.prod(entry["shape"]))
-        return np.frombuffer(data, entry["array"], count, entry["at"]).reshape(entry["shape"])
+        return np.frombuffer(arrays, entry["array"], math.prod(entry["shape"]), entry["at"]).reshape(entry["shape"])
     if "dict" in entry:
-        return {name: _decoded(item, data) for name, item in entry["dict"].items()}
-    if not entry["class"].startswith(_PACKAGES):
-        raise ValueError("not a model")
-    module, _, name = entry["class"].rpartition(".")
+        return {name: _decoded(item, arrays) for name, item in entry["dict"].items()}
+    module, name = _HOMES[entry["part"]]
     kind = getattr(importlib.import_module(module), name)
     if {field.name for field in dataclasses.fields(kind)} != set(entry["fields"]):
-        raise ValueError("another release's model")
-    model = object.__new__(kind)
-    for field, item in entry["fields"].items():
-        object.__setattr__(model, field, _decoded(item, data))
-    return model
+        raise KeyError(name)
+    return kind(**{field: _decoded(item, arrays) for field, item in entry["fields"].items()})

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from itertools import chain, compress, islice
 from typing import Any
 
-from runcast.run import FIELDS, KILLED_FOR, SCHEDULERS, Run, stem
+from runcast.resources import KILLS
+from runcast.run import FIELDS, SCHEDULERS, Run, stem
 from runcast.store import identity, spool
 from runcast.store.rows import COLUMNS, Row, from_row, to_columns, to_row
 from runcast.store.spool import Submission
 
 _BATCH = 900  # SQLite before 3.32 takes at most 999 values in a statement
 _PLACES = ", ".join("?" * (len(FIELDS) + 3))
-_KILLS = frozenset(KILLED_FOR.values())
 _DAY_S = 86400.0
 _LONGEST_WAIT_S = 90 * _DAY_S  # from a submission to its last attempt; beyond, the id has been used again
 _MEMBER = re.compile("[_+].*")
@@ -135,7 +135,7 @@ class Writer:
     def _count(self, task: str, owner: str, state: str, step: int) -> None:
         counts = self.counts[task, owner]
         counts[0] += step
-        counts[1] += step * (state in _KILLS)
+        counts[1] += step * (state in KILLS)
         counts[2] += 1
 
     def _save_counts(self) -> None:

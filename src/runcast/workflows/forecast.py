@@ -8,13 +8,14 @@ import numpy as np
 
 from runcast.arrays import Floats, Ints
 from runcast.limits.distribution import Distribution, runs_to_back
-from runcast.prediction.library import Library
+from runcast.limits.policy import Decisions
+from runcast.prediction.models import Models
 from runcast.progress import Progress, silent
-from runcast.run import Job, Resource, Task, stem
+from runcast.run import Job, Task, stem
 from runcast.settings import Settings
 from runcast.workflows.graph import Step, Workflow, critical_path, graph_of
-from runcast.workflows.history import History, handover_of
 from runcast.workflows.names import listed
+from runcast.workflows.past_runs import PastRuns, handover_of
 from runcast.workflows.predictor import Predictor, input_bytes
 from runcast.workflows.results import Forecast, TaskForecast
 from runcast.workflows.scheduling import Worker
@@ -33,8 +34,8 @@ class Host(NamedTuple):
 
 def forecast_of(
     workflow: Workflow,
-    history: History,
-    library: Library,
+    history: PastRuns,
+    models: Models,
     hosts: Sequence[Host],
     settings: Settings,
     progress: Progress = silent,
@@ -46,7 +47,7 @@ def forecast_of(
     on_site = bool(workflow.machines) and not hosts
     hosts = hosts or [Host(None, count) for count in workflow.machines.values() if count]
     tasks = [history.task_of(step) for step in steps]
-    predictor = Predictor(library, history, tasks, sized(workflow, graph, tasks, history), workflow.machines)
+    predictor = Predictor(models, history, tasks, sized(workflow, graph, tasks, history), workflow.machines, settings)
     cores = np.array([0 if step.idle else math.ceil(min(step.job.cpus or 1, _MOST_CORES)) for step in steps])
 
     times = {
@@ -61,8 +62,8 @@ def forecast_of(
 
     kinds = np.array([machine.kind for machine in machines])[played.schedule.machines]
     placed = [names[kind] for kind in kinds.tolist()]
-    figures = _figures(_each_on_its_own(load.times, kinds), "time", settings)
-    figures += _figures(predictor.distribution("memory", placed), "memory", settings)
+    figures = _figures(predictor.decided(_each_on_its_own(load.times, kinds), "time"))
+    figures += _figures(predictor.decided(predictor.distribution("memory", placed), "memory"))
     forecasts = tuple(
         map(
             _task_forecast,
@@ -96,10 +97,22 @@ def forecast_of(
 def _task_forecast(
     step: Step, job: Job, figures: Sequence[float | None], cores: int, end: float, machine: str | None
 ) -> TaskForecast:
-    time, time_limit, memory, memory_limit = (0.0,) * 4 if step.idle else figures
+    time, time_limit, time_ask, memory, memory_limit, memory_ask = (0.0,) * 6 if step.idle else figures
     start = max(end - (time or 0), 0.0)
     return TaskForecast(
-        step.id, job.task, time, time_limit, memory, memory_limit, cores, input_bytes(job), start, end, machine
+        step.id,
+        job.task,
+        time,
+        time_limit,
+        memory,
+        memory_limit,
+        cores,
+        input_bytes(job),
+        start,
+        end,
+        machine,
+        time_ask,
+        memory_ask,
     )
 
 
@@ -116,9 +129,8 @@ def _each_on_its_own(times: Sequence[Distribution], kinds: Ints) -> Distribution
     return Distribution(logs)
 
 
-def _figures(distribution: Distribution, resource: Resource, settings: Settings) -> list[list[float | None]]:
-    limits = distribution.limit(settings.risk).clip(settings.floor(resource) or 0, settings.ceiling(resource))
-    return [[None if math.isnan(x) else x for x in column.tolist()] for column in (distribution.median(), limits)]
+def _figures(found: Decisions) -> list[list[float | None]]:
+    return [[None if math.isnan(x) else x for x in each.tolist()] for each in (found.expected, found.limit, found.ask)]
 
 
 def _warnings(

@@ -8,13 +8,18 @@ from dataclasses import replace
 import numpy as np
 
 from runcast.arrays import Floats
+from runcast.features.job_table import tables_of_jobs
 from runcast.limits.distribution import SCORES, Distribution
-from runcast.prediction.answers import estimate
+from runcast.limits.estimates import Estimates, Track
+from runcast.limits.policy import Bounds, Decisions, LimitPolicy, decide
+from runcast.prediction import warnings
 from runcast.prediction.formulas import SIZE
-from runcast.prediction.library import Library
-from runcast.prediction.questions import of_task
-from runcast.run import Job, Resource, Run, Task
-from runcast.workflows.history import History
+from runcast.prediction.models import Models
+from runcast.prediction.questions import job_like
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Job, Run, Task
+from runcast.settings import Settings
+from runcast.workflows.past_runs import PastRuns
 from runcast.workflows.sizes import Sized
 
 _AT_ONCE = 2000  # steps; a model's working arrays grow with them
@@ -26,12 +31,26 @@ class Predictor:
     """It keeps what the models said beside their figures. `listed` are the machines that the workflow names."""
 
     def __init__(
-        self, library: Library, history: History, tasks: Sequence[Task | None], steps: Sized, listed: Collection[str]
+        self,
+        models: Models,
+        history: PastRuns,
+        tasks: Sequence[Task | None],
+        steps: Sized,
+        listed: Collection[str],
+        settings: Settings,
     ) -> None:
         self.tasks, self.steps = tasks, steps
-        self._library, self._history, self._listed = library, history, listed
+        self._models, self._history, self._listed = models, history, listed
         self.cautions: dict[tuple[str, str], tuple[float, str]] = {}  # by task and kind: for the largest input
         self.run_counts: dict[str, int] = {}
+        self._settings = settings
+        self._facts = {resource: np.zeros((5, len(tasks)), int) for resource in RESOURCES}
+
+    def decided(self, distribution: Distribution, resource: Resource) -> Decisions:
+        """For what `distribution` gave. A step has no request to fall back on."""
+        engine, checked, *track = self._facts[resource]
+        estimates, bounds = Estimates(distribution, Track(*track), checked=checked), Bounds(np.array([np.nan]), engine)
+        return decide(estimates, bounds, LimitPolicy(resource, self._settings))
 
     def distribution(self, resource: Resource, machines: Sequence[str | None]) -> Distribution:
         """Each step on its machine, or on any where that is None. Steps without history are NaN."""
@@ -55,17 +74,28 @@ class Predictor:
         return Distribution(logs)
 
     def _logs(self, task: Task, rows: Sequence[int], places: Sequence[str], resource: Resource) -> Floats:
-        jobs = [of_task(self.steps.jobs[row], task) for row in rows]
+        source = job_like(self._history.runs(task)[-1], task).source
+        jobs = [replace(self.steps.jobs[row], task=task.name, user=task.owner or None, source=source) for row in rows]
         jobs = [replace(job, machine=place) for job in jobs for place in places] or jobs
-        found = estimate(self._library, jobs, resource)
-        if resource == "time" and (evidence := found.evidence[0]):
-            self.run_counts[task.name] = evidence.runs
-        for job, cautions in zip(jobs, found.warnings, strict=True):
-            for caution in cautions:
-                key, size = (task.name, caution.kind), input_bytes(job) or 0.0
-                if caution.kind != "missing_feature" and size > self.cautions.get(key, (-1.0,))[0]:
-                    self.cautions[key] = size, caution.message
-        distribution = found.distribution.mixed(len(places)) if len(places) > 1 else found.distribution
+        table, logs = tables_of_jobs(jobs)[resource], np.empty((len(jobs), len(SCORES)))
+        for part in self._models.parts(jobs, table, resource):
+            found, asked = part.estimates, [jobs[row] for row in part.rows]
+            logs[part.rows] = found.distribution.logs
+            facts = np.broadcast_arrays(table.engine[part.rows], found.checked, *vars(found.track).values())
+            self._facts[resource][:, np.array(rows)[part.rows // (len(places) or 1)]] = facts
+            if part.evidence:
+                self.run_counts.setdefault(task.name, part.evidence[0].runs)
+            for job, cautions in zip(
+                asked, warnings.about_jobs(part, asked, resource, self._settings.risk), strict=True
+            ):
+                for caution in cautions:
+                    key, size = (task.name, caution.kind), input_bytes(job) or 0.0
+                    if (
+                        caution.kind not in ("missing_feature", "few_runs")
+                        and size > self.cautions.get(key, (-1.0,))[0]
+                    ):
+                        self.cautions[key] = size, caution.message
+        distribution = Distribution(logs).mixed(len(places)) if len(places) > 1 else Distribution(logs)
         return distribution.widened(np.array([self.steps.log_sds[row] for row in rows])).logs
 
 

@@ -18,6 +18,8 @@ class TaskForecast:
     start_s: float
     end_s: float
     machine: str | None
+    ask_s: float | None = None  # the limit after every precaution, floor and rounding
+    ask_memory_bytes: float | None = None
 
 
 @dataclass(frozen=True)

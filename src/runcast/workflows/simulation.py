@@ -11,7 +11,7 @@ from runcast.arrays import Floats, Ints
 from runcast.limits.distribution import Distribution, score_of
 from runcast.progress import Progress, silent
 from runcast.workflows.graph import Graph
-from runcast.workflows.history import Handover
+from runcast.workflows.past_runs import Handover
 from runcast.workflows.results import Total
 from runcast.workflows.scheduling import Schedule, Scheduler, Worker
 

@@ -10,7 +10,7 @@ from runcast.models.formula import Formula, fit_formula
 from runcast.prediction.formulas import SIZE
 from runcast.run import Job, Task, Value
 from runcast.workflows.graph import Graph, Step, Workflow
-from runcast.workflows.history import History
+from runcast.workflows.past_runs import PastRuns
 
 _WRITTEN = "output_bytes"
 _ALIKE = 1.1  # inputs within this ratio of one another show no trend
@@ -32,7 +32,7 @@ class _Amount:
     log_sd: float = 0.0
 
 
-def sized(workflow: Workflow, graph: Graph, tasks: Sequence[Task | None], history: History) -> Sized:
+def sized(workflow: Workflow, graph: Graph, tasks: Sequence[Task | None], history: PastRuns) -> Sized:
     files = {name: _Amount(size) for name, size in workflow.sizes.items()}
     wanted = {name for step in workflow.steps for name in step.inputs if name not in files}
     jobs, log_sds = [step.job for step in workflow.steps], [0.0] * len(tasks)
@@ -64,7 +64,7 @@ def _shared_out(step: Step, files: Mapping[str, _Amount], written: _Amount) -> d
 class _Past:
     """One task's finished runs, as formulas from what is known of a job to what isn't."""
 
-    def __init__(self, history: History, task: Task) -> None:
+    def __init__(self, history: PastRuns, task: Task) -> None:
         runs = [run for run in history.runs(task) if run.state == "completed"]
         self._rows = [_numbers({**run.features, _WRITTEN: run.observed.get(_WRITTEN, "")}) for run in runs]
         self._of_inputs = sorted({name for row in self._rows for name in row if name.startswith("input")})

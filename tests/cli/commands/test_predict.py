@@ -156,7 +156,15 @@ def test_a_table_keeps_its_rows_and_columns(cli, predict, tmp_path):
     runcast.import_runs([*rows(), {"task": "tidy", "runtime_s": 3}])
     (tmp_path / "next.csv").write_text("sample,task,reads,threads\n007,align,2e5,2\nb,tidy,,\nc,align,5e4,1\n")
     answers = list(csv.DictReader(io.StringIO(cli("predict", "--table", tmp_path / "next.csv", "--format", "csv").out)))
-    assert list(answers[0])[3:] == ["threads", "expected_s", "limit_s", "expected_memory_bytes", "limit_memory_bytes"]
+    assert list(answers[0])[3:] == [
+        "threads",
+        "expected_s",
+        "limit_s",
+        "expected_memory_bytes",
+        "limit_memory_bytes",
+        "ask_s",
+        "ask_memory_bytes",
+    ]
     assert [row["sample"] for row in answers] == ["007", "b", "c"]
     assert float(answers[2]["limit_s"]) == pytest.approx(predict("align", "reads=5e4", "threads=1")["limit_s"])
     assert answers[1]["limit_memory_bytes"] == ""

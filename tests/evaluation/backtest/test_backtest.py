@@ -8,9 +8,9 @@ import pytest
 
 from runcast.api.backtesting import backtest
 from runcast.evaluation.backtest import own_models
-from runcast.features.job_table import tables_of_jobs
 from runcast.prediction.answers import answer
-from runcast.prediction.library import Library
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import in_order, read_columns
 from runcast.run import Run, Task
 from runcast.settings import Settings
 from runcast.store.database import open_store
@@ -27,8 +27,10 @@ def site(tmp_path_factory):
 def test_kills_are_near_the_risk_and_most_of_a_tenfold_request_is_saved(site, resource):
     totals = {outcome.policy.label: outcome.total for outcome in getattr(site, resource)}
     assert list(totals) == ["as requested", "last two", "1% risk", "5% risk", "thrifty 1%", "thrifty 5%"]
-    assert 0.004 < totals["1% risk"].killed_share < 0.016
-    assert 0.035 < totals["5% risk"].killed_share < 0.065
+    missed = {outcome.policy.label: outcome.missed.mean() for outcome in getattr(site, resource)}
+    assert 0.004 < missed["1% risk"] < 0.016
+    assert 0.035 < missed["5% risk"] < 0.065
+    assert all(0 < totals[label].killed_share < missed[label] for label in ("1% risk", "5% risk"))  # asks add room
     assert totals["thrifty 1%"].killed_share < 0.013
     assert totals["thrifty 5%"].killed_share < 0.05
     assert 0.75 < totals["5% risk"].saved_share < totals["thrifty 5%"].saved_share < 0.9
@@ -91,7 +93,7 @@ def test_it_gives_what_predict_would_have_given(tmp_path):
     keep([*past, job], tmp_path / "whole")
     keep([run for run in past if run.ended <= job.submitted])
     with open_store() as opened:
-        (predicted,) = answer(Library(opened.folder, opened), [job], Settings(risk=0.05))
+        (predicted,) = answer(FreshModels(opened), [job], Settings(risk=0.05))
     assert backtest(0.96, risk=0.05, store=tmp_path / "whole").time[-1].limit == pytest.approx([predicted.limit_s])
 
 
@@ -104,10 +106,13 @@ def test_limits_correct_themselves_when_jobs_turn_erratic():
 
 
 def test_own_models_are_refitted_ever_more_rarely():
-    runs = [Run(task="a", runtime_s=1.0)] * 20_000
-    fits = own_models.plan(tables_of_jobs(runs)["time"], np.arange(20_000), [Task("a")] * 20_000, ())
-    assert len(fits) < 50
-    assert all(max(fit.lessons) < min(fit.asked) for fit in fits)
+    keep([Run(task="a", id=str(n), runtime_s=1.0) for n in range(20_000)])
+    with open_store() as opened:
+        table, rows = in_order(read_columns(opened))[0]["time"], np.arange(20_000)
+        fits = own_models.plan(opened, table, rows, [Task("a")] * 20_000, rows + 1)
+    assert [fit.runs for fit in fits[:24]] == list(range(1, 25))
+    assert len(fits) < 70
+    assert all(max(fit.pool.rows[: fit.runs]) < min(fit.asked) for fit in fits)
     assert sum(len(fit.asked) for fit in fits) == 19_999
 
 
@@ -168,7 +173,10 @@ def test_a_single_run_has_nothing_to_go_by(cli):
     assert "nothing to predict" in cli("backtest").err
 
 
-def test_it_says_how_many_jobs_sbatch_would_have_left_alone(store):
-    fields = {"task": "t", "source": "sacct", "user": "ana", "requested_s": 900.0, "runtime_s": 60.0}
+def test_jobs_with_too_few_earlier_runs_keep_their_request_and_are_counted_so(store):
+    fields = {"task": "t", "source": "sacct", "user": "ana", "requested_s": 900.0, "runtime_s": 50.0}
     keep([Run(id=str(n), submitted=START + 100 * n, ended=START + 100 * n + 60, **fields) for n in range(16)], store)
-    assert any(note.startswith("6 of 12 runs had fewer than 10 earlier") for note in backtest(0.25).notes)
+    found = backtest(0.25, risk=0.01)
+    assert found.time[-1].ask.tolist() == [900] * 6 + [120] * 6
+    assert found.time[-1].total.saved == pytest.approx(6 * 780 / 3600)
+    assert any(note.startswith("6 replayed runs had fewer than 10 earlier") for note in found.notes)

@@ -12,6 +12,8 @@ from runcast.evaluation.compare.experiment import random_splits
 from runcast.run import Run
 from runcast.store.database import open_store
 
+pytestmark = pytest.mark.slow
+
 
 def history(count=60):
     """Synthetic runs: time is a line in the size, and three times as long on a third of them, on the old machine."""

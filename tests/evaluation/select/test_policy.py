@@ -3,8 +3,7 @@ import pytest
 
 from runcast.evaluation.select.commons import look_alikes
 from runcast.evaluation.select.policy import challenge, choose
-from runcast.evaluation.select.result import Member, SelectionPolicy
-from runcast.evaluation.select.scores import Scores, scores
+from runcast.evaluation.select.result import Member, Scores, SelectionPolicy, scores
 
 B = Scores(upp=40, mae=10, rmse=20, mape=8)
 NEVER_OVER = Scores(100, None, None, None)

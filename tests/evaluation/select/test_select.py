@@ -13,9 +13,11 @@ from runcast.evaluation import parallel
 from runcast.evaluation.select.result import SelectionPolicy
 from runcast.models.catalog import learner
 from runcast.models.published.recipe import split_runs
-from runcast.prediction.samples import sample_of
+from runcast.prediction.task.samples import sample_of
 from runcast.run import Run
 from runcast.store.database import open_store
+
+pytestmark = pytest.mark.slow
 
 
 def campaign(scaled_down=30, full=20):

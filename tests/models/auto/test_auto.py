@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from runcast.models.auto import ensembles
 from runcast.models.trees import from_sklearn
-from runcast.prediction.training import fit_task_model
+from runcast.prediction.task.training import fit_task_model
 from runcast.run import WORKFLOW_RUN, Job, Run
 
 

@@ -7,6 +7,8 @@ from runcast.models.m5p.fit import TreeOptions, fit_tree
 from tests.programs import require
 from tests.weka import oracle
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def weka():

@@ -4,8 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 
 from runcast.models.m5p.fit import TreeOptions, bootstrap, fit_bags, fit_tree, out_of_bag

@@ -3,8 +3,7 @@ import shlex
 import string
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from runcast.schedulers.slurm import options, programs
 

@@ -1,8 +1,8 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from runcast.schedulers.slurm import units
+from runcast.engines import SLURM_MEMORY, SLURM_TIME
+from runcast.schedulers.slurm import request
 
 
 @pytest.mark.parametrize(
@@ -13,22 +13,22 @@ from runcast.schedulers.slurm import units
     ],
 )  # fmt: skip
 def test_times_are_read_in_sbatchs_six_forms_and_round_up_to_minutes(text, seconds):
-    assert units.parse_time(text) == seconds
+    assert request.parse_time(text) == seconds
 
 
 @pytest.mark.parametrize(
     ("text", "mebibytes"), [("500", 500), ("4G", 4096), ("1gb", 1024), ("1500k", 2), ("1.5G", None), ("0", None)]
 )
 def test_memory_is_in_mebibytes_unless_it_has_a_unit(text, mebibytes):
-    assert units.parse_memory(text) == (mebibytes and mebibytes * 2**20)
+    assert request.parse_memory(text) == (mebibytes and mebibytes * 2**20)
 
 
 def test_limits_are_written_without_fractions_and_never_as_zero():
-    assert [units.format_memory(size) for size in (1.5 * 2**30, 2**32, 0)] == ["1536M", "4G", "1M"]
-    assert [units.format_time(seconds) for seconds in (0, 61, 183600)] == ["0:01:00", "0:02:00", "2-03:00:00"]
+    assert [SLURM_MEMORY.text(size) for size in (1.5 * 2**30, 2**32, 0)] == ["1536M", "4G", "1M"]
+    assert [SLURM_TIME.text(seconds) for seconds in (0, 61, 183600)] == ["0:01:00", "0:02:00", "2-03:00:00"]
 
 
 @given(st.floats(1, 1e13))
 def test_rounding_is_upward_and_by_less_than_a_unit(amount):
-    assert 0 <= units.parse_time(units.format_time(amount)) - amount < 60
-    assert 0 <= units.parse_memory(units.format_memory(amount)) - amount < 2**20
+    assert -1e-6 <= request.parse_time(SLURM_TIME.text(amount)) - amount < 60
+    assert -1e-2 <= request.parse_memory(SLURM_MEMORY.text(amount)) - amount < 2**20

@@ -36,13 +36,13 @@ def test_closures_follow_size_and_a_retry_raises_only_what_ran_out(remember, cli
     answers = evaluated(config, questions + [(name, [], []) for name in ODD_NAMES], tmp_path)
 
     (memory, time), *retries, paired, constant = map(amounts, answers[: len(questions)])
-    assert 1080 < memory < 1200
+    assert 1080 < memory / 1.25 < 1200  # memory gets a quarter more
     assert 540 < time < 600
     doubled = [(round(m / memory, 1), round(t / time, 1)) for m, t in retries]
     assert doubled == [(2, 1), (1, 2), (2, 2), (round(4096 / memory, 1), 1), (1, 1)]
     assert [answer["errorStrategy"] for answer in answers[1:6]] == ["retry"] * 4 + ["terminate"]
     assert paired == (memory, time)
-    assert 1900 < constant[0] < 2300  # it has to cover the largest inputs
+    assert 2000 < constant[0] / 1.25 < 2400  # it has to cover the largest inputs
 
 
 def test_the_config_has_nothing_that_the_strict_syntax_forbids(remember, cli):

@@ -22,7 +22,7 @@ def test_limits_follow_input_size_and_attempt_between_floor_and_ceiling(remember
     text = cli("export", "snakemake", "--max-time", "48h").out
     rule = read(text)["set-resources"]["align"]
     assert 500 * 1.08 < value(rule["runtime"], 50) < 500 * 1.2  # 1% of log-normal errors of 0.05 pass 1.12
-    assert 1049 * 1.08 < value(rule["mem_mb"], 50) < 1049 * 1.2
+    assert 1049 * 1.08 < value(rule["mem_mb"], 50) / 1.25 < 1049 * 1.2  # memory gets a quarter more
     assert value(rule["mem_mb"], 50, attempt=2) == 2 * value(rule["mem_mb"], 50)
     assert value(rule["mem_mb"], 0) == 135  # 128 MiB
     assert value(rule["runtime"], 200, attempt=3) == 48 * 60

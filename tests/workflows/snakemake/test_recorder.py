@@ -13,6 +13,8 @@ from runcast.api.forecasting import forecast
 from runcast.run import WORKFLOW_RUN
 from runcast.store.database import open_store
 
+pytestmark = pytest.mark.slow
+
 MB = 1024**2
 HOLD = """
 import sys, time

@@ -3,7 +3,7 @@ import time
 from pathlib import Path
 
 from runcast.api.training import train
-from runcast.prediction.library import Library
+from runcast.prediction.models import Models
 from runcast.run import Task
 
 SNAKEFILE = """
@@ -39,7 +39,7 @@ def test_a_rule_gets_the_models_limit_or_its_default_and_the_store_is_only_read(
     shown = snakemake("--dry-run").stdout
     memory = re.findall(r"\bmem_mb=([^,\s]+)", shown)
     assert {"<TBD>", "4321"} < set(memory)
-    assert 5243 + 400 < max(int(value) for value in memory if value.isdecimal()) < 6450
+    assert 5243 < (max(int(value) for value in memory if value.isdecimal()) - 400) / 1.25 < 6050
     assert 501 < int(re.search(r"runtime=(\d+)", shown)[1]) < 580
     assert before == {path: path.stat().st_mtime_ns for path in store.rglob("*")}
 
@@ -48,6 +48,6 @@ def test_an_execution_that_asked_for_a_model_has_it_trained(snakemake, store):
     Path("Snakefile").write_text(SNAKEFILE.replace('shell: "true"', 'shell: "touch {output}"'))
     snakemake("--cores", "1", "new")
     deadline = time.monotonic() + 240
-    while not Library(store).model_for(Task("new"), "time"):
+    while not Models(store).model_for(Task("new"), "time"):
         assert time.monotonic() < deadline
         time.sleep(0.5)

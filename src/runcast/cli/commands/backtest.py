@@ -6,12 +6,12 @@ import click
 
 from runcast import settings, units
 from runcast.cli import options, output
+from runcast.resources import COLUMNS, RESOURCES
 
 if TYPE_CHECKING:
-    from runcast.evaluation.backtest.result import Backtest, Outcome, Tally
+    from runcast.api.backtesting import Backtest, Outcome, Tally
     from runcast.run import Task
 
-_UNITS = {"time": "CPU-hours", "memory": "GB-hours"}
 _WORST_SHOWN = 5
 _LONGEST_NAME = 32
 
@@ -51,7 +51,6 @@ def command(since: str, risk: float | None, thrifty: bool, output_format: str, s
 
 
 def _print_runs(result: "Backtest") -> None:
-    from runcast.prediction.answers import COLUMNS
 
     runs = result.runs
     columns: dict[str, Sequence[object]] = {
@@ -63,9 +62,11 @@ def _print_runs(result: "Backtest") -> None:
     }
     for name in ("runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes"):
         columns[name] = getattr(runs, name).tolist()
-    for outcomes, names in ((result.time, COLUMNS[:2]), (result.memory, COLUMNS[2:])):
-        for name, figure in zip(names, ("expected", "limit"), strict=True):
-            columns[name] = getattr(outcomes[-1], figure).tolist() if outcomes else [None] * len(runs)
+    columns |= {name: [None] * len(runs) for name in COLUMNS}
+    for resource, row in RESOURCES.items():
+        columns[f"ask_{row.unit}"] = columns[f"requested_{row.unit}"]
+        for outcome in getattr(result, resource)[-1:]:
+            columns |= {f"{name}_{row.unit}": getattr(outcome, name).tolist() for name in ("expected", "limit", "ask")}
     output.as_csv(list(columns), zip(*columns.values(), strict=True))
 
 
@@ -80,7 +81,7 @@ def _print_json(result: "Backtest") -> None:
             "by_user": [{"user": user, **vars(tally)} for user, tally in outcome.by_user.items()],
         }
 
-    found = {resource: list(map(described, getattr(result, resource))) for resource in _UNITS}
+    found = {resource: list(map(described, getattr(result, resource))) for resource in RESOURCES}
     output.as_json({"replayed": len(result.runs), "stored": result.stored, **found, "notes": result.notes})
 
 
@@ -88,13 +89,13 @@ def _print_tables(result: "Backtest") -> None:
     days = [units.format_time(moment)[:10] for moment in result.runs.submitted[[0, -1]] if moment == moment]
     span = f", submitted {' to '.join(dict.fromkeys(days))}" * (len(days) == 2)
     output.say(f"Replayed {len(result.runs):,} of {units.counted(result.stored, 'run')}{span}.")
-    for resource, unit in _UNITS.items():
+    for resource, row in RESOURCES.items():
         if not (outcomes := getattr(result, resource)) or not outcomes[-1].total.runs:
             output.say(f"\n{resource.capitalize()}: no replayed run could be judged on it.")
             continue
         if outcomes[0].policy.kind != "request":
             outcomes = [outcome for outcome in outcomes if outcome.policy.kind != "thrifty"]  # the same as plain
-        _print_totals(resource, unit, outcomes)
+        _print_totals(resource, f"{row.hours_of}-hours", outcomes)
         _print_groups("month", outcomes, lambda each: each.by_month, None)
         _print_groups("task", outcomes, lambda each: each.by_task, _WORST_SHOWN)
         _print_groups("user", outcomes, lambda each: each.by_user, _WORST_SHOWN)

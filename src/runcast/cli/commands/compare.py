@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from runcast.api import COMPARED, NAMES
 from runcast.cli import options, output
-from runcast.models.catalog import COMPARED, NAMES
 from runcast.units import counted, format_duration
 
 if TYPE_CHECKING:
-    from runcast.evaluation.compare.result import Comparison, Experiment
+    from runcast.api.comparing import Comparison, Experiment
 
 _FIGURES = ("mean", "median", "min", "max", "sd")
 
@@ -53,9 +53,9 @@ def command(
     from runcast.api.comparing import compare
 
     if html:
-        from runcast.report import compare_page, page
+        from runcast.api.reporting import checked_path, write_comparison
 
-        page.checked_path(html)
+        checked_path(html)
     names = [name for listed in models for name in listed.replace(",", " ").split()] if models else COMPARED
     with output.progress("comparing") as progress:
         result = compare(
@@ -69,7 +69,7 @@ def command(
             store=store,
         )
     if html:
-        output.note(f"Wrote {compare_page.write_comparison(result, html)}")
+        output.note(f"Wrote {write_comparison(result, html)}")
     if output_format == "json":
         output.as_json(asdict(result))
     elif output_format == "csv":

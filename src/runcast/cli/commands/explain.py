@@ -6,9 +6,10 @@ import click
 
 from runcast import units
 from runcast.cli import options, output
+from runcast.resources import COLUMNS, RESOURCES
 
 if TYPE_CHECKING:
-    from runcast.prediction.explanation import Explanation
+    from runcast.api.explaining import Explanation
 
 _FEATURES_SHOWN = 4
 
@@ -34,16 +35,11 @@ def command(
       runcast explain align reads=48e6 threads=8
     """
     from runcast.api.explaining import explain
-    from runcast.prediction.answers import COLUMNS
-    from runcast.prediction.questions import split_assignments
-    from runcast.readers.moments import exact_time
-    from runcast.store.rows import to_record
+    from runcast.api.listing import record_of
 
-    result = explain(task, split_assignments(values), risk=risk, user=user, store=store)
+    result = explain(task, options.assignments(values), risk=risk, user=user, store=store)
     if output_format == "json":
-        nearest = [to_record(run) for run in result.nearest]
-        for record in nearest:
-            record |= {name: record[name] and exact_time(record[name]) for name in ("submitted", "started", "ended")}
+        nearest = list(map(record_of, result.nearest))
         figures = {name: getattr(result.prediction, name, None) for name in COLUMNS}
         reasons = {resource: asdict(each) for resource, each in result.reasons.items()}
         output.as_json({"task": result.task, "risk": result.risk, **figures, "reasons": reasons, "nearest": nearest})
@@ -62,11 +58,16 @@ def _print_reasons(result: "Explanation") -> None:
     for resource, each in result.reasons.items():
         output.say(f"\n{resource.capitalize()}, at {100 * result.risk:g}% risk")
         output.say(f"  limit = {each.formula}\n  {each.evidence}")
-        unit, shown = ("s", units.format_duration) if resource == "time" else ("memory_bytes", units.format_size)
-        if expected := getattr(result.prediction, f"expected_{unit}", None):
-            limit = units.format_limit(getattr(result.prediction, f"limit_{unit}"), resource)
-            here = f"Here it gives {units.format_limit(each.formula_limit, resource)}. " if each.formula_limit else ""
-            output.say(f"  {here}The full model expects {shown(expected)}, and asks for {limit}.")
+        row, ask = RESOURCES[resource], result.prediction.asks[resource] if result.prediction else None
+        if ask and ask.expected and ask.limit:
+            here = f"Here it gives {row.show_limit(each.formula_limit)}. " if each.formula_limit else ""
+            asks = (
+                f"the request stays: {ask.why}"
+                if ask.why or not ask.amount
+                else f"asks for {row.show_limit(ask.amount)}"
+            )
+            figures = f"expects {row.show(ask.expected)}, with a limit of {row.show_limit(ask.limit)}"
+            output.say(f"  {here}The full model {figures}, and {asks}.")
         effects = "the user's latest jobs, and the request (the model of the whole log answers)"
         if each.effects is not None:
             effects = ", ".join(f"{name} (±{effect:.0%})" for name, effect in each.effects.items() if effect >= 0.01)
@@ -74,7 +75,7 @@ def _print_reasons(result: "Explanation") -> None:
 
 
 def _print_runs(result: "Explanation") -> None:
-    from runcast.features.encoding import known_of
+    from runcast.api.explaining import known_of
 
     known = [known_of(run, {}) for run in result.nearest]
     ranked = [name for each in result.reasons.values() for name in each.effects or ()] + list(known[0])

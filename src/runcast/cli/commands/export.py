@@ -4,18 +4,15 @@ from pathlib import Path
 
 import click
 
-from runcast import units
 from runcast.cli import options, output
+from runcast.resources import MEMORY, TIME, ResourceRow
 
 
-def _amount(parse: Callable[[str], float | None], example: str) -> Callable[..., float | None]:
-    """A bare number is refused, since each engine would read it in another unit."""
-
+def _amount(row: ResourceRow) -> Callable[..., float | None]:
     def checked(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-        amount = None if text is None or units.parse_number(text) is not None else parse(text)
-        if text is not None and not amount:
-            raise click.BadParameter(f'"{text}" won\'t do. Give an amount with its unit, such as {example}.')
-        return amount
+        if text is not None and not row.amount(text):
+            raise click.BadParameter(f'"{text}" won\'t do. Give {row.wanted}, with its unit.')
+        return row.amount(text)
 
     return checked
 
@@ -31,10 +28,8 @@ def _amount(parse: Callable[[str], float | None], example: str) -> Callable[...,
     help="nextflow: the variable that holds a process's input files, so that limits follow their size. Repeatable.",
 )
 @click.option("--dag", type=click.Path(path_type=Path), help="htcondor: write VARS for this DAG's nodes.")
-@click.option(
-    "--max-time", callback=_amount(units.parse_duration, "48h"), metavar="TIME", help="A ceiling, such as 48h."
-)
-@click.option("--max-memory", callback=_amount(units.parse_size, "250GB"), metavar="SIZE", help="One such as 250GB.")
+@click.option("--max-time", callback=_amount(TIME), metavar="TIME", help="A ceiling, such as 48h.")
+@click.option("--max-memory", callback=_amount(MEMORY), metavar="SIZE", help="One such as 250GB.")
 @options.risk
 @options.user
 @options.store

@@ -9,9 +9,10 @@ import click
 
 from runcast import units
 from runcast.cli import options, output
+from runcast.resources import MEMORY, TIME
 
 if TYPE_CHECKING:
-    from runcast.workflows.results import Forecast, TaskForecast
+    from runcast.api.forecasting import Forecast, TaskForecast
 
 _MOST_ROWS = 40
 _LONGEST_PATH = 20
@@ -56,12 +57,10 @@ def command(
       runcast forecast analysis.dag --machine old:16x4 --machine new:64
       runcast forecast Snakefile --cores 8 -- --forceall --config samples=all
     """
-    from runcast.api.forecasting import forecast
-    from runcast.workflows.results import TaskForecast
+    from runcast.api.forecasting import TaskForecast, forecast
 
     if html:
-        from runcast.report.forecast_page import write_forecast
-        from runcast.report.page import checked_path
+        from runcast.api.reporting import checked_path, write_forecast
 
         checked_path(html)
     with output.progress("simulating") as progress:
@@ -95,7 +94,7 @@ def _print_totals(result: "Forecast") -> None:
     if not (result.makespan_s and result.cpu_hours):
         return
     remark = "at least" * bool(result.without_history)
-    makespan = [units.format_duration(result.makespan_s.expected), units.format_limit(result.makespan_s.limit, "time")]
+    makespan = [units.format_duration(result.makespan_s.expected), TIME.show_limit(result.makespan_s.limit)]
     hours = [f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in vars(result.cpu_hours).values()]
     header = ["", "expected", "limit", f"({100 * result.risk:g}% risk)"]
     output.table(header, [["makespan", *makespan, remark], ["CPU-hours", *hours, remark]], indent="  ")
@@ -116,9 +115,9 @@ def _print_tasks(tasks: Sequence["TaskForecast"]) -> None:
     work = {name: sum((task.expected_s or 0) * task.cpus for task in same) for name, same in kinds.items()}
     columns: dict[str, Callable[[float], str]] = {
         "expected_s": units.format_duration,
-        "limit_s": lambda seconds: units.format_limit(seconds, "time"),
+        "ask_s": TIME.show_limit,
         "expected_memory_bytes": units.format_size,
-        "limit_memory_bytes": lambda size: units.format_limit(size, "memory"),
+        "ask_memory_bytes": MEMORY.show_limit,
     }
     rows = []
     for name in sorted(work, key=lambda name: -work[name])[:_MOST_ROWS]:

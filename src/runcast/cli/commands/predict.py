@@ -5,10 +5,10 @@ import click
 
 from runcast import units
 from runcast.cli import options, output
+from runcast.resources import COLUMNS, RESOURCES
 
 if TYPE_CHECKING:
-    from runcast.prediction.answers import Prediction
-    from runcast.prediction.task_model import Evidence
+    from runcast.api.predicting import Evidence, Prediction
 
 _WHOSE = {
     "task": "",
@@ -46,7 +46,6 @@ def command(
       runcast predict --table planned.csv --format csv
     """
     from runcast.api.predicting import answer_table, predict, summarised
-    from runcast.prediction.questions import split_assignments
 
     if table is not None:
         if values:
@@ -57,7 +56,7 @@ def command(
     elif task is None:
         raise click.UsageError("name a task, or give --table FILE.")
     else:
-        prediction = predict(task, split_assignments(values), risk=risk, user=user, store=store)
+        prediction = predict(task, options.assignments(values), risk=risk, user=user, store=store)
         _print_one(prediction, values, output_format)
         messages = [caution.message for caution in prediction.warnings]
     for message in messages:
@@ -65,19 +64,15 @@ def command(
 
 
 def _figures(prediction: "Prediction") -> dict[str, float | None]:
-    from runcast.prediction.answers import COLUMNS
-
     return {name: getattr(prediction, name) for name in COLUMNS}
 
 
 def _for_people(prediction: "Prediction") -> list[str]:
-    expected_s, limit_s, expected_bytes, limit_bytes = _figures(prediction).values()
-    return [
-        "-" if expected_s is None else units.format_duration(expected_s),
-        "-" if limit_s is None else units.format_limit(limit_s, "time"),
-        "-" if expected_bytes is None else units.format_size(expected_bytes),
-        "-" if limit_bytes is None else units.format_limit(limit_bytes, "memory"),
-    ]
+    cells = []
+    for resource, ask in prediction.asks.items():
+        row = RESOURCES[resource]
+        cells += [row.show(ask.expected) if ask.expected else "-", row.show_limit(ask.amount) if ask.amount else "-"]
+    return cells
 
 
 def _details(prediction: "Prediction") -> dict[str, object]:
@@ -90,8 +85,6 @@ def _details(prediction: "Prediction") -> dict[str, object]:
 
 
 def _print_rows(header: list[str], rows: list[list[str]], predictions: list["Prediction"], output_format: str) -> None:
-    from runcast.prediction.answers import COLUMNS
-
     kept = [index for index, name in enumerate(header) if name not in COLUMNS]
     names = [header[index] for index in kept]
     pairs = [([row[index] for index in kept], each) for row, each in zip(rows, predictions, strict=True)]
@@ -118,11 +111,13 @@ def _print_one(prediction: "Prediction", values: tuple[str, ...], output_format:
             output.say(f"and otherwise like its last run: {output.printable(', '.join(assumed))}")
         header = ["", "expected", "ask for", f"({100 * prediction.risk:g}% risk each)"]
         output.table(header, [["time", *cells[:2], ""], ["memory", *cells[2:], ""]], indent="  ")
-        for resource in ("time", "memory"):
+        for resource, ask in prediction.asks.items():
             known = prediction.evidence.get(resource)
-            output.say(
-                f"{resource.capitalize()}: {_sentence(known, prediction.risk) if known else 'no run tells of it.'}"
-            )
+            text = _sentence(known, prediction.risk) if known else "no run tells of it."
+            if ask.why and ask.limit:
+                limit = RESOURCES[resource].show_limit(ask.limit)
+                text += f" The model's limit is {limit}, but the request stays: {ask.why}."
+            output.say(f"{resource.capitalize()}: {text}")
 
 
 def _sentence(evidence: "Evidence", risk: float) -> str:

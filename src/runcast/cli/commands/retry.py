@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from runcast import units
 from runcast.cli import options, output
+from runcast.resources import RESOURCES
 
 
 @click.command()
@@ -31,7 +31,7 @@ def command(job_id: str, factor: float, dry_run: bool, force: bool, parsable: bo
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         output.warn(warning)
     for result in results:
-        show = units.format_duration if result.resource == "time" else units.format_size
+        show = RESOURCES[result.resource].show
         who = result.killed[0] if len(result.killed) == 1 else f"{len(result.killed):,} members of {job_id}"
         output.note(
             f"{who} ran out of {result.resource} at {show(result.before)}: asking for {show(result.after)}.", "runcast"

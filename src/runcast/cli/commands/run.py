@@ -47,10 +47,7 @@ def command(
     Example:
       runcast run --task pack level=9 --input reads.fq -- gzip -9 -k reads.fq
     """
-    from runcast.api.measuring import measure
-    from runcast.measurement.process import NotStartedError
-    from runcast.measurement.signals import die_of
-    from runcast.prediction.questions import parse_assignments
+    from runcast.api.measuring import NotStartedError, die_of, measure, parse_text
 
     if not (words := context.meta["runcast.command"]):
         raise click.UsageError("Give the command after `--`, as in `runcast run -- gzip reads.fq`.")
@@ -58,7 +55,7 @@ def command(
         status, _ = measure(
             words,
             task=task,
-            features=parse_assignments(assignments),
+            features={name: parse_text(name, text) for name, text in options.assignments(assignments).items()},
             inputs=inputs,
             outputs=outputs,
             machine=machine,

@@ -35,23 +35,20 @@ def command(task: str | None, last: int | None, user: str | None, output_format:
       runcast runs align --last 10
       runcast runs --format csv > backup.csv
     """
-    from runcast.api.listing import chosen_tasks, infos_of, record_of
-    from runcast.readers.table.writer import write_runs
-    from runcast.store.database import open_store
+    from runcast.api.frames import write_runs
+    from runcast.api.listing import listed_runs, record_of
 
-    with open_store(store) as opened:
-        chosen = chosen_tasks(opened, task, user)
-        total = sum(info.runs for info in infos_of(opened, chosen))
+    with listed_runs(task, user, store) as (total, latest):
         if output_format == "csv":
-            write_runs(sys.stdout, lambda: opened.runs(chosen, latest=last))
+            write_runs(sys.stdout, lambda: latest(last))
         elif output_format == "json":  # a run to a line, so that a million need not fit in memory
             sys.stdout.write("[")
-            for index, run in enumerate(opened.runs(chosen, latest=last)):
+            for index, run in enumerate(latest(last)):
                 sys.stdout.write(f"{',' * bool(index)}\n{json.dumps(record_of(run), ensure_ascii=False)}")
             sys.stdout.write("\n]\n" if total else "]\n")
         elif total:
             shown = last or (_SHOWN if sys.stdout.isatty() else total)
-            _print(opened.runs(chosen, latest=shown))
+            _print(latest(shown))
             if shown < total:
                 output.note(f"These are the latest {shown:,} of {total:,} runs. --last N shows more.")
         else:

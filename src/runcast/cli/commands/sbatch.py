@@ -7,6 +7,7 @@ import click
 
 from runcast import units
 from runcast.cli import output
+from runcast.resources import RESOURCES
 
 if TYPE_CHECKING:
     from runcast.api.slurm_sbatch import Plan
@@ -51,22 +52,15 @@ def command(context: click.Context) -> int:
       runcast sbatch --dry-run --risk 0.05 --array 1-40 sweep.sh
     """
     from runcast.api import slurm_sbatch
-    from runcast.schedulers.slurm import draft, options, script
 
-    line = options.parse(context.args, script.is_script)
-    given = line.values
+    given, arguments, reads_stdin = slurm_sbatch.own_options(context.args)
     if "help" in given:
         output.say(context.get_help())
         return 0
-    for option in line.options:
-        if option.name in options.OUR_FLAGS | options.OUR_VALUES and bool(option.value) == (
-            option.name in options.OUR_FLAGS
-        ):
-            raise click.UsageError(f"--{option.name} takes {'no' if option.value else 'a'} value.", context)
     typed_in = sys.stdin is None or sys.stdin.isatty()
     plan = slurm_sbatch.plan(
-        line.words(options.OUR_FLAGS | options.OUR_VALUES),
-        sys.stdin.buffer.read() if draft.reads_stdin(line) and not typed_in else None,
+        arguments,
+        sys.stdin.buffer.read() if reads_stdin and not typed_in else None,
         risk=_risk(given["risk"], context) if "risk" in given else None,
         lower_memory="lower-memory" in given,
         thrifty="thrifty" in given,
@@ -98,7 +92,7 @@ def _explain(plan: "Plan", quiet: bool) -> None:
         output.note(f"limits unchanged: {reasons.pop()}.", "runcast")
     elif not quiet:
         for decision in plan.decisions:
-            show = units.format_duration if decision.resource == "time" else units.format_size
+            show = RESOURCES[decision.resource].show
             instead = f" instead of {show(decision.asked) if decision.asked else 'no limit'}"
             what = f"{decision.option}{instead}" if decision.option else f"{decision.resource} unchanged"
             output.note(f"{what}: {decision.reason}.", "runcast")

@@ -9,8 +9,7 @@ from runcast.cli import options, output
 from runcast.units import counted, format_duration
 
 if TYPE_CHECKING:
-    from runcast.evaluation.select.result import Member, Selection
-    from runcast.evaluation.select.scores import Scores
+    from runcast.api.selecting import Member, Scores, Selection
 
 _SCORES = ("upp", "mae", "rmse", "mape")
 _MEMBER = ("name", "regressor", "training_set", "adjusted", "factor", "looks_like")
@@ -70,9 +69,9 @@ def command(
         _show_commons(commons(task, user=user, store=store), output_format)
         return
     if html:
-        from runcast.report import page, select_page
+        from runcast.api.reporting import checked_path, write_selection
 
-        page.checked_path(html)
+        checked_path(html)
     with output.progress("training") as progress:
         result = select(
             task,
@@ -87,7 +86,7 @@ def command(
             store=store,
         )
     if html:
-        output.note(f"Wrote {select_page.write_selection(result, html)}")
+        output.note(f"Wrote {write_selection(result, html)}")
     if output_format == "json":
         output.as_json(asdict(result))
     elif output_format == "csv":
@@ -117,7 +116,7 @@ def _member_cells(member: "Member") -> list[str]:
 
 
 def _show_choice(result: "Selection") -> None:
-    from runcast.evaluation.select.result import FILTERS
+    from runcast.api.selecting import FILTERS
 
     runs, policy = result.runs, result.policy
     output.say(

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
+from runcast.api import NAMES
 from runcast.cli import options, output
-from runcast.models.catalog import NAMES
 
 _COLUMNS = ("task", "user", "model", "time_runs", "time_typical_error", "memory_runs", "memory_typical_error")
 

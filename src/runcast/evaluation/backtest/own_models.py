@@ -1,64 +1,86 @@
 """Replaying the jobs that a task's own model answers for. These are dear to fit, so they are refitted in steps."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from runcast.arrays import Ints
+from runcast.arrays import Floats, Ints
 from runcast.features.job_table import JobTable
-from runcast.limits.distribution import Distribution
-from runcast.prediction.choice import basis_of
-from runcast.prediction.library import MOST_RUNS
-from runcast.prediction.task_model import Basis
-from runcast.run import Resource, Task
+from runcast.limits.estimates import Track, unknown
+from runcast.prediction import lookup
+from runcast.prediction.census import Census, census_of
+from runcast.prediction.estimates import BASES, Basis, Part
+from runcast.prediction.models import key_of
+from runcast.prediction.routing import ENOUGH_RUNS, basis_of
+from runcast.prediction.task.training import fit_task_model
+from runcast.resources import Resource
+from runcast.run import Task
 from runcast.store.database import Store
 
 # (fits so far, growth): until that many fits, a model is refitted once its runs have grown by that factor.
 # In the first stage a kill is reason enough, as it always is outside a replay.
 _SCHEDULE = ((10, 1.2), (40, 1.5), (np.inf, 3.0))
-_BASES: tuple[Basis, ...] = ("task", "stem", "user")
+_SMALL, _SMALL_FITS = 24, 30  # on top of those, so many fits of so few runs keep up with every run
+
+
+@dataclass(eq=False)
+class Pool:
+    """The runs of a task, a stem or a user, in the order that they ended."""
+
+    task: Task
+    basis: Basis
+    rows: Ints
+    census: Census
+
+    def at(self, moments: Floats) -> Track:
+        return self.census.at(np.zeros(len(moments), int), moments)
 
 
 @dataclass
 class Fit:
-    """One model: the rows that it learns from, in the order that they ended, and those that it answers for."""
+    """One model: how many of its pool's runs it learns from, and the rows that it answers for."""
 
-    basis: Basis
-    lessons: list[int]
-    runs: int  # of which those are the latest
+    pool: Pool
+    runs: int
     kills: int
     asked: list[int] = field(default_factory=list)
 
 
-def plan(log: JobTable, asked: Ints, tasks: Sequence[Task], chosen: Container[Task]) -> list[Fit]:
-    """The models that these rows need. `log` and `tasks` are in the order of submission."""
-    telling = np.flatnonzero(log.telling() & np.isin(log.user, log.user[asked]))
-    telling = telling[np.argsort(log.ended[telling], kind="stable")]
-    ends = np.searchsorted(log.ended[telling], log.submitted[asked], "right")
-    ended: defaultdict[tuple[Basis, int], list[int]] = defaultdict(list)
-    kills: defaultdict[tuple[Basis, int], int] = defaultdict(int)
-    latest: dict[tuple[Basis, int], Fit] = {}
-    fits: list[Fit] = []
-    for row, start, stop in zip(asked.tolist(), [0, *ends], ends, strict=False):
-        for past in telling[start:stop].tolist():
-            for key in _keys(log, past).values():
-                ended[key].append(past)
-                kills[key] += bool(log.killed[past])
-        keys, task = _keys(log, row), tasks[row]
-        counts = {basis: len(ended[key]) for basis, key in keys.items()}
-        if basis := basis_of(counts.__getitem__, owned=bool(task.owner), chosen=task in chosen):
-            key = keys[basis]
-            if key not in latest or _is_due(latest[key], counts[basis], kills[key], len(fits)):
-                latest[key] = Fit(basis, ended[key][-MOST_RUNS:], counts[basis], kills[key])
-                fits.append(latest[key])
-            latest[key].asked.append(row)
+def parts(
+    store: Store, table: JobTable, asked: Ints, tasks: Sequence[Task], numbers: Ints, resource: Resource
+) -> Iterator[Part]:
+    """`table`, `tasks` and `numbers` (in the store) have every run, in the order of submission."""
+    fits = plan(store, table, asked, tasks, numbers)
+    pools = {fit.pool for fit in fits}
+    stored = list({info.task for pool in pools for info in lookup.members(store, pool.task, pool.basis)})
+    runs = {number: run for (number,), run in zip(store.columns(["number"], stored), store.runs(stored), strict=True)}
+    machines = store.machines()
+    for fit in fits:
+        pool, rows = fit.pool, np.array(fit.asked)
+        name, seed = lookup.chosen_model(lookup.members(store, pool.task)) if pool.basis == "task" else ("auto", 0)
+        lessons = pool.rows[: fit.runs][-lookup.MOST_RUNS :]
+        past, jobs = ([runs[number] for number in numbers[some].tolist()] for some in (lessons, rows))
+        model = fit_task_model(past, resource, machines, name, seed, pool.basis)
+        yield Part(
+            rows, replace(model.estimates(jobs), track=pool.at(table.submitted[rows])) if model else unknown(len(rows))
+        )
+
+
+def plan(store: Store, table: JobTable, asked: Ints, tasks: Sequence[Task], numbers: Ints) -> list[Fit]:
+    latest: dict[Pool, Fit] = {}
+    fits, small = list[Fit](), 0
+    for row, runs, kills, pool in sorted(_questions(store, table, asked, tasks, numbers), key=lambda each: each[0]):
+        fit = latest.get(pool)
+        is_due = not fit or _is_due(fit, runs, kills, len(fits) - small)
+        if fit and not is_due and fit.runs < runs <= _SMALL and small < _SMALL_FITS:
+            is_due, small = True, small + 1
+        if is_due:
+            fits.append(Fit(pool, runs, kills))
+            latest[pool] = fits[-1]
+        latest[pool].asked.append(row)
     return fits
-
-
-def _keys(log: JobTable, row: int) -> dict[Basis, tuple[Basis, int]]:
-    return {basis: (basis, int(getattr(log, basis)[row])) for basis in _BASES}
 
 
 def _is_due(fit: Fit, runs: int, kills: int, fits: int) -> bool:
@@ -66,19 +88,29 @@ def _is_due(fit: Fit, runs: int, kills: int, fits: int) -> bool:
     return runs >= growth * fit.runs or (kills > fit.kills and fits < _SCHEDULE[0][0])
 
 
-def answers(
-    store: Store, fits: Sequence[Fit], tasks: Sequence[Task], numbers: Ints, resource: Resource
-) -> Iterator[tuple[Ints, Distribution]]:
-    """Some rows and their distributions, for each fit. `numbers` gives each row's number in the store."""
-    from runcast.prediction.training import fit_task_model
+def _questions(
+    store: Store, table: JobTable, asked: Ints, tasks: Sequence[Task], numbers: Ints
+) -> Iterator[tuple[int, int, int, Pool]]:
+    """Each asked row that some runs speak for, with their count, their kills and their pool."""
+    row_of = np.full(numbers.max() + 2, -1)  # the last is for runs that a sync has added meanwhile
+    row_of[numbers] = np.where(table.telling(), np.arange(len(numbers)), -1)
+    pools: dict[tuple[str, str, str], Pool] = {}
 
-    wanted = list({tasks[row] for fit in fits for row in (*fit.lessons, *fit.asked)})
-    # By number, since a sync may have added runs meanwhile.
-    runs = {number: run for (number,), run in zip(store.columns(["number"], wanted), store.runs(wanted), strict=True)}
-    machines = store.machines()
-    recipes = {info.task: (info.model, info.seed) for info in store.tasks()}
-    for fit in fits:
-        name, seed = recipes[tasks[fit.asked[0]]] if fit.basis == "task" else ("auto", 0)
-        lessons, asked = ([runs[number] for number in numbers[rows].tolist()] for rows in (fit.lessons, fit.asked))
-        if model := fit_task_model(lessons, resource, machines, name, seed, fit.basis):
-            yield np.array(fit.asked), model.distribution(asked)
+    def pool_of(task: Task, basis: Basis) -> Pool:
+        if (key := key_of(task, basis)) not in pools:
+            rows = row_of[lookup.numbers_of(store, task, basis).clip(max=len(row_of) - 1)]
+            rows = (rows := rows[rows >= 0])[np.argsort(table.ended[rows], kind="stable")]
+            pools[key] = Pool(task, basis, rows, census_of(table.take(rows), np.zeros(len(rows), int)))
+        return pools[key]
+
+    by_task = defaultdict(list)
+    for row in asked.tolist():
+        by_task[tasks[row]].append(row)
+    for task, some in by_task.items():
+        rows, chosen = np.array(some), lookup.chosen_model(lookup.members(store, task))[0] != "auto"
+        own = pool_of(task, "task").at(moments := table.submitted[rows]).runs
+        bases = basis_of(own, pool_of(task, "stem").at(moments).runs if own.min() < ENOUGH_RUNS else own, chosen)
+        for basis in np.unique(bases).tolist():
+            track = (pool := pool_of(task, BASES[basis])).at(moments[bases == basis])
+            found = zip(rows[bases == basis].tolist(), track.runs.tolist(), track.kills.tolist(), strict=True)
+            yield from ((row, runs, kills, pool) for row, runs, kills in found if runs)

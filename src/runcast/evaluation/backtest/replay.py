@@ -1,27 +1,27 @@
 """Asking about each job as of its submission, with only the jobs that had ended by then to go by."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from runcast.arrays import Bools, Ints
+from runcast.arrays import Floats, Ints
 from runcast.errors import InputError
 from runcast.evaluation.backtest import own_models
-from runcast.evaluation.backtest.baselines import last_two
 from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Replayed
-from runcast.evaluation.backtest.tally import Ledger
+from runcast.evaluation.backtest.tally import Ledger, last_two
 from runcast.features.job_table import UNTIMED, Columns, JobTable
 from runcast.limits.distribution import Distribution
-from runcast.prediction.answers import limits_of
-from runcast.prediction.choice import choice_of
-from runcast.prediction.history import Learned
-from runcast.prediction.history_replay import Replay
-from runcast.prediction.history_shelf import in_order, read_columns
-from runcast.prediction.questions import no_runs
+from runcast.limits.policy import ENOUGH_TO_CUT, LimitPolicy, Reason, decide
+from runcast.prediction.answers import bounds_of
+from runcast.prediction.estimates import Part
+from runcast.prediction.lookup import at_site, in_order, no_runs, read_columns, tasks_of
+from runcast.prediction.pooled.training import Replay
+from runcast.prediction.routing import router_of
 from runcast.progress import Progress
-from runcast.run import ENOUGH_TO_CUT, RESOURCES, Resource, Task
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Task
 from runcast.settings import Settings
 from runcast.store.database import Store
 from runcast.units import counted, format_time
@@ -72,13 +72,11 @@ def replay(
     if not columns["id"]:
         raise no_runs(store)
     logs, places = in_order(columns)
-    _, examples, task = np.unique(logs["time"].task, return_index=True, return_inverse=True)
-    tasks = [Task(columns["task"][place], columns["owner"][place]) for place in places[examples].tolist()]
-    numbers = np.array(columns["number"])[places]
-    wanted = set(tasks if only is None else only)
-    rows = np.flatnonzero(np.array([each in wanted for each in tasks])[task])
+    tasks, numbers = tasks_of(store, columns), np.array(columns["number"])[places]
+    tasks, wanted = [tasks[place] for place in places.tolist()], set(only or ())
+    rows = np.arange(len(tasks)) if only is None else np.flatnonzero([task in wanted for task in tasks])
     asked = rows[start.row(logs["time"] if only is None else logs["time"].take(rows)) :]
-    history = _History(store, logs, [tasks[code] for code in task.tolist()], numbers, asked)
+    history = _History(store, logs, tasks, numbers, asked)
     runs, done = _replayed(history, columns, places[asked].tolist()), 0
     measured = [resource for resource in RESOURCES if not np.isnan(logs[resource].need).all()]
 
@@ -86,10 +84,13 @@ def replay(
         nonlocal done
         progress(done := done + count, len(runs) * len(measured))
 
+    found: dict[Resource, tuple[Outcome, ...]] = {}
+    notes, settings = list(_about_times(history, columns)), at_site(settings, store)
     with threadpool_limits(1):
-        found = {resource: _outcomes(history, runs, resource, policies, settings, advance) for resource in measured}
-    notes = [*_about_times(history, columns), *_about_new_tasks(history)]
-    notes += [note for resource in measured for note in _about_answers(history, resource, found[resource][-1])]
+        for resource in measured:
+            expected_s = found["time"][-1].expected if "time" in found else np.zeros(len(asked))
+            found[resource], reasons = _outcomes(history, runs, resource, policies, settings, expected_s, advance)
+            notes += _about_answers(logs[resource].take(asked), resource, found[resource][-1], reasons)
     return Backtest(runs, len(places), found.get("time", ()), found.get("memory", ()), tuple(notes))
 
 
@@ -107,37 +108,47 @@ def _outcomes(
     resource: Resource,
     policies: Sequence[Policy],
     settings: Settings,
+    expected_s: Floats,
     advance: Progress,
-) -> tuple[Outcome, ...]:
+) -> tuple[tuple[Outcome, ...], Ints]:
+    """Each policy's, and the reason for each of the last policy's asks."""
     log, first, asked = history.logs[resource], history.first, history.asked
-    expected, *limits = np.full((1 + len(policies), len(log)), np.nan)
-    for rows, distribution, learned in _answers(history, resource):
-        jobs, expected[rows] = log.take(rows), distribution.median()
-        for policy, limit in zip(policies, limits, strict=True):
-            at_risk = replace(settings, risk=policy.risk or settings.risk)
-            limit[rows] = limits_of(distribution, jobs, resource, at_risk, policy.kind == "thrifty", learned)
-        advance(len(rows), 0)
-    request, guess = log.request[asked], last_two(log, first)[asked - first]
-    rivals = [] if np.isnan(request).all() else [(Policy("request"), request, request)]
-    rivals.append((Policy("last_two"), guess, guess))
-    rivals += [(policy, expected[asked], limit[asked]) for policy, limit in zip(policies, limits, strict=True)]
+    request, reasons = log.request[asked], np.full(len(asked), Reason.FEW_RUNS)
+    expected, *limits = np.full((1 + len(policies), len(asked)), np.nan)
+    asks = np.tile(request, (len(policies), 1))
+    for part in _parts(history, resource):
+        places = np.searchsorted(asked, part.rows)
+        bounds = bounds_of(log.take(part.rows), resource, settings, expected_s[places])
+        for policy, limit, ask in zip(policies, limits, asks, strict=True):
+            at_risk = settings._replace(risk=policy.risk or settings.risk)
+            found = decide(part.estimates, bounds, LimitPolicy(resource, at_risk, policy.kind == "thrifty"))
+            expected[places], limit[places], ask[places], reasons[places] = (
+                found.expected,
+                found.limit,
+                found.ask,
+                found.reason,
+            )
+        advance(len(places), 0)
+    guess = last_two(log, first)[asked - first]
+    rivals = [] if np.isnan(request).all() else [(Policy("request"), request, request, request)]
+    rivals.append((Policy("last_two"), guess, guess, guess))
+    rivals += [(policy, expected, limit, ask) for policy, limit, ask in zip(policies, limits, asks, strict=True)]
     ledger = Ledger(runs, log.take(asked), resource)
-    return tuple(ledger.outcome(*rival) for rival in rivals)
+    return tuple(ledger.outcome(*rival) for rival in rivals), reasons
 
 
-def _answers(history: _History, resource: Resource) -> Iterator[tuple[Ints, Distribution, Learned | None]]:
-    """Rows and their distributions, each from the model that `predict` would have chosen."""
-    log, chosen = history.logs[resource], set(history.store.tasks_with_chosen_models())
-    asked: Bools = np.isin(np.arange(len(log)), history.asked)
-    choice = choice_of(log, chosen)
-    pooled = asked & choice.by_history(log)
-    if pooled.any() and np.isfinite(choice.pooled_since):
-        for each in Replay(log, resource, history.first).rounds():
-            if (wanted := pooled[each.rows]).any():
-                yield each.rows[wanted], Distribution(each.distribution.logs[wanted]), each.learned
-    if (own := asked & ~pooled).any() and (fits := own_models.plan(log, np.flatnonzero(own), history.tasks, chosen)):
-        for rows, distribution in own_models.answers(history.store, fits, history.tasks, history.numbers, resource):
-            yield rows, distribution, None
+def _parts(history: _History, resource: Resource) -> Iterator[Part]:
+    """Each from the model that `predict` would have chosen."""
+    log = history.logs[resource]
+    router, pooled = router_of(log, history.store.tasks_with_chosen_models()), np.zeros(len(log), bool)
+    pooled[history.asked] = router.pools(log.take(history.asked))
+    if pooled.any() and np.isfinite(router.pooled_since):
+        for rows, learned, distribution in Replay(log, history.first).rounds():
+            if (wanted := pooled[rows]).any():
+                some = Distribution(distribution.logs[wanted])
+                yield Part(rows[wanted], learned.estimates(some, log.take(rows[wanted]), router))
+    if len(own := history.asked[~pooled[history.asked]]):
+        yield from own_models.parts(history.store, log, own, history.tasks, history.numbers, resource)
 
 
 def _about_times(history: _History, columns: Columns) -> Iterator[str]:
@@ -152,26 +163,7 @@ def _about_times(history: _History, columns: Columns) -> Iterator[str]:
         yield f"{counted(unqueued, 'run')} had no time of submission. Such runs are taken to have started at once."
 
 
-def _about_new_tasks(history: _History) -> Iterator[str]:
-    """Where `sbatch` would hold back for most jobs, the saving shown isn't yet to be had through it."""
-    log = history.logs["time"]
-    past, asked = log.take(log.telling()), log.take(history.asked)
-    order = np.lexsort((past.ended, past.stem))
-    stems, first, counts = np.unique(past.stem[order], return_index=True, return_counts=True)
-    enough = counts >= ENOUGH_TO_CUT
-    ready = dict(
-        zip(stems[enough].tolist(), past.ended[order[first[enough] + ENOUGH_TO_CUT - 1]].tolist(), strict=True)
-    )
-    since = np.array([ready.get(stem, np.inf) for stem in asked.stem.tolist()])
-    if (early := int((asked.scheduled & (asked.submitted < since)).sum())) > len(asked) / 10:
-        yield (
-            f"{early:,} of {counted(len(asked), 'run')} had fewer than {ENOUGH_TO_CUT} earlier runs of their task. "
-            "`runcast sbatch` leaves such limits alone, so it would have saved and killed less than is shown."
-        )
-
-
-def _about_answers(history: _History, resource: Resource, outcome: Outcome) -> Iterator[str]:
-    log = history.logs[resource].take(history.asked)
+def _about_answers(log: JobTable, resource: Resource, outcome: Outcome, reasons: Ints) -> Iterator[str]:
     measured = ~np.isnan(log.need)
     if count := int((~measured).sum()):
         yield f"{counted(count, 'replayed run')} had no measure of {resource}. Its figures leave such runs out."
@@ -184,4 +176,9 @@ def _about_answers(history: _History, resource: Resource, outcome: Outcome) -> I
         yield (
             f"{counted(count, 'replayed run')} had nothing to predict {resource} from. Such runs keep their request, "
             "or are left out if they have none."
+        )
+    if count := int((measured & (reasons == Reason.FEW_RUNS) & ~np.isnan(outcome.limit)).sum()):
+        yield (
+            f"{counted(count, 'replayed run')} had fewer than {ENOUGH_TO_CUT} earlier runs of their task, so their "
+            f"{resource} is left as requested."
         )

@@ -27,7 +27,7 @@ class Tally:
     """Sums over some runs, in CPU-hours for time and GB-hours for memory."""
 
     runs: int
-    killed: int  # by the policy's limit, where the user's own request would have done better
+    killed: int  # by the policy's ask, where the user's own request would have done better
     doomed: int  # killed at the user's own request, which no policy passes
     requested: float
     used: float
@@ -51,11 +51,13 @@ class Outcome:
     policy: Policy
     expected: Floats
     limit: Floats
-    killed: Bools
+    killed: Bools  # by the ask
     total: Tally
     by_month: Mapping[str, Tally]  # by "2024-03", in order
     by_task: Mapping[Task, Tally]  # those whose requests waste most, the worst first
     by_user: Mapping[str, Tally]  # likewise
+    ask: Floats  # what would have been submitted, on which the tallies are counted
+    missed: Bools  # it needed more than the limit
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What a policy's limits would have reserved, and whom they would have killed."""
+"""What a policy's asks would have reserved and killed, and the rule of thumb that a model has to beat."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import numpy as np
 from runcast.arrays import Floats, Ints
 from runcast.evaluation.backtest.result import Outcome, Policy, Replayed, Tally
 from runcast.features.job_table import KILLED_NEEDS, UNTIMED, JobTable
-from runcast.run import Resource
+from runcast.features.recent import grouping_of
+from runcast.resources import RESOURCES, Resource
 from runcast.units import BYTES_IN, SECONDS_IN
 
 K = TypeVar("K", bound=Hashable)
@@ -30,8 +31,8 @@ class _Groups(Generic[K]):
 
 def rate_of(log: JobTable, runtime_s: Floats, resource: Resource) -> Floats:
     """The CPU-hours or GB-hours in a unit of each run's limit."""
-    held = 1 if resource == "time" else np.nan_to_num(runtime_s) / BYTES_IN["gb"]
-    return log.width(resource) * held / SECONDS_IN["h"]
+    held = np.nan_to_num(runtime_s) / BYTES_IN["gb"] if RESOURCES[resource].is_peak else 1
+    return log.width * held / SECONDS_IN["h"]
 
 
 class Ledger:
@@ -46,11 +47,11 @@ class Ledger:
         timed = months > np.datetime64(int(UNTIMED), "s")
         self.months = _Groups(month, {str(name): index for index, name in enumerate(months) if timed[index]})
 
-    def outcome(self, policy: Policy, expected: Floats, limit: Floats) -> Outcome:
-        """No limit passes the user's request, and a run without an answer keeps that."""
+    def outcome(self, policy: Policy, expected: Floats, limit: Floats, ask: Floats) -> Outcome:
+        """It counts asks. None passes the user's request, and a run without an answer keeps that."""
         log, request = self.log, self.log.request
-        expected, limit = (np.where(amounts > request, request, amounts) for amounts in (expected, limit))
-        given, need = np.fmin(limit, request), np.fmin(log.need, request)
+        expected, limit, ask = (np.where(amounts > request, request, amounts) for amounts in (expected, limit, ask))
+        given, need = np.fmin(ask, request), np.fmin(log.need, request)
         counted = ~np.isnan(log.need + given)
         killed = counted & (need > given)
         reserved = self.rate * (given + killed * np.where(np.isnan(request), need, request))
@@ -70,7 +71,9 @@ class Ledger:
         ]
         sums = np.where(counted, np.nan_to_num(figures), 0)
         by_month, by_task, by_user = self.months.tallies(sums), self.tasks.tallies(sums), self.users.tallies(sums)
-        return Outcome(policy, expected, limit, killed, _tally(sums.sum(axis=1)), by_month, by_task, by_user)
+        return Outcome(
+            policy, expected, limit, killed, _tally(sums.sum(axis=1)), by_month, by_task, by_user, ask, need > limit
+        )
 
 
 def _worst(names: Sequence[K], waste: Floats) -> _Groups[K]:
@@ -83,3 +86,16 @@ def _worst(names: Sequence[K], waste: Floats) -> _Groups[K]:
 def _tally(sums: Floats) -> Tally:
     runs, killed, doomed, requested, used, reserved, saved, closeness = sums.tolist()
     return Tally(round(runs), round(killed), round(doomed), requested, used, reserved, saved, closeness / (runs or 1))
+
+
+def last_two(log: JobTable, first: int) -> Floats:
+    """For the jobs from row `first`, the mean of the user's last two (Tsafrir et al.); without a user, the task's."""
+    keys = np.where(log.user == 0, log.task, log.user)
+    past = np.flatnonzero(~np.isnan(log.used))
+    if not len(past):
+        return np.full(len(log) - first, np.nan)
+    past = past[np.argsort(log.ended[past], kind="stable")]
+    ended = np.searchsorted(log.ended[past], log.submitted[first:], "right")
+    jobs, count = grouping_of(keys[past]).last(keys[first:], ended)
+    last, before = log.used[past[jobs[:2]]]
+    return np.where(count > 1, (last + before) / 2, np.where(count == 1, last, np.nan))

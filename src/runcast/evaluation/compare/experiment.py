@@ -17,7 +17,7 @@ from runcast.features.encoding import Machines
 from runcast.metrics import relative_absolute_error
 from runcast.models import catalog
 from runcast.models.learner import Sample
-from runcast.prediction.samples import sample_of
+from runcast.prediction.task.samples import sample_of
 from runcast.progress import Progress
 from runcast.run import Run
 from runcast.units import counted

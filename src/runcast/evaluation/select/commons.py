@@ -9,8 +9,7 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.evaluation.parallel import in_parallel
-from runcast.evaluation.select.result import Member
-from runcast.evaluation.select.scores import scores
+from runcast.evaluation.select.result import Member, scores
 from runcast.models.learner import Sample
 from runcast.models.published.recipe import FULL_SCALE_ONLY, TRAINING_SETS, Made, ModelRecipe, split_runs
 from runcast.models.published.tuned import REGRESSORS

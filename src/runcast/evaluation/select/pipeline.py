@@ -10,14 +10,13 @@ from runcast.arrays import Floats
 from runcast.errors import InputError
 from runcast.evaluation.select.commons import Commons, build_commons, fingerprint
 from runcast.evaluation.select.policy import choose
-from runcast.evaluation.select.result import Member, RunCounts, Selection, SelectionPolicy, Tested
-from runcast.evaluation.select.scores import scores
+from runcast.evaluation.select.result import Member, RunCounts, Selection, SelectionPolicy, Tested, scores
 from runcast.features.encoding import Machines
 from runcast.limits.distribution import Distribution
 from runcast.models.learner import Sample
 from runcast.models.published.recipe import FULL_SCALE_ONLY, Split, split_runs
-from runcast.prediction.samples import sample_of
-from runcast.prediction.training import fit_task_model
+from runcast.prediction.task.samples import sample_of
+from runcast.prediction.task.training import fit_task_model
 from runcast.progress import Progress
 from runcast.run import Run
 from runcast.units import counted

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 
-from runcast.evaluation.select.result import Member, SelectionPolicy, Verdict
-from runcast.evaluation.select.scores import Scores
+from runcast.evaluation.select.result import Member, Scores, SelectionPolicy, Verdict
 
 _GROUPS: dict[int, Callable[[Member], Hashable]] = {
     1: lambda member: (member.regressor, member.training_set),

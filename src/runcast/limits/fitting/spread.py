@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from runcast.arrays import Floats
-from runcast.limits.distribution import SCORES, Distribution
+from runcast.arrays import Floats, Ints
+from runcast.limits.distribution import SCORES, Distribution, score_of
 from runcast.limits.fitting.calibration import calibrated
 from runcast.limits.fitting.quantile_forest import fit_quantile_forest
 from runcast.limits.spread import Calibrated, Named, Spread, Trend, clues_of
@@ -15,6 +15,8 @@ from runcast.models.validation import folds, held_out
 ASSUMED_SPREAD = 0.15
 """The standard deviation of the logarithm that is assumed until runs say otherwise."""
 
+_SPREAD_OF_GROUPS = 0.07  # assumed between one execution's mean error and another's...
+_GROUPS_ASSUMED = 3  # ...and worth this many executions
 _RUNS_FOR_NEIGHBOURS = 150
 _RUNS_TO_CALIBRATE = 5000
 _FEW_FULL_SCALE = range(3, 150)
@@ -32,13 +34,15 @@ def fit_trend(guesses: Floats, errors: Floats) -> Trend:
     return Trend(clues.min(axis=0), clues.max(axis=0), slopes, float(level))
 
 
-def fit_spread(cells: Floats, guesses: Floats, outcomes: Floats, seed: int, prior: float = ASSUMED_SPREAD) -> Spread:
+def fit_spread(
+    cells: Floats | None, guesses: Floats, outcomes: Floats, group: Ints, seed: int, prior: float = ASSUMED_SPREAD
+) -> Spread:
     """From each held-out run's features, guess and outcome. `prior` is the spread to assume while runs are few."""
     errors = outcomes - guesses[:, 0]
     trend, forest = fit_trend(guesses, errors), None
     scale = trend.of(guesses)
     scores: Floats = errors / scale
-    if len(errors) < _RUNS_FOR_NEIGHBOURS:
+    if cells is None or len(errors) < _RUNS_FOR_NEIGHBOURS:
         typical = float(np.exp(np.log(scale).mean())) if len(scale) else ASSUMED_SPREAD
         # Steady runs soon outweigh the assumption: it fades toward their own spread, and not only in weight.
         assumed = (prior / typical) ** (1 / (1 + len(errors) / 12) if prior > typical else 1)
@@ -46,7 +50,19 @@ def fit_spread(cells: Floats, guesses: Floats, outcomes: Floats, seed: int, prio
         some = np.random.default_rng(seed).permutation(len(errors))[:_RUNS_TO_CALIBRATE]
         forest, offsets = fit_quantile_forest(np.hstack([cells, guesses]), guesses[:, 0], outcomes, scale, some, seed)
         scores, assumed = Distribution(offsets).score_of_log(errors[some]), 1.0
-    return Spread(trend, forest, calibrated(scores, assumed), _cross_checked(scores, assumed))
+    return Spread(trend, forest, calibrated(scores, assumed), _cross_checked(scores, assumed), _between(errors, group))
+
+
+def _between(errors: Floats, group: Ints) -> float:
+    """Many runs from a few executions of a workflow show little of how far the next execution may be off."""
+    from scipy.special import stdtrit
+
+    _, numbers, counts = np.unique(group, return_inverse=True, return_counts=True)
+    if (groups := len(counts)) > len(errors) / 2:
+        return 0.0
+    seen, freedom = (np.bincount(numbers, errors) / counts).var(), groups - 1 + _GROUPS_ASSUMED
+    likely = (groups * seen + _GROUPS_ASSUMED * _SPREAD_OF_GROUPS**2) / freedom * (1 + 1 / groups)
+    return float(np.sqrt(max(likely * (stdtrit(freedom, 0.99) / score_of(0.01)) ** 2 - seen, 0)))
 
 
 def _cross_checked(scores: Floats, prior: float) -> Floats:
@@ -67,9 +83,9 @@ def fit_calibrated(sample: Sample, learner: Learner | None, seed: int) -> tuple[
     full_scale_spread = None
     if full.sum() in _FEW_FULL_SCALE and full.mean() < 0.5:
         prior = max(float(errors.std()), ASSUMED_SPREAD)
-        full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], seed, prior)
+        full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], sample.group[full], seed, prior)
     return Calibrated(
-        model, fit_collinear(sample), grid, fit_spread(cells, guesses, outcomes, seed), full_scale_spread
+        model, fit_collinear(sample), grid, fit_spread(cells, guesses, outcomes, sample.group, seed), full_scale_spread
     ), guesses[:, 0]
 
 

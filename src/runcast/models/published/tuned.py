@@ -9,8 +9,8 @@ from itertools import product
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.models.learner import Regressor, Sample
 from runcast.models import trees
+from runcast.models.learner import Regressor, Sample
 from runcast.models.published import ann, linear, svr
 from runcast.models.published.preparation import fit_preparation
 from runcast.models.published.scaling import Transformed, at_most

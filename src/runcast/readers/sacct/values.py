@@ -8,11 +8,10 @@ from typing import NamedTuple, TypeVar
 from runcast.readers.figures import MIB, amount, positive
 from runcast.readers.moments import parse_moment
 from runcast.readers.states import slurm_state
-from runcast.units import parse_size
+from runcast.units import parse_size, parse_slurm_time
 
 T = TypeVar("T")
 
-_TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d\d?))?(?::(\d\d?))?(\.\d+)?", re.ASCII)
 _MEMORY = re.compile(r"([\d.]+[KMGTP]?)([nc]?)\??", re.ASCII)
 _SNAKEMAKE_RULE = re.compile(r"rule_(.+?)(?:_wildcards_(.*))?", re.DOTALL)
 _USED_KIB = re.compile(r",mem=(\d{1,15})K,")
@@ -39,17 +38,10 @@ class Memo(dict[str, T]):
 
 
 def parse_time(text: str) -> float | None:
-    """Seconds in `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, as for `sbatch -t`."""
+    """The usual CPU times, as in `01:02.345`, are looked up."""
     if (seconds := _SHORT_TIMES.get(text[:5])) is not None and (fraction := _THOUSANDTHS.get(text[5:])) is not None:
         return seconds + fraction
-    if not (match := _TIME.fullmatch(text)):
-        return None
-    days, first, second, third, part = match.groups()
-    if days or third:
-        whole = ((int(days or 0) * 24 + int(first)) * 60 + int(second or 0)) * 60 + int(third or 0)
-    else:
-        whole = int(first) * 60 + int(second or 0)
-    return whole + float(part or 0)
+    return parse_slurm_time(text)
 
 
 def size(text: str) -> float | None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from runcast.readers.reading import Options
 from runcast.readers.sacct import text as sacct
 from runcast.readers.source import text_source
-from runcast.run import Run
+from runcast.run import Run, current_user
 from runcast.schedulers.slurm import programs
 
 FIELDS = (
@@ -30,7 +30,7 @@ def of_jobs(ids: Sequence[str], *, cluster: str | None = None) -> list[Run]:
 
 def between(start: float, end: float, *, all_users: bool = False, cluster: str | None = None) -> list[Run]:
     """The ended attempts that were in the queue at any moment between two times, whenever they were submitted."""
-    whose = "--allusers" if all_users else f"--user={programs.current_user()}"
+    whose = "--allusers" if all_users else f"--user={current_user()}"
     return _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster)
 
 

@@ -1,16 +1,17 @@
 """A submission, understood: its script, what it asks for, its task and its features."""
 
 import os
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from runcast.errors import InputError, suggestion
-from runcast.prediction.questions import parse_assignments
-from runcast.run import FIELDS, Job, Value
-from runcast.schedulers.slurm import features, limits, options, programs, recipe, request, script
+from runcast.measurement.wrapped import wrapped_in_script
+from runcast.prediction.questions import parse_text
+from runcast.resources import Resource
+from runcast.run import FIELDS, Job, Value, current_user
+from runcast.schedulers.slurm import features, limits, options, recipe, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.recipe import Recipe
 from runcast.schedulers.slurm.request import Request
@@ -20,8 +21,16 @@ from runcast.schedulers.slurm.site import Partition
 _TAKES_VALUE = {"--task": True, "--risk": True, "--lower-memory": False, "--thrifty": False}
 
 
-@dataclass(frozen=True)
-class Draft:
+class Change(NamedTuple):
+    """`asked` is the user's limit or the partition's default. `option` is what we add; None leaves it alone."""
+
+    resource: Resource
+    asked: float | None
+    reason: str
+    option: str | None = None
+
+
+class Draft(NamedTuple):
     """`wishes` are the options on #RUNCAST lines, and `unknown` the features there that have no value yet."""
 
     task: str
@@ -33,15 +42,15 @@ class Draft:
 
     def job(self, partition: Partition, cluster: str) -> Job:
         """As the accounts would show it had the user submitted it unchanged."""
+        asked = limits.limits_of(self.request, partition)
         return Job(
             task=self.task,
-            source="sacct",
+            source="sbatch",
             cluster=cluster,
-            user=programs.current_user(),
+            user=current_user(),
             machine=partition.name,
-            submitted=time.time(),
-            requested_s=limits.asked_time(self.request, partition),
-            requested_memory_bytes=limits.asked_memory(self.request, partition),
+            requested_s=asked["time"].asked,
+            requested_memory_bytes=asked["memory"].asked,
             cpus=self.request.cpus,
             gpus=self.request.gpus,
             nodes=self.request.nodes,
@@ -68,6 +77,8 @@ def read(line: Line, stdin: bytes | None) -> Draft:
     wishes, assignments = _sorted_notes(source.notes())
     fill = partial(features.expand, arguments=arguments, variables=os.environ | exported)
     declared, unknown = _declared({name: fill(text) for name, text in assignments.items()}, folder)
+    if inside := wrapped_in_script(source.text):  # its runs will have these features, so the job must have them too
+        declared = features.of_wrapped(inside, fill, folder) | declared
     found = features.of_arguments([*arguments, *(f"{name}={value}" for name, value in exported.items())], folder)
     return Draft(
         task=_text(fill(wishes.get("task", "")) or asked.get("job-name") or Path(program).name),
@@ -107,16 +118,16 @@ def _sorted_notes(notes: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]
 
 def _declared(assignments: Mapping[str, str | None], folder: Path) -> tuple[dict[str, Value], list[str]]:
     """The values, and the names that have none: an unset variable, or a file that an earlier job has yet to write."""
-    known, unknown = [], []
+    known, unknown = {}, []
     for name, text in assignments.items():
         if name in FIELDS:
             raise InputError(f'"{name}" on a #RUNCAST line is a field of every run. Give the feature another name')
         path = folder / os.path.expanduser(text[1:]) if text and text.startswith("@") else None
-        if text is None or (path and not os.path.exists(path)):
+        if not text or (path and not os.path.exists(path)):
             unknown.append(name)
         else:
-            known.append(f"{name}=@{path}" if path else f"{name}={_text(text)}")
-    return dict(parse_assignments(known)), unknown
+            known[name] = parse_text(name, f"@{path}" if path else _text(text))
+    return known, unknown
 
 
 def _text(word: str) -> str:

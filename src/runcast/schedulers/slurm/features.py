@@ -4,11 +4,12 @@ import os
 import re
 import shlex
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path, PurePath
 
 from runcast import units
+from runcast.measurement.wrapped import Wrapped
 from runcast.run import FIELDS, Value
 
 _SET_UP = frozenset(
@@ -87,6 +88,20 @@ def of_arguments(arguments: Sequence[str], folder: Path) -> dict[str, Value]:
         features |= {f"{name}_bytes": size for name, size in sizes.items() if 1 < len(sizes) <= 4}
         features |= {"input_bytes": sum(sizes.values()), "input_files": float(len(sizes))}
     return features
+
+
+def of_wrapped(inside: Wrapped, fill: Callable[[str], str | None], folder: Path) -> dict[str, Value]:
+    """What a `runcast run` in the script will record, as far as can be told now."""
+    found = dict(inside.values)
+    for name, text in inside.late.items():
+        if (text := fill(text) or "").startswith("@") and (size := _size(folder / text[1:])) is not None:
+            found[name] = size
+        elif text and not {"@", "$"} & set(text):
+            found[name] = units.parse_value(text, name)
+    sizes = [_size(folder / (fill(path) or "")) for path in inside.inputs]
+    if sizes and None not in sizes:
+        found |= {"input_bytes": float(sum(filter(None, sizes))), "input_files": float(len(sizes))}
+    return {name: value for name, value in found.items() if name not in FIELDS}
 
 
 def _named(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:

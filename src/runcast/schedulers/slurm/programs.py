@@ -1,7 +1,6 @@
 """The one place that runs Slurm's programs."""
 
 import os
-import pwd
 import selectors
 import signal
 import subprocess
@@ -20,14 +19,6 @@ _PLAIN = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0", "TZ": "UTC0"
 
 class SlurmError(RuncastError):
     """One of Slurm's programs is missing, refused or didn't answer."""
-
-
-def current_user() -> str:
-    """The name that Slurm knows us by, whatever USER says."""
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())
 
 
 def ask(command: Sequence[str], *, cluster: str | None = None, patience_s: float = _PATIENCE_S) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runcast.run import current_user
 from runcast.schedulers.slurm import programs
 
 _SUBMITTED = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?$", re.MULTILINE)
@@ -55,7 +56,7 @@ def queued(*, ids: Sequence[str] | None = None, name: str | None = None, cluster
     """The user's jobs in the queue, an array member by member; of those, the ones with these ids or this name."""
     # Filtered here: squeue refuses an id that it has forgotten, and splits a name at its commas.
     layout = _FIELD.join(("%i", "%T", "%r", "%j")) + _RECORD
-    command = ["squeue", "--noheader", "--all", "--array", f"--user={programs.current_user()}", f"--format={layout}"]
+    command = ["squeue", "--noheader", "--all", "--array", f"--user={current_user()}", f"--format={layout}"]
     text = programs.ask(command, cluster=cluster).decode(errors="replace")
     records = text.removeprefix(f"CLUSTER: {cluster}\n").split(_RECORD + "\n")
     jobs = [Queued(*fields) for record in records if len(fields := record.split(_FIELD, 3)) == 4]

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from runcast.schedulers.slurm import units
 from runcast.schedulers.slurm.options import Line
+from runcast.units import MIB, parse_size, parse_slurm_time
 
 Origin = Literal["script", "environment", "command line"]
 
@@ -33,8 +33,20 @@ VARIABLES = {
 }
 MEMORY_FORMS = ("mem", "mem-per-cpu", "mem-per-gpu")
 
+_MEMORY = re.compile(r"\d+(?:[KMGT]B?)?", re.ASCII | re.IGNORECASE)
 _RANGE = re.compile(r"(\d+)(?:-(\d+)(?::(\d+))?)?", re.ASCII)
 _GPUS_IN_GRES = re.compile(r"(?:^|,)(?:gres[:/])?gpu(?::[^:,]*[^\d:,][^:,]*)?(?::(\d+))?(?=,|$)")
+
+
+def parse_time(text: str) -> float | None:
+    """In whole minutes, as sbatch takes it. None for no limit."""
+    return math.ceil((parse_slurm_time(text.strip()) or 0) / 60) * 60.0 or None
+
+
+def parse_memory(text: str) -> float | None:
+    """Bytes in `500` (MiB) or `4G`. None for 0, which is all of a node, and for `1.5G`, which sbatch refuses."""
+    size = parse_size(text, "m") if _MEMORY.fullmatch(text.strip()) else None
+    return float(math.ceil((size or 0) / MIB) * MIB) or None
 
 
 class Setting(NamedTuple):
@@ -54,9 +66,12 @@ class Request:
     def get(self, name: str) -> str | None:
         return self.settings[name].value if name in self else None
 
+    def is_on_command_line(self, name: str) -> bool:
+        return name in self and self.settings[name].origin == "command line"
+
     @property
     def time_s(self) -> float | None:
-        return units.parse_time(self.get("time") or "")
+        return parse_time(self.get("time") or "")
 
     @property
     def memory_forms(self) -> list[str]:

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from runcast.engines import SLURM
 from runcast.errors import InputError
-from runcast.run import KILLED_FOR, RESOURCES, Resource, Run
-from runcast.schedulers.slurm import limits, units
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Run
+from runcast.schedulers.slurm.limits import JobLimit, limits_of
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.site import Partition
 from runcast.settings import Settings
-from runcast.units import format_duration, format_size
 
 _KILLED_OUTRIGHT = ("0:9", "9:0")
 
@@ -30,47 +31,37 @@ def ran_out_of(run: Run, exit_code: str) -> Resource | None:
     """Without cgroups a memory kill is a failure by signal 9, and its last sample may be under the limit or lost."""
     if run.state == "failed" and exit_code in _KILLED_OUTRIGHT:
         return "memory"
-    return next((resource for resource in RESOURCES if run.state == KILLED_FOR[resource]), None)
+    return next((resource for resource in RESOURCES if run.ran_out_of(resource)), None)
 
 
 def raised(
     resource: Resource, runs: Sequence[Run], request: Request, partition: Partition, settings: Settings, factor: float
 ) -> Raise:
     """More of what ran out: `factor` times as much, and no less than the user had asked for before we cut it."""
-    if resource == "time":
-        had = max(run.requested_s or run.runtime_s or 0 for run in runs)
-        wanted = max(had * factor, request.time_s or 0)
-        most = min(partition.longest_s or math.inf, settings.time_ceiling or math.inf)
-        after = min(units.whole_minutes(wanted), most // 60 * 60 if most < math.inf else most)
-        changes = {"time": units.format_time(after)}
-    else:
-        had = max(run.requested_memory_bytes or 0 for run in runs)
-        needed = max(run.needed("memory") or had for run in runs)
-        wanted = max(needed * factor, limits.asked_memory(request, partition) or 0)
-        form, _ = limits.memory_form(request, partition)
-        shares = _shares(form, runs[0], request)
-        most = min(limits.most_memory(request, partition), settings.memory_ceiling or math.inf)
-        each = min(units.whole_mebibytes(wanted / shares), most / shares)
-        after = each // units.MIB * units.MIB * shares
-        changes = {form: units.format_memory(after / shares)}
-    if not had or after <= had:
+    limits = {each: _as_placed(limit, runs[0]) for each, limit in limits_of(request, partition).items()}
+    limit, had = limits[resource], max(run.limit(resource) or 0 for run in runs)
+    step = SLURM.directives[resource].step * limit.shares
+    # Time can pass its limit by the scheduler's grace, which is no sign of a need; a peak that did is.
+    needed = max(had, *(run.needed(resource) or 0 for run in runs if RESOURCES[resource].is_peak or not had), 0)
+    wanted = math.ceil(max(needed * factor, limit.asked or 0) / step) * step
+    after = min(wanted, limit.most, settings.ceiling(resource)) // step * step
+    if not (had := had or needed) or after <= had:
         raise _no_more(resource, runs[0], had)
-    changes = _as_they_ran(runs, request, partition) | changes | _members(runs, request)
+    changes = _as_they_ran(runs, request, limits) | {limit.option: limit.text(after)} | _members(runs, request)
     return Raise(resource, [run.id or "" for run in runs], had, after, changes)
 
 
-def _shares(form: str, run: Run, request: Request) -> float:
-    count = {"mem-per-cpu": run.cpus, "mem-per-gpu": run.gpus}.get(form)
-    return count / (run.nodes or 1) if count else request.shares(form) or 1
+def _as_placed(limit: JobLimit, run: Run) -> JobLimit:
+    count = {"mem-per-cpu": run.cpus, "mem-per-gpu": run.gpus}.get(limit.option)
+    return limit._replace(shares=count / (run.nodes or 1)) if count else limit
 
 
 def _no_more(resource: Resource, run: Run, had: float) -> InputError:
     if not had:
         return InputError(f"the accounts don't say what {resource} limit job {run.id} had. Resubmit it by hand.")
-    amount = format_duration(had) if resource == "time" else format_size(had)
     return InputError(
-        f"job {run.id} ran out of {resource} at {amount}, the most that partition {run.machine} or your "
-        f"{resource}.ceiling allows. Submit it to a larger partition, or split the work."
+        f"job {run.id} ran out of {resource} at {RESOURCES[resource].show(had)}, the most that partition {run.machine} "
+        f"or your {resource}.ceiling allows. Submit it to a larger partition, or split the work."
     )
 
 
@@ -91,14 +82,12 @@ def ranges(indexes: Iterable[int]) -> str:
     return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in spans)
 
 
-def _as_they_ran(runs: Sequence[Run], request: Request, partition: Partition) -> dict[str, str]:
+def _as_they_ran(runs: Sequence[Run], request: Request, limits: Mapping[Resource, JobLimit]) -> dict[str, str]:
     """The options that repeat the limits that these runs had, where the user's own line wouldn't."""
-    changes = {}
-    time_s = max(run.requested_s or 0 for run in runs)
-    if time_s and time_s != limits.asked_time(request, partition) and "time-min" not in request:
-        changes["time"] = units.format_time(time_s)
-    size, asked = max(run.requested_memory_bytes or 0 for run in runs), limits.asked_memory(request, partition)
-    if size and asked and size != asked and "exclusive" not in request:
-        form, _ = limits.memory_form(request, partition)
-        changes[form] = units.format_memory(size / _shares(form, runs[0], request))
-    return changes
+    had = {resource: max(run.limit(resource) or 0 for run in runs) for resource in limits}
+    is_slurms = {"time": "time-min" in request, "memory": not limits["memory"].asked or "exclusive" in request}
+    return {
+        limit.option: limit.text(had[resource])
+        for resource, limit in limits.items()
+        if had[resource] and had[resource] != limit.asked and not is_slurms[resource]
+    }

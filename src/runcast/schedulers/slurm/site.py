@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from runcast.schedulers.slurm import programs, units
+from runcast.schedulers.slurm import programs
+from runcast.schedulers.slurm.request import parse_memory, parse_time
 from runcast.store.folder import prepare, write_atomically
 
 FOLDER = "slurm"
@@ -111,18 +112,16 @@ def is_off(plugin: str | None) -> bool:
 
 def _partition(fields: Mapping[str, str], config: Mapping[str, str], node_sizes: Sequence[str]) -> Partition:
     def memory(kind: str) -> list[float | None]:
-        own, general = (
-            [units.parse_memory(at.get(kind + per, "")) for per in ("CPU", "Node")] for at in (fields, config)
-        )
+        own, general = ([parse_memory(at.get(kind + per, "")) for per in ("CPU", "Node")] for at in (fields, config))
         return own if any(own) else general
 
     (default_per_cpu, default_per_node), (most_per_cpu, most_per_node) = memory("DefMemPer"), memory("MaxMemPer")
-    largest = max((units.parse_memory(size) or 0 for size in node_sizes), default=None)
-    longest_s = units.parse_time(fields.get("MaxTime", ""))
+    largest = max((parse_memory(size) or 0 for size in node_sizes), default=None)
+    longest_s = parse_time(fields.get("MaxTime", ""))
     return Partition(
         name=fields["PartitionName"],
         is_default=fields.get("Default") == "YES",
-        default_s=units.parse_time(fields.get("DefaultTime", "")) or longest_s,
+        default_s=parse_time(fields.get("DefaultTime", "")) or longest_s,
         longest_s=longest_s,
         default_per_cpu=default_per_cpu,
         default_per_node=default_per_node,

@@ -2,33 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
-from runcast import units
 from runcast.errors import InputError
-from runcast.prediction.formulas import size_expression
-from runcast.run import Resource
-from runcast.workflows.exports.requests import Request, Requests, heading
+from runcast.resources import Resource
+from runcast.workflows.exports.amounts import Amount, Amounts, heading
 
-
-class _Directive(NamedTuple):
-    unit_name: str
-    unit: float
-    unit_in_trace: int  # of bytes or milliseconds
-    exit_status: int  # of a task that ran out of it
-    extra: float
-
-
-# Nextflow has Slurm signal a task 30 s before its limit, and Slurm may do so up to 60 s sooner.
-DIRECTIVES: Mapping[Resource, _Directive] = {
-    "time": _Directive("min", 60.0, 60_000, 140, 90.0),
-    "memory": _Directive("MB", units.BYTES_IN["mb"], 1 << 20, 137, 0.0),
-}
+# The unit, how many of a trace's bytes or milliseconds that is, and the exit status of a task that ran out.
+_SPELLING: Mapping[Resource, tuple[str, int, int]] = {"time": ("min", 60_000, 140), "memory": ("MB", 1 << 20, 137)}
 _VARIABLE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 _SPECIAL_IN_PATTERN = re.compile(r"^!|[\\.^$*+?()\[\]{}|]")
 
 
-def config(tasks: Mapping[str, Requests], inputs: Mapping[str, Sequence[str]], risk: float) -> str:
+def config(tasks: Mapping[str, Amounts], inputs: Mapping[str, Sequence[str]], risk: float) -> str:
     """`inputs` has, for some processes, the variables that hold their input files."""
     lines = [
         f"// {heading(risk)}",
@@ -37,11 +22,11 @@ def config(tasks: Mapping[str, Requests], inputs: Mapping[str, Sequence[str]], r
         "    errorStrategy = { task.exitStatus in [137, 140] ? 'retry' : 'terminate' }",
         "    maxRetries = 3",
     ]
-    for task, requests in tasks.items():
+    for task, amounts in tasks.items():
         lines += ["", f"    withName: {_selector(task)} {{"]
-        for resource, request in requests.items():
-            lines += [f"        // {request.comment}", f"        {resource} = {{"]
-            lines += [f"            {line}" for line in _closure(request, resource, inputs.get(task, ()))]
+        for resource, amount in amounts.items():
+            lines += [f"        // {amount.comment}", f"        {resource} = {{"]
+            lines += [f"            {line}" for line in _closure(amount, resource, inputs.get(task, ()))]
             lines.append("        }")
         lines.append("    }")
     return "\n".join([*lines, "}"]) + "\n"
@@ -53,18 +38,18 @@ def checked_variable(name: str) -> str:
     return name
 
 
-def _closure(request: Request, resource: Resource, variables: Sequence[str]) -> Iterator[str]:
+def _closure(amount: Amount, resource: Resource, variables: Sequence[str]) -> Iterator[str]:
     """Its own variables end in an underscore, so as not to hide an input. A bare time would be in milliseconds."""
-    name, unit, unit_in_trace, status, extra = DIRECTIVES[resource]
-    if request.formula.variables:
+    name, unit_in_trace, status = _SPELLING[resource]
+    if amount.formula:
         yield f"def mb_ = [{', '.join(variables)}].flatten().sum(0) {{ file_ -> file_.size() }} / 1048576"
-        yield f"def first_ = {size_expression(request.formula.limit, 'mb_', unit, extra, '[0, {}].max()')}"
+        yield f"def first_ = {amount.expression('mb_', '[0, {}].max()')}"
     else:
-        yield f"def first_ = {request.whole(request.largest + extra, unit)}"
+        yield f"def first_ = {amount.count()}"
     yield f"def last_ = (task.previousTrace?.{resource} ?: 0) / {unit_in_trace}"
-    yield f"def next_ = [{request.floor_in(unit)}, first_, last_].max() * (task.exitStatus == {status} ? 2 : 1)"
-    amount = "next_" if request.ceiling is None else f"[next_, {request.ceiling_in(unit)}].min()"
-    yield f"Math.round(Math.ceil({amount})) + ' {name}'"
+    yield f"def next_ = [{amount.floor}, first_, last_].max() * (task.exitStatus == {status} ? 2 : 1)"
+    capped = "next_" if amount.ceiling is None else f"[next_, {amount.ceiling}].min()"
+    yield f"Math.round(Math.ceil({capped})) + ' {name}'"
 
 
 def _selector(task: str) -> str:

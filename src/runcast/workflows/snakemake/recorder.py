@@ -12,15 +12,14 @@ from typing import Any
 
 from runcast.measurement.inputs import stamp
 from runcast.measurement.machine import machine_name
-from runcast.run import WORKFLOW_RUN, Job, Run, State
+from runcast.measurement.wrapped import wrapped_in_script
+from runcast.run import WORKFLOW_RUN, Job, Run, State, current_user
 from runcast.schedulers.slurm import accounting
-from runcast.schedulers.slurm.programs import current_user
 from runcast.store import identity, spool
 from runcast.store.spool import FileStamp, Measured, Submission
 from runcast.workflows.files import Files
 from runcast.workflows.snakemake.jobs import ASKED_ABOUT, Announced, announced, job_of_rule, predecessor
 from runcast.workflows.snakemake.watching import Watched, Watcher
-from runcast.workflows.wrapped import wrapped_in_script
 
 # The Slurm executor tells its job ids only in these words.
 _SUBMITTED = re.compile(r"Job (\d+) has been submitted with SLURM jobid (\d+)")

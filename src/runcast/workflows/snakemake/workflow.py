@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from runcast.measurement.wrapped import wrapped_in_script
 from runcast.prediction.questions import job_of
 from runcast.run import Task, Value
 from runcast.workflows.files import Files
 from runcast.workflows.graph import Step, Workflow
 from runcast.workflows.names import listed
 from runcast.workflows.snakemake.jobs import Announced, job_of_rule, predecessor
-from runcast.workflows.wrapped import wrapped_in_script
 
 
 def workflow_of_plan(name: str, jobs: Sequence[Announced]) -> Workflow:

@@ -3,18 +3,18 @@
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 from runcast import units
 from runcast.run import Value
 
 
-@dataclass(frozen=True)
-class Wrapped:
+class Wrapped(NamedTuple):
     task: str
-    values: Mapping[str, Value] = field(default_factory=dict)
-    inputs: tuple[str, ...] = ()
+    values: Mapping[str, Value]
+    inputs: tuple[str, ...]
+    late: Mapping[str, str]  # the values that take a variable or a file to work out
 
 
 def wrapped_in_script(script: str) -> Wrapped | None:
@@ -48,8 +48,9 @@ def _split(words: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
 
 
 def _wrapped(options: Sequence[tuple[str, str]], assignments: Sequence[str], program: str) -> Wrapped:
-    pairs = (assignment.partition("=") for assignment in assignments)
-    values = {name: units.parse_value(text, name) for name, _, text in pairs if text and text[0] not in "@$"}
+    pairs = [assignment.partition("=") for assignment in assignments]
+    late = {name: text for name, _, text in pairs if text.startswith("@") or "$" in text}
+    values = {name: units.parse_value(text, name) for name, _, text in pairs if text and name not in late}
     values |= {name[2:]: value for name, value in options if name in ("--machine", "--scale")}
     inputs = tuple(value for name, value in options if name == "--input")
-    return Wrapped(dict(options).get("--task") or os.path.basename(program), values, inputs)
+    return Wrapped(dict(options).get("--task") or os.path.basename(program), values, inputs, late)

@@ -4,59 +4,46 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from statistics import median, pstdev
 from typing import NamedTuple
 
-from runcast.prediction.choice import ENOUGH_RUNS
+from runcast.errors import InputError
+from runcast.prediction import lookup
 from runcast.prediction.formulas import LATEST_RUNS
 from runcast.run import WORKFLOW_RUN, Run, Task, Value, stem
-from runcast.schedulers.slurm.programs import current_user
-from runcast.store.database import Store, TaskInfo
+from runcast.store.database import Store
 from runcast.workflows.graph import Step
 
 _FEWEST_HANDOVERS = 3
 _LOG_SD_OF_ONE_EXECUTION = 0.3
 
 
-class History:
+class PastRuns:
     """Unlike `predict`, it never falls back on a user's unrelated jobs: a step without history is named instead."""
 
     def __init__(self, store: Store, user: str | None = None) -> None:
-        self._store, self._user = store, user or current_user()
-        self._named: dict[str, list[TaskInfo]] = defaultdict(list)
-        for info in store.tasks():
-            for name in {info.name, info.stem}:
-                self._named[name].append(info)
-        self._pools: dict[str, tuple[Task, int] | None] = {}
-        self._runs: dict[Task, list[Run]] = {}
+        self._store, self._user = store, user
+        self._known = {name for info in (*store.tasks(), *store.job_names) for name in (info.name, info.stem)}
+        self._found, self.runs = cache(self._find), cache(self._runs)
 
     def task_of(self, step: Step) -> Task | None:
-        """Its own task; with too few runs of that, its stem, as a task named like `sim_#`; else an alias."""
-        for name in () if step.idle else (step.job.task, *step.aliases):
-            own, shared = self._pool(name), self._pool(stem(name))
-            if own and (own[1] >= ENOUGH_RUNS or not shared or shared[1] <= own[1]):
-                return own[0]
-            if shared:
-                return shared[0]
-        return None
+        """Its own task; with too few runs of that, its stem, as a task named like `sim_#`; else an alias's."""
+        names = () if step.idle else (step.job.task, *step.aliases)
+        return next(filter(None, (self._found(name if name in self._known else stem(name)) for name in names)), None)
 
-    def _pool(self, name: str) -> tuple[Task, int] | None:
-        """The task or stem, and its count of runs: one's own or the shared one, else the only user's who has it."""
-        if name in self._named and name not in self._pools:
-            counts: dict[str, int] = defaultdict(int)
-            for info in self._named[name]:
-                counts[info.owner] += info.runs
-            owners = [owner for owner in counts if owner in (self._user, "") or len(counts) == 1]
-            best = max(owners, key=counts.__getitem__, default=None)
-            self._pools[name] = None if best is None else (Task(name, best), counts[best])
-        return self._pools.get(name)
+    def _find(self, name: str) -> Task | None:
+        if name not in self._known:
+            return None
+        try:
+            task = lookup.find_task(self._store, name, self._user, or_stem=True)
+        except InputError:  # other users' jobs
+            return None
+        return task if lookup.basis_by_count(self._store, task) == "task" else Task(stem(name), task.owner)
 
-    def runs(self, task: Task) -> list[Run]:
+    def _runs(self, task: Task) -> list[Run]:
         """The latest of a task that `task_of` gave."""
-        if task not in self._runs:
-            members = [info.task for info in self._named[task.name] if info.owner == task.owner]
-            self._runs[task] = list(self._store.runs(members, latest=LATEST_RUNS))
-        return self._runs[task]
+        return lookup.runs_of(self._store, task, None, LATEST_RUNS)
 
 
 class Handover(NamedTuple):

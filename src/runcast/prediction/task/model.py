@@ -1,52 +1,26 @@
 """One task's model of one resource, with what it needs to answer and to warn, without the database."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.features.encoding import Encoding, known_of
-from runcast.limits.distribution import SCORES, Distribution, score_of
+from runcast.features.encoding import Encoding, known_of, level_of, property_names
+from runcast.limits.distribution import SCORES, Distribution
+from runcast.limits.estimates import Estimates, Track
 from runcast.limits.spread import Calibrated
+from runcast.prediction.estimates import Evidence
+from runcast.resources import Resource
 from runcast.run import Job, Value
-
-Basis = Literal["task", "stem", "user"]
 
 MATTERS = 0.03
 """The importance from which a feature is worth a warning: it moves a typical prediction by this share."""
 
+_FAR = 0.1  # on a feature's axis: about 10% beyond the range
 _STAND_INS = 16
 _LOG_SD_OF_NEW_MACHINE = 0.2  # in the logarithm, beside what its scores say; chosen on public runs on six machines
 _LOG_SD_OF_UNKNOWN = 0.4  # for a machine without scores, or a level where only one was seen
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What stands behind a prediction."""
-
-    runs: int
-    killed: int  # of those runs, for this resource
-    basis: Basis = "task"  # whose runs they are
-    model: str = "auto"
-    typical_error: float | None = None  # the median, as a share, on held-out runs
-    held_out: Floats | None = field(
-        default=None, repr=False, compare=False
-    )  # the normal score of each run that was checked
-
-    @property
-    def checked(self) -> int | None:
-        return None if self.held_out is None else len(self.held_out)
-
-    def summary(self, risk: float) -> dict[str, object]:
-        """For JSON."""
-        names = ("runs", "killed", "basis", "model", "typical_error", "checked")
-        return {name: getattr(self, name) for name in names} | {"over_limit": self.over(risk)}
-
-    def over(self, risk: float) -> int | None:
-        """How many of the runs that were checked went over their limit."""
-        return None if self.held_out is None else int((self.held_out > score_of(risk)).sum())
 
 
 @dataclass(frozen=True)
@@ -71,6 +45,41 @@ class TaskModel:
     calibrated: Calibrated
     evidence: Evidence
     seen: Seen
+    track: Track
+
+    def estimates(self, jobs: Sequence[Job]) -> Estimates:
+        _, outside, new, missing = self.oddities(jobs)
+        names, evidence = self.encoding.names, self.evidence
+        recorded = {column.name: column.runs for column in self.encoding.columns}
+        rarest = [min(job.features, key=lambda name: recorded.get(name, 0), default="") for job in jobs]
+        new_values = (
+            (
+                f"{names[column]}={level_of(job.features[names[column]])}"
+                for column in np.flatnonzero(row)
+                if names[column] in job.features
+            )
+            for job, row in zip(jobs, new, strict=True)
+        )
+        return Estimates(
+            self.distribution(jobs),
+            self.track,
+            borrowed=evidence.basis == "user",
+            checked=evidence.runs if evidence.basis == "task" else 0,
+            unfamiliar=(outside | new).sum(axis=1) > 0,
+            missing=[names[row.argmax()] if row.any() else "" for row in missing],
+            new_value=[next(each, "") for each in new_values],
+            recorded=np.array([recorded.get(name, 0) if name else np.inf for name in rarest]),
+            rarest=rarest,
+        )
+
+    def oddities(self, jobs: Sequence[Job]) -> tuple[Floats, Bools, Bools, Bools]:
+        """The jobs' features; and which are outside the range seen, of a new category, or missing and matter."""
+        x, new = self.matrix(jobs)
+        properties = property_names(self.machines)
+        own = np.array([name not in properties for name in self.encoding.names], bool)
+        outside = self.calibrated.grid.axes.beyond(x) * ~self.calibrated.collinear.follows > _FAR
+        missing = np.isnan(x) & ~new & ~self.seen.optional & (self.seen.importance >= MATTERS)
+        return x, outside & own, new & own, missing & own
 
     def matrix(self, jobs: Sequence[Job]) -> tuple[Floats, Bools]:
         """The jobs' features, and which of them hold a level that was never seen."""
@@ -116,6 +125,17 @@ class TaskModel:
             log_sds[:, column] = new[:, column] * np.where(scored, _LOG_SD_OF_NEW_MACHINE, max(log_sd[column], 0.2))
         total: Floats = np.linalg.norm(log_sds, axis=1)
         return total
+
+
+@dataclass(frozen=True)
+class TaskShelf:
+    """What is published of a task, a stem or a user: its models, and the state of the store that they saw."""
+
+    models: Mapping[Resource, TaskModel]
+    runs: int
+    kills: int
+    changes: int
+    recipe: str  # the model, the seed and the machines
 
 
 def _stand_ins(distance: Floats, fitted: Floats, count: int) -> Ints:

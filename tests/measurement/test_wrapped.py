@@ -1,6 +1,6 @@
 import pytest
 
-from runcast.workflows.wrapped import Wrapped, wrapped_in_script
+from runcast.measurement.wrapped import Wrapped, wrapped_in_script
 
 
 @pytest.mark.parametrize(

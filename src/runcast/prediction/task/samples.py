@@ -9,7 +9,8 @@ from runcast.arrays import Bools
 from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of, property_names
 from runcast.features.profile import io_profile
 from runcast.models.learner import Sample
-from runcast.run import KILLED_FOR, WORKFLOW_RUN, Resource, Run
+from runcast.resources import RESOURCES, Resource
+from runcast.run import WORKFLOW_RUN, Run
 
 _STORAGE = re.compile(r"(.*_)?(io|iops|disk|storage|read|write)_score", re.IGNORECASE)
 _INSTANT_S = 0.001
@@ -27,7 +28,7 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
     speed = (
         np.array([_share(name) * (name in properties) for name in encoding.names])
         * ~encoding.categorical
-        * (resource == "time")
+        * (not RESOURCES[resource].is_peak)
     )
     groups: dict[object, int] = {}
     sample = Sample(
@@ -43,7 +44,7 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
         ),
         profile=io_profile(kept),
     )
-    return encoding, sample, np.array([run.state == KILLED_FOR[resource] for run in kept], bool), kept
+    return encoding, sample, np.array([run.ran_out_of(resource) for run in kept], bool), kept
 
 
 def _share(name: str) -> float:

@@ -1,16 +1,14 @@
 """A TOML table whose entries are checked as they are taken, with errors that name the place."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from runcast import units
 from runcast.errors import InputError, suggestion
+from runcast.resources import RESOURCES, Resource
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     file: Path
     entries: dict[str, Any]
     prefix: str = ""
@@ -36,6 +34,15 @@ class Table:
             raise self.error(key, f"= {self.entries[key]!r} won't do. Give {wanted}.")
         return self.entries[key]
 
+    def parsed(self, key: str, parse: Callable[[Any], Any], wanted: str) -> Any:
+        return parse(self.take(key, lambda value: parse(value) is not None, wanted))
+
+    def flattened(self) -> "Table":
+        """With the entries of its tables as `table.key`."""
+        tables = {name: entry for name, entry in self.entries.items() if isinstance(entry, dict)}
+        dotted = {f"{name}.{key}": value for name, entry in tables.items() for key, value in entry.items()}
+        return Table(self.file, {name: entry for name, entry in self.entries.items() if name not in tables} | dotted)
+
     def table(self, key: str) -> "Table":
         entries = self.take(key, lambda value: isinstance(value, dict), "a table", {})
         return Table(self.file, entries, f"{self.prefix}{key}.")
@@ -53,19 +60,23 @@ class Table:
         wanted = 'a list of texts, such as ["a", "b"]'
         return tuple(self.take(key, lambda v: v and isinstance(v, list) and all(map(_is_text, v)), wanted, ()))
 
-    def count(self, key: str, default: int, least: int = 1) -> int:
+    def whole(self, key: str, default: int, least: int = 1) -> int:
         return int(self.take(key, lambda v: type(v) is int and v >= least, f"a whole number from {least}", default))
 
-    def duration(self, key: str) -> float | None:
-        return self._amount(key, units.parse_duration, 'a duration such as "10m" or "2h"')
+    def amount(self, key: str, resource: Resource) -> float | None:
+        amount: float | None = self.parsed(key, RESOURCES[resource].amount, RESOURCES[resource].wanted)
+        return amount
 
-    def size(self, key: str) -> float | None:
-        return self._amount(key, units.parse_size, 'a size such as "4GB"')
 
-    def _amount(self, key: str, parse: Callable[[str], float | None], wanted: str) -> float | None:
-        """A bare number is refused: Slurm's users would mean minutes and megabytes."""
-        text = self.take(key, lambda v: _is_text(v) and units.parse_number(v) is None and parse(v), wanted)
-        return parse(text) if text else None
+def read_toml(file: Path) -> Table:
+    import tomllib
+
+    try:
+        return Table(file, tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}. Name a TOML file that you can read.") from None
+    except ValueError as error:
+        raise InputError(f"{file} isn't valid TOML: {error}. Mend the file.") from None
 
 
 def _is_text(value: Any) -> bool:

@@ -12,9 +12,12 @@ from runcast.limits.fitting.spread import fit_calibrated
 from runcast.limits.spread import Calibrated
 from runcast.models import catalog
 from runcast.models.learner import Sample
-from runcast.prediction.samples import sample_of
-from runcast.prediction.task_model import Basis, Evidence, Seen, TaskModel
-from runcast.run import Resource, Run
+from runcast.prediction.census import track_of
+from runcast.prediction.estimates import Basis, Evidence
+from runcast.prediction.task.model import Seen, TaskModel
+from runcast.prediction.task.samples import sample_of
+from runcast.resources import Resource
+from runcast.run import Run
 
 _EXAMPLES = 200
 _CHECKS_KEPT = 2000
@@ -58,7 +61,10 @@ def fit_task_model(
     )
     typical_error = float(np.median(np.abs(np.expm1(-errors[finished])))) if len(finished) >= 3 else None
     evidence = Evidence(len(sample), int(killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
-    return TaskModel(encoding, {name: dict(known) for name, known in machines.items()}, calibrated, evidence, seen)
+    track = track_of(kept, resource)
+    return TaskModel(
+        encoding, {name: dict(known) for name, known in machines.items()}, calibrated, evidence, seen, track
+    )
 
 
 def _evenly(count: int, most: int) -> list[int]:

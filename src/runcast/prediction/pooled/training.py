@@ -1,27 +1,28 @@
-"""The history model, learning as a log advances. Training is the last stretch of such a replay; a backtest is more."""
+"""The pooled model, learning as a log advances. Training is the last stretch of such a replay; a backtest is more."""
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from runcast.arrays import Ints
 from runcast.features.job_table import JobTable
 from runcast.features.recent import NetworkInputs, describe, past_of
 from runcast.limits.correction import WINDOWS, honest_scores, record_of
-from runcast.limits.distribution import SCORES, Distribution
+from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.pooled.training import MEMORY, Trainer
-from runcast.prediction.choice import ENOUGH_TO_POOL, pool_of
-from runcast.prediction.history import Learned
-from runcast.run import Resource
+from runcast.prediction.estimates import BASES
+from runcast.prediction.pooled.model import USUAL, LastJobs, Learned, PooledModel
+from runcast.prediction.routing import ENOUGH_TO_POOL, pool_of
 
 _FIRST_FIT = ENOUGH_TO_POOL // 2  # so that it has a record by the time that it answers
 _ROUND_SHARE = 0.02  # of the jobs so far
 _LONGEST_ROUND = 1000
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(NamedTuple):
     """Jobs that were submitted one after another, and what had been learned before the first of them."""
 
     rows: Ints
@@ -32,12 +33,13 @@ class Round:
 class Replay:
     """`log` is in the order of submission. The replay starts early enough to have a record by row `first`."""
 
-    def __init__(self, log: JobTable, resource: Resource, first: int) -> None:
-        self.log, self.resource, self.pool = log, resource, pool_of(log)
+    def __init__(self, log: JobTable, first: int) -> None:
+        self.log, self.pool = log, pool_of(log)
         scheduled = np.flatnonzero(log.scheduled)
         start = int(np.searchsorted(log.submitted[scheduled], log.ended[self.pool[_FIRST_FIT - 1]]))
         self.start = max(start, int(np.searchsorted(scheduled, first)) - max(WINDOWS))
         self.asked = scheduled[self.start :]
+        self.warm_up = int(np.searchsorted(self.asked, first))
         self.ended = log.ended[self.pool]
         known = self._known(log.submitted[self.asked[0]] if len(self.asked) else np.inf)
         self.forgotten = max(known - MEMORY, 0)
@@ -45,7 +47,7 @@ class Replay:
         self.rows = np.flatnonzero(np.bincount(np.concatenate([lessons, self.asked])))
         self.described = describe(past_of(log.take(self.pool)), log.take(self.rows))
         self.outcomes, taught = log.outcomes(), self._described(lessons)
-        stakes = log.width(resource)[lessons] * np.exp(taught.anchors[:, 0])
+        stakes = log.width[lessons] * np.exp(taught.anchors[:, 0])
         self.trainer = Trainer(taught.x, taught.anchors, np.log(self.outcomes[lessons]), stakes, known - self.forgotten)
         none = self.asked[:0]
         self.record = self.running = record_of(none, Distribution(np.empty((0, len(SCORES)))), *np.empty((3, 0)))
@@ -54,11 +56,13 @@ class Replay:
         done = 0
         while done < len(self.asked):
             size = min(int(_ROUND_SHARE * (self.start + done)) + 1, _LONGEST_ROUND)
+            if done < self.warm_up:  # row `first` then meets the very model that training would have published
+                size = min(size, self.warm_up - done)
             rows, done = self.asked[done : done + size], done + size
             learned, jobs = self.learned_by(self.log.submitted[rows[0]]), self.log.take(rows)
             described = self._described(rows)
             raw = learned.uncorrected(described)
-            made = record_of(rows, raw, self.outcomes[rows], jobs.request, jobs.width(self.resource))
+            made = record_of(rows, raw, self.outcomes[rows], jobs.request, jobs.width)
             self.running = self.running.joined(made.take(np.flatnonzero(~np.isnan(made.outcome))))
             yield Round(rows, learned, learned.finished(raw, described))
 
@@ -77,3 +81,27 @@ class Replay:
     def _described(self, rows: Ints) -> NetworkInputs:
         places = np.searchsorted(self.rows, rows)
         return NetworkInputs(*(column[places] for column in vars(self.described).values()))
+
+
+def fit_pooled(log: JobTable) -> PooledModel:
+    """`log` is in the order of submission, and has enough jobs to pool."""
+    with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
+        replay = Replay(log, len(log))
+        deque(replay.rounds(), maxlen=0)
+        learned = replay.learned_by(np.inf)
+    pool, record, latest = log.take(replay.pool), learned.record, log.take(np.flatnonzero(log.scheduled)[::-1])
+    checked = Distribution(learned.corrected_record.logs)
+    outcome = np.fmin(record.outcome, record.request)
+    return PooledModel(
+        past=past_of(pool.take(past_of(pool).still_recent())),
+        learned=learned,
+        last=(_first_of_each(latest, latest.task), _first_of_each(latest, latest.stem)),
+        keys=np.array([getattr(log, basis)[record.job] for basis in BASES]),
+        errors=np.abs(np.fmin(checked.median(), record.request) / outcome - 1),
+        held_out=np.interp(1 - checked.risk_of(outcome), LEVELS, SCORES),
+    )
+
+
+def _first_of_each(jobs: JobTable, keys: Ints) -> LastJobs:
+    distinct, rows = np.unique(keys, return_index=True)
+    return LastJobs(distinct, np.column_stack([getattr(jobs, name)[rows] for name in USUAL]), jobs.machine[rows])

@@ -1,0 +1,93 @@
+"""What runs jobs, as a row each: the step that it counts in, the room that it needs itself, and its syntax."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from runcast.resources import Resource
+from runcast.units import MIB
+
+
+class Directive(NamedTuple):
+    """How an engine takes one resource. `spell` writes a number of steps."""
+
+    name: str
+    step: float
+    floor: float
+    spell: Callable[[int], str] = str
+    overhead: float = 0.0  # of the engine's own processes, which only a scheduler's figures include
+    notice: float = 0.0  # it ends a job this long before its limit
+    per_job: bool = False  # and not for each node
+
+    def text(self, amount: float) -> str:
+        """Rounded upward, and never 0, which means no limit."""
+        return self.spell(max(math.ceil(amount / self.step - 1e-9), 1))
+
+
+class Engine(NamedTuple):
+    name: str
+    directives: Mapping[Resource, Directive]
+    start: str = ""
+    equals: str = "="
+    between: str = "\n"
+    retries: bool = False  # a killed job runs again with more, by itself
+
+    def line(self, asks: Mapping[Resource, float], nodes: float = 1) -> str:
+        """To paste. It holds no user's text."""
+        pairs = ((self.directives[resource], ask) for resource, ask in asks.items())
+        words = [each.name + self.equals + each.text(ask * nodes if each.per_job else ask) for each, ask in pairs]
+        return self.start + self.between.join(words) if words else ""
+
+
+def _slurm_time(minutes: int) -> str:
+    days, hours = divmod(minutes // 60, 24)
+    return f"{days}-{hours:02}:{minutes % 60:02}:00" if days else f"{hours}:{minutes % 60:02}:00"
+
+
+# Memory's floors leave room for a shell and the scheduler's own helper, and in a workflow for an interpreter.
+SLURM_TIME = Directive("--time", 60, 60, _slurm_time)
+SLURM_MEMORY = Directive("--mem", MIB, 64 * MIB, lambda count: f"{count}M" if count % 1024 else f"{count // 1024}G")
+SLURM = Engine("slurm", {"time": SLURM_TIME, "memory": SLURM_MEMORY}, "#SBATCH ", between=" ")
+PBS = Engine(
+    "pbs",
+    {
+        "time": Directive("walltime", 60, 60, lambda minutes: f"{minutes // 60:02}:{minutes % 60:02}:00"),
+        "memory": Directive("mem", MIB, 64 * MIB, "{}mb".format, per_job=True),
+    },
+    "#PBS -l ",
+    between=",",
+)
+HTCONDOR = Engine(
+    "htcondor",
+    {"time": Directive("allowed_execute_duration", 1, 60), "memory": Directive("request_memory", MIB, 128 * MIB)},
+    equals=" = ",
+)
+SNAKEMAKE = Engine(
+    "snakemake",
+    {
+        "time": Directive("runtime", 60, 60, overhead=60),
+        # Its megabyte is decimal. A cluster job has two Snakemake processes, for which Slurm counted 270 MB.
+        "memory": Directive("mem_mb", 1e6, 128 * MIB, overhead=400e6),
+    },
+    "resources: ",
+    between=", ",
+    retries=True,
+)
+NEXTFLOW = Engine(
+    "nextflow",
+    {
+        # It has Slurm signal a task 30 s before its limit, and Slurm may do so up to 60 s sooner.
+        "time": Directive("time", 60, 60, "'{} min'".format, notice=90),
+        "memory": Directive("memory", MIB, 128 * MIB, "'{} MB'".format),
+    },
+    equals=" ",
+    retries=True,
+)
+
+ENGINES = (SLURM, PBS, HTCONDOR, SNAKEMAKE, NEXTFLOW)
+EXPORTED = {engine.name: engine for engine in (SNAKEMAKE, NEXTFLOW, HTCONDOR)}
+
+
+def engine_of(source: str | None) -> Engine:
+    """What ran a job; Slurm where that is unknown. A merged run names the engine first."""
+    return next((engine for engine in ENGINES if (source or "").startswith(engine.name)), SLURM)

@@ -1,0 +1,89 @@
+"""A limit as a short formula. Its margin comes from its own errors on runs that it was not fitted to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats
+from runcast.limits.distribution import runs_to_back, score_of
+from runcast.limits.fitting.censoring import imputed
+from runcast.limits.fitting.spread import fit_spread
+from runcast.models.formula import Formula, fit_formula, fit_terms
+from runcast.models.learner import Sample
+from runcast.models.validation import folds, held_out
+
+RISING_POWERS = (1.0, 1.5, 2.0)
+"""For a formula in size: one that flattens would be unsafe beyond the runs."""
+
+_USUAL_SPREAD = 0.25  # of log errors, assumed where the runs are few...
+_USUAL_WEIGHT = 3  # ...and worth this many
+_LEAST_MARGIN = 1.05  # runs that were all alike don't promise that the next one will be
+_BEND = 0.25  # of the slope, added beyond the runs: n log n gains that much over 30 times a million items
+
+
+@dataclass(frozen=True)
+class Limit:
+    """`margin` × `formula`; for a formula in size, plus `steeper` for each unit beyond the largest size seen."""
+
+    formula: Formula
+    margin: float
+    steeper: float
+    ranges: tuple[tuple[float, float], ...]  # of each column, over the runs
+    runs: int
+    covered: float | None  # the share of held-out runs within it; None for fewer than three runs
+    assumed: bool  # the runs are too few to back the risk, so the errors were taken to be log-normal
+
+    def at(self, x: Floats) -> Floats:
+        beyond = np.maximum(x[:, 0] - self.ranges[0][1], 0) if self.steeper else 0.0
+        return self.margin * self.formula.predict(x) + self.steeper * beyond
+
+
+def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: float, powers: Sequence[float]) -> Limit:
+    """Where `killed`, y is a lower bound. With `RISING_POWERS`, there is one column, the size, or none."""
+    sample = imputed(bounded, killed, 0)
+    sample = replace(sample, x=(x := sample.x[:, columns]))
+    formula, errors = fit_formula(x, sample.y, powers), np.zeros(0)
+    if len(sample) > 1:
+        guesses = held_out(
+            sample, folds(sample, 0), lambda past, x: fit_terms(past.x, past.y, formula.terms).predict(x)
+        )
+        errors = np.log(sample.y / guesses)
+    spread = fit_spread(None, np.zeros((len(errors), 2)), errors, sample.group, 0)
+    margin = max(float(spread.distribution(x[:1], np.zeros((1, 2))).limit(risk)[0]), _LEAST_MARGIN)
+    in_size = x.shape[1] == 1 and powers == RISING_POWERS
+    return Limit(
+        formula=formula,
+        margin=margin,
+        steeper=margin * _hidden_slope(formula, x[:, 0], risk) if in_size else 0.0,
+        ranges=tuple((float(column.min()), float(column.max())) for column in x.T),
+        runs=len(sample),
+        covered=float((spread.held_out <= score_of(risk)).mean()) if len(sample) > 2 else None,
+        assumed=len(np.unique(sample.group)) < runs_to_back(risk),
+    )
+
+
+def _reach(spread: float, count: int, risk: float, usual: float) -> float:
+    """How far a log error goes at this risk, by Student's t, with a small spread drawn up toward the usual one."""
+    from scipy.special import stdtrit
+
+    freedom, squares = count - 1 + _USUAL_WEIGHT, count * spread**2
+    variance = max(squares / max(count - 1, 1), (squares + _USUAL_WEIGHT * usual**2) / freedom)
+    return float(stdtrit(freedom, 1 - risk)) * math.sqrt(variance)
+
+
+def _hidden_slope(formula: Formula, sizes: Floats, risk: float) -> float:
+    """How much steeper than the formula the truth may be: start-up cost and noise hide a slope at small sizes.
+
+    It is at most what makes the limit proportional to size, which is all that runs of one size allow.
+    """
+    largest = float(sizes.max())
+    if largest <= 0:
+        return 0.0
+    expected = formula.predict(sizes[:, None])
+    weights = expected**-2.0
+    leverage = math.sqrt(weights @ (sizes - np.average(sizes, weights=weights)) ** 2)
+    unseen = _reach(formula.spread, len(sizes), risk, _USUAL_SPREAD) / leverage if leverage else math.inf
+    slope = float(expected.max() - formula.base) / largest
+    return min(unseen, formula.base / largest) + _BEND * slope

@@ -1,0 +1,171 @@
+"""From a distribution to a request. Every command's asks come from `decide`, and no precaution is taken elsewhere."""
+
+from collections.abc import Mapping
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats, Ints
+from runcast.engines import ENGINES
+from runcast.limits.distribution import runs_to_back
+from runcast.limits.estimates import Estimates
+from runcast.resources import Resource
+from runcast.settings import Settings
+
+ENOUGH_TO_CUT = 10
+"""The runs of a task from which its request is lowered: a dozen steady ones, even if one or two failed."""
+
+_NEAR_ITS_LIMIT = 0.9  # programs that watch the clock stop with a few percent to spare
+_LEAST_SAMPLES = 3
+_HAIR = 1e-9
+
+
+class _Precautions(NamedTuple):
+    headroom: float
+    caution: float  # over the runs, a further share while they are too few to back the risk
+    checkpoints: bool  # a job may use all that it gets on purpose
+
+
+_PRECAUTIONS: Mapping[Resource, _Precautions] = {
+    "time": _Precautions(1.0, 3.0, True),  # a few steady runs haven't met a busy file system yet
+    "memory": _Precautions(1.25, 0.0, False),  # room for a peak between two samples
+}
+
+
+class Reason(IntEnum):
+    """Why the ask is what it is. From `FIXED` on, the request is left alone."""
+
+    CUT = auto()
+    RAISED = auto()
+    SET = auto()  # there is no request
+    FIXED = auto()
+    FEW_RUNS = auto()
+    RUNS_TO_ITS_LIMIT = auto()
+    MISSING_FEATURE = auto()
+    UNRECORDED_FEATURE = auto()
+    NEW_VALUE = auto()
+    NONE_TO_SPARE = auto()
+    UNSAMPLED = auto()
+    NOT_LOWERED = auto()
+
+
+class Bounds(NamedTuple):
+    """What each job asks for and may get. Each column has an entry for each job, or one for all."""
+
+    request: Floats  # infinite for no limit; NaN where nothing can be left alone, so that an ask is due in any case
+    engine: Ints | int  # its place in `ENGINES`
+    width: Floats | float = 1.0  # how many times over the limit is reserved
+    is_default: bool = False  # nobody chose the request for this job, so it may be raised too
+    is_fixed: bool = False
+    may_cut: bool = True
+    most: float = np.inf  # that the site allows
+    samples: Floats | float = np.inf  # how often the scheduler looks at the amount, in the job's expected time
+
+
+class LimitPolicy(NamedTuple):
+    resource: Resource
+    settings: Settings
+    thrifty: bool = False
+
+
+class Allowance(NamedTuple):
+    """What follows a limit, in this order: a factor, an addition, a floor, rounding up, and for a raise a ceiling."""
+
+    factor: Floats
+    extra: Floats
+    floor: Floats
+    step: Floats
+    ceiling: Floats  # in whole steps
+
+    def applied(self, limit: Floats) -> Floats:
+        amount = np.maximum(limit * self.factor + self.extra, self.floor)
+        whole: Floats = np.ceil(amount / self.step - _HAIR) * self.step
+        return whole
+
+
+class Decisions(NamedTuple):
+    """A column each. Amounts are NaN where unknown, and so is the ask of a job that is left without a limit."""
+
+    expected: Floats
+    limit: Floats  # the model's quantile, within the configured floor and ceiling
+    wanted: Floats  # the ask, if the request didn't matter
+    ask: Floats
+    reason: Ints
+    too_low: Bools  # the ask is a request that the job is likely to exceed
+    backed: Bools  # enough runs back the risk
+
+
+def allowance(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Allowance:
+    resource, settings, track = policy.resource, policy.settings, estimates.track
+    headroom, caution, _ = _PRECAUTIONS[resource]
+    rows = [(d.step, d.floor, d.overhead, d.notice) for engine in ENGINES for d in [engine.directives[resource]]]
+    step, floor, overhead, notice = np.array(rows, float)[np.atleast_1d(bounds.engine)].T
+    margin = np.where(_is_backed(estimates, policy), 0, caution / np.maximum(track.runs, ENOUGH_TO_CUT))
+    ceiling = np.maximum(np.floor(min(bounds.most, settings.ceiling(resource)) / step), 1) * step
+    floor = np.full_like(floor, settings.floor(resource)) if settings.floor(resource) else floor
+    return Allowance(headroom + margin, notice + overhead * (track.unaccounted > 0), floor, step, ceiling)
+
+
+def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisions:
+    """The first rule that applies settles a job. Where in doubt, its request stays."""
+    expected, request, track = estimates.distribution.median(), bounds.request, estimates.track
+    quantile, least = _quantiles(estimates, bounds, policy)
+    limit = quantile.clip(policy.settings.floor(policy.resource), policy.settings.ceiling(policy.resource))
+    limit = np.where(policy.thrifty & (limit > request), request, limit)
+    room = allowance(estimates, bounds, policy)
+    wanted = room.applied(np.maximum(least, quantile / room.factor))  # what thrift adds to the least is room too
+    raised = np.minimum(wanted, room.ceiling)  # a ceiling caps a raise, but is no ground to cut below the need
+    runs = np.where(estimates.borrowed, 0, track.runs)
+    few = runs < ENOUGH_TO_CUT
+    missing, new_value = (np.array(names) != "" for names in (estimates.missing, estimates.new_value))
+    unrecorded = np.less(estimates.recorded, ENOUGH_TO_CUT)
+    # A limit that is wide out of ignorance is no ground for alarm, or for a raise.
+    ignorant = few | estimates.unfamiliar | missing | unrecorded
+    too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
+    final = ~np.array([engine.retries for engine in ENGINES])[bounds.engine]  # a kill would be the job's end
+    uses_all = (2 * track.kills >= runs) | (
+        (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
+    )
+    rules = {
+        Reason.FIXED: bounds.is_fixed,
+        Reason.SET: np.isnan(request) & ~np.isnan(wanted),
+        Reason.RUNS_TO_ITS_LIMIT: final & _PRECAUTIONS[policy.resource].checkpoints & (runs > 0) & uses_all,
+        Reason.RAISED: bounds.is_default & too_low & (raised > request),
+        Reason.FEW_RUNS: few | np.isnan(wanted),
+        Reason.MISSING_FEATURE: final & missing,
+        Reason.UNRECORDED_FEATURE: final & unrecorded,
+        Reason.NEW_VALUE: final & new_value,
+        Reason.NONE_TO_SPARE: (wanted >= request) | (wanted > bounds.most),
+        Reason.UNSAMPLED: (track.unaccounted < runs) & np.less(bounds.samples, _LEAST_SAMPLES),
+        Reason.NOT_LOWERED: not bounds.may_cut,
+    }
+    reason = np.select([np.broadcast_to(rule, len(limit)) for rule in rules.values()], list(rules), Reason.CUT)
+    left = np.where(np.isinf(request), np.nan, request)
+    ask = np.select([reason == Reason.CUT, reason < Reason.FIXED], [wanted, raised], left)
+    backed = np.broadcast_to(_is_backed(estimates, policy), len(limit))
+    return Decisions(expected, limit, wanted, ask, reason, too_low & (reason >= Reason.FIXED), backed)
+
+
+def member_risk(risk: float, members: int) -> float:
+    """The risk for each of an array's members, at which that of any of them dying is `risk`."""
+    return float(-np.expm1(np.log1p(-risk) / members)) if members > 1 else risk
+
+
+def _is_backed(estimates: Estimates, policy: LimitPolicy) -> Bools:
+    backed: Bools = np.greater_equal(estimates.checked, runs_to_back(policy.settings.risk))
+    return backed
+
+
+def _quantiles(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> tuple[Floats, Floats]:
+    """The limit, and the one at the most risk that any job may carry. They differ only if it is thrifty."""
+    risk, distribution = policy.settings.risk, estimates.distribution
+    if not policy.thrifty:
+        return (quantile := distribution.limit(risk)), quantile
+    from runcast.limits.thrifty import cap, price_of_a_kill, thrifty_limits
+
+    request = np.where(np.isinf(bounds.request), np.nan, bounds.request)
+    price = None if estimates.record is None else price_of_a_kill(estimates.record, risk)
+    quantile = thrifty_limits(distribution, request, np.broadcast_to(bounds.width, len(request)), risk, price)
+    least = np.minimum(quantile, distribution.limit(risk if price is None else cap(risk)))
+    return quantile, np.where(np.isnan(request), quantile, least)

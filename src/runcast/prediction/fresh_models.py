@@ -1,0 +1,111 @@
+"""The store's models, trained and published when they are missing, stale or unusable."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from runcast.features.job_table import tables_of_jobs
+from runcast.prediction import lookup
+from runcast.prediction.estimates import Basis, Evidence
+from runcast.prediction.models import POOLED_KEY, Models, key_of
+from runcast.prediction.routing import PooledShelf, router_of
+from runcast.prediction.task.model import TaskShelf
+from runcast.progress import Progress, silent
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Job, Task, stem
+from runcast.store import published
+from runcast.store.database import Store
+
+STALE_SHARE = 0.02
+"""Any new kill makes a task's model stale; other runs do once they are this share of its runs."""
+
+
+class FreshModels(Models):
+    def __init__(self, store: Store, stale_share: float = STALE_SHARE) -> None:
+        super().__init__(store.folder)
+        self.store, self._stale_share = store, stale_share
+
+    def train(self, tasks: Sequence[Task], progress: Progress = silent) -> list[dict[Resource, Evidence]]:
+        """The evidence of the pooled model where it answers for a task, and else of the task's own."""
+        jobs, found = _jobs(tasks), [dict[Resource, Evidence]() for _ in tasks]
+        for step, (resource, table) in enumerate(tables_of_jobs(jobs).items()):
+            table, pooled = self.route(jobs, table, resource)
+            if pooled.any() and self.pooled and (model := self.pooled.models.get(resource)):
+                part = model.part(np.flatnonzero(pooled), table.take(pooled), self.pooled.routers[resource])
+                for row, evidence in zip(part.rows, part.evidence, strict=True):
+                    found[row][resource] = evidence
+            for row in np.flatnonzero(~pooled).tolist():
+                progress(len(tasks) if step else row, len(tasks))
+                if own := self.model(tasks[row], "task", resource):
+                    found[row][resource] = own.evidence
+        return found
+
+    def train_stale(self, progress: Progress = silent) -> None:
+        """Publish whatever a reader without the database may ask for."""
+        tasks = [info.task for info in (*self.store.tasks(), *self.store.job_names)]
+        jobs = _jobs(tasks)
+        pooled = [self.route(jobs, table, r, whatever_features=True)[1] for r, table in tables_of_jobs(jobs).items()]
+        own = np.flatnonzero(~np.all(pooled, axis=0)).tolist()
+        for done, row in enumerate(own):
+            progress(done, len(own))
+            for basis in ("task", "stem") if pooled[0].any() else ("task", "stem", "user"):
+                self.model(tasks[row], basis, "time")
+
+    def _may_pool(self, jobs: Sequence[Job]) -> bool:
+        """Other tasks must not wait for the pooled model to train."""
+        tasks = {Task(job.task, job.user or "") for job in jobs}
+        return any(task.owner for task in tasks) or any(
+            (run := self.store.newest(task)) and run.scheduled for task in tasks
+        ) or any(job.scheduled for job in jobs)  # fmt: skip
+
+    def _pooled(self) -> PooledShelf:
+        """Any change makes it stale, since it answers from the very latest jobs."""
+        chosen = self.store.tasks_with_chosen_models()
+        stamp = ascii((self.store.changes(), chosen))
+        if (shelf := published.load_or_withdraw(self.folder, POOLED_KEY, PooledShelf)) and shelf.stamp == stamp:
+            return shelf
+        from runcast.prediction.pooled.training import fit_pooled
+
+        tables, _ = lookup.in_order(lookup.read_columns(self.store))
+        routers = {resource: router_of(table, chosen).folded() for resource, table in tables.items()}
+        models = {r: fit_pooled(tables[r]) for r, router in routers.items() if np.isfinite(router.pooled_since)}
+        self._publish(POOLED_KEY, shelf := PooledShelf(routers, models, self.store.only_owner(), stamp))
+        return shelf
+
+    def _shelf(self, task: Task, basis: Basis) -> TaskShelf | None:
+        found = [] if basis == "stem" and "#" not in stem(task.name) else lookup.members(self.store, task, basis)
+        if not found or found[0].owner != task.owner:
+            return None
+        model, seed = lookup.chosen_model(found) if basis == "task" else ("auto", 0)
+        runs, kills, changes = (sum(getattr(info, count) for info in found) for count in ("runs", "kills", "changes"))
+        key, recipe = key_of(task, basis), ascii((model, seed, machines := self.store.machines()))
+        shelf = published.load_or_withdraw(self.folder, key, TaskShelf)
+        if (
+            shelf
+            and (shelf.recipe, shelf.kills) == (recipe, kills)
+            and 0 <= changes - shelf.changes <= self._stale_share * shelf.runs
+        ):
+            return shelf
+        if basis != "task" and found == lookup.members(self.store, only := found[0].task):
+            lent = {resource: self.model(only, "task", resource) for resource in RESOURCES}
+            fitted = {
+                r: each and replace(each, evidence=replace(each.evidence, basis=basis)) for r, each in lent.items()
+            }
+        else:
+            from runcast.prediction.task.training import fit_task_model
+
+            past = lookup.runs_of(self.store, task, basis)
+            fitted = {resource: fit_task_model(past, resource, machines, model, seed, basis) for resource in RESOURCES}
+        self._publish(
+            key, shelf := TaskShelf({r: each for r, each in fitted.items() if each}, runs, kills, changes, recipe)
+        )
+        return shelf
+
+    def _publish(self, key: tuple[str, ...], shelf: object) -> None:
+        if self.store.can_write:
+            published.publish(self.folder, key, shelf)
+
+
+def _jobs(tasks: Sequence[Task]) -> list[Job]:
+    return [Job(task=task.name, user=task.owner or None) for task in tasks]

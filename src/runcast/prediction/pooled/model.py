@@ -1,0 +1,101 @@
+"""The pooled model of one resource, with the recent jobs that it needs to answer without the database."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.features.job_table import JobTable, look_up
+from runcast.features.recent import NetworkInputs, Past, describe
+from runcast.limits.correction import Record, corrected
+from runcast.limits.distribution import LEVELS, Distribution
+from runcast.limits.estimates import Estimates
+from runcast.models.pooled.network import AT_THE_BASE, Network
+from runcast.prediction.estimates import BASES, POOLED, Evidence, Part
+from runcast.prediction.routing import Router
+
+USUAL = ("request", "cpus", "nodes")
+"""Where a question leaves these out, the job is like its task's last one."""
+
+_JOBS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What was known at one moment."""
+
+    network: Network
+    record: Record
+    scores: Floats  # the correction that the record calls for
+
+    def uncorrected(self, jobs: NetworkInputs) -> Distribution:
+        logs, request = self.network.quantiles(jobs.x, jobs.anchors, LEVELS), jobs.request[:, None]
+        # The network can't tell these apart, and a limit just short of the request kills what runs right up to it.
+        return Distribution(np.where((request - AT_THE_BASE < logs) & (logs < request), request, logs))
+
+    def finished(self, uncorrected: Distribution, jobs: NetworkInputs) -> Distribution:
+        return Distribution(np.minimum(corrected(uncorrected, self.scores).logs, jobs.ceiling[:, None]))
+
+    def estimates(self, distribution: Distribution, jobs: JobTable, router: Router) -> Estimates:
+        basis, track = router.tracks(jobs)
+        return Estimates(
+            distribution,
+            track,
+            borrowed=basis == BASES.index("user"),
+            checked=len(self.record) * (basis == BASES.index("task")),
+            recorded=np.where(jobs.features == 0, np.inf, router.recorded(jobs)),
+            record=self.corrected_record,
+        )
+
+    @cached_property
+    def corrected_record(self) -> Record:
+        return replace(self.record, logs=corrected(Distribution(self.record.logs), self.scores).logs)
+
+
+@dataclass(frozen=True)
+class LastJobs:
+    """A row for each task, or each stem."""
+
+    keys: Ints  # sorted hashes
+    usual: Floats  # its last job's `USUAL`
+    machine: Ints
+
+
+@dataclass(frozen=True)
+class PooledModel:
+    past: Past
+    learned: Learned
+    last: tuple[LastJobs, LastJobs]
+    keys: Ints  # for each of `BASES`, that of each job in the record
+    errors: Floats  # for each job in the record: how far off its expected value was, as a share
+    held_out: Floats  # and its normal score
+
+    def part(self, rows: Ints, jobs: JobTable, router: Router) -> Part:
+        jobs, logs = self._like_the_last(jobs), []
+        for start in range(0, len(jobs), _JOBS_AT_ONCE):
+            described = describe(self.past, jobs.take(slice(start, start + _JOBS_AT_ONCE)))
+            logs.append(self.learned.finished(self.learned.uncorrected(described), described).logs)
+        bases, track = router.tracks(jobs)
+        keys = np.choose(bases, [getattr(jobs, basis) for basis in BASES])
+        evidence = list(map(self._evidence, *(column.tolist() for column in (bases, keys, track.runs, track.kills))))
+        return Part(
+            rows, self.learned.estimates(Distribution(np.vstack(logs)), jobs, router), evidence, pooled=self.learned
+        )
+
+    def _like_the_last(self, jobs: JobTable) -> JobTable:
+        """The jobs, with what they leave unsaid taken from the last of their task, or else of their stem."""
+        for last, keys in zip(self.last, (jobs.task, jobs.stem), strict=True):
+            row, known = look_up(last.keys, keys)
+            given = np.column_stack([getattr(jobs, name) for name in USUAL])
+            request, cpus, nodes = np.where(np.isnan(given) & known[:, None], last.usual[row], given).T
+            machine = np.where(known & (jobs.machine == 0), last.machine[row], jobs.machine)
+            jobs = replace(jobs, request=request, cpus=cpus, nodes=nodes, machine=machine)
+        return jobs
+
+    def _evidence(self, basis: int, key: int, runs: int, kills: int) -> Evidence:
+        """The runs of a job's own task, stem or user, and how the model did on the latest of those."""
+        checked = self.keys[basis] == key
+        if len(errors := np.sort(self.errors[checked])) < 3:
+            return Evidence(runs, kills, BASES[basis], POOLED)
+        return Evidence(runs, kills, BASES[basis], POOLED, float(errors[len(errors) // 2]), self.held_out[checked])

@@ -1,0 +1,111 @@
+"""Which model answers for a job: the pooled one, or one of its task's, its stem's or its user's runs.
+
+It goes by counts of runs alone, as of each job's submission, so a backtest measures what the user gets.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from runcast.arrays import Bools, Ints
+from runcast.features.job_table import JobTable, among, hashed, mixed
+from runcast.limits.estimates import Track
+from runcast.prediction.census import Census, census_of
+from runcast.prediction.estimates import BASES
+from runcast.resources import Resource
+from runcast.run import Task
+
+if TYPE_CHECKING:
+    from runcast.prediction.pooled.model import PooledModel
+
+ENOUGH_RUNS = 5
+"""With fewer, a task borrows from its stem."""
+
+ENOUGH_TO_POOL = 500
+"""The ended jobs from which the pooled model answers."""
+
+
+def basis_of(task: Ints | int, stem: Ints | int, chosen: bool = False) -> Ints:
+    """Whose runs speak for a task, as a place in `BASES`: its own; with too few, its stem's; else its user's."""
+    enough = np.greater_equal(task, 1 if chosen else ENOUGH_RUNS)
+    return np.select([enough, np.greater(stem, task), np.greater(task, 0)], [0, 1, 0], 2)
+
+
+@dataclass(frozen=True)
+class Router:
+    """For one resource. Its censuses count a scheduler's jobs."""
+
+    pooled_since: float
+    chosen: Ints  # sorted: the tasks whose user picked a model
+    by_basis: tuple[Census, ...]
+    alike: Census  # by stem and features
+    kinds: Census  # by stem: the first run with each set of features
+    others: Census  # by stem, whoever's: the runs that no scheduler told of
+
+    def pools(self, jobs: JobTable, *, whatever_features: bool = False) -> Bools:
+        """The pooled model sees no features and no other runs, so a job is its task's own once there are such."""
+        kinds = self.kinds.at(jobs.stem, jobs.submitted).runs
+        unlike = whatever_features | ((jobs.features != 0) & (self.recorded(jobs) == 0))
+        own = (kinds + unlike > 1) | (self.others.at(jobs.stem_name, jobs.submitted).runs > 0)
+        own |= among(self.chosen, jobs.task) | among(self.chosen, mixed(0 * jobs.user, jobs.name))
+        pooled: Bools = jobs.scheduled & (jobs.submitted >= self.pooled_since) & ~own
+        return pooled
+
+    def recorded(self, jobs: JobTable) -> Ints:
+        """The runs of each job's stem that had its features."""
+        return self.alike.at(mixed(jobs.stem, jobs.features), jobs.submitted).runs
+
+    def tracks(self, jobs: JobTable) -> tuple[Ints, Track]:
+        """Each job's basis, and the track of that."""
+        each = [census.at(getattr(jobs, by), jobs.submitted) for by, census in zip(BASES, self.by_basis, strict=True)]
+        basis = basis_of(each[0].runs, each[1].runs)
+        columns = zip(*(vars(track).values() for track in each), strict=True)
+        return basis, Track(*(np.choose(basis, column) for column in columns))
+
+    def recognised(self, jobs: JobTable) -> JobTable:
+        """Whoever asks, a job is a scheduler's if its stem's runs were: its user's, or else those that name none."""
+        own, unowned = (
+            among(self.by_basis[1].keys, mixed(user, jobs.stem_name)) for user in (jobs.user, 0 * jobs.user)
+        )
+        return replace(jobs, user=np.where(unowned & ~own, 0, jobs.user), scheduled=jobs.scheduled | own | unowned)
+
+    def folded(self) -> "Router":
+        others = (census.folded() for census in (self.alike, self.kinds, self.others))
+        return Router(self.pooled_since, self.chosen, tuple(census.folded() for census in self.by_basis), *others)
+
+
+@dataclass(frozen=True)
+class PooledShelf:
+    """What is published of a scheduler's jobs as a whole. There is no model while they are too few."""
+
+    routers: Mapping[Resource, Router]
+    models: Mapping[Resource, "PooledModel"]
+    only_owner: str | None
+    stamp: str  # the state of the store
+
+
+def pool_of(table: JobTable) -> Ints:
+    """The rows that the pooled model learns from, in the order that they ended."""
+    rows = np.flatnonzero(table.scheduled & ~np.isnan(table.need))
+    return rows[np.argsort(table.ended[rows], kind="stable")]
+
+
+def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
+    pool, jobs, kind = pool_of(table), table.scheduled, mixed(table.stem, table.features)
+    pooled_since = table.ended[pool[ENOUGH_TO_POOL - 1]] if len(pool) >= ENOUGH_TO_POOL else np.inf
+    if not len(pool) and jobs.sum() >= ENOUGH_TO_POOL:
+        pooled_since = -np.inf  # this site doesn't measure it: no use in training every task's model to find that out
+    featured = pool[table.telling()[pool] & (table.features[pool] != 0)]
+    is_first = np.zeros(len(table), bool)
+    is_first[featured[np.unique(kind[featured], return_index=True)[1]]] = True
+    owners, names = np.array([(hashed(task.owner), hashed(task.name)) for task in chosen], np.int64).reshape(-1, 2).T
+    return Router(
+        float(pooled_since),
+        np.sort(mixed(owners, names)),
+        by_basis=tuple(census_of(table, getattr(table, basis), jobs) for basis in BASES),
+        alike=census_of(table, kind, jobs & (table.features != 0)),
+        kinds=census_of(table, table.stem, is_first),
+        others=census_of(table, table.stem_name, ~jobs),
+    )

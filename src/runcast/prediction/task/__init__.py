@@ -1,0 +1,1 @@
+"""A task's own model, which sees its features."""

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from hypothesis import given, strategies as st
+
+from runcast.engines import ENGINES, HTCONDOR, NEXTFLOW, SLURM, SNAKEMAKE
+from runcast.limits.distribution import SCORES, Distribution, score_of
+from runcast.limits.estimates import Estimates, Track, unknown
+from runcast.limits.policy import Bounds, Decisions, LimitPolicy, Reason, decide, member_risk
+from runcast.settings import Settings
+
+HOUR, MB, GB = 3600, 2**20, 2**30
+
+
+def decided(request=24 * HOUR, expected=500, limit=601, *, resource="time", engine=SLURM, settings=None, **given):
+    """For one job whose median and limit at 1% are these. `given` has facts, and bounds."""
+    logs = np.log(expected) + SCORES * np.log(limit / expected) / score_of(0.01)
+    counts = {"runs": 12, "kills": 0, "unaccounted": 0}
+    track = Track(**{name: np.array([given.pop(name, count)]) for name, count in counts.items()})
+    bounds = {name: given.pop(name) for name in Bounds._fields if name in given}
+    found = decide(
+        Estimates(Distribution(logs[None]), track, **given),
+        Bounds(np.array([request], float), ENGINES.index(engine), **bounds),
+        LimitPolicy(resource, settings or Settings()),
+    )
+    return Decisions(*(column.item() for column in found))
+
+
+def memory(request=8 * GB, limit=800 * MB, **given):
+    return decided(request, 0.9 * limit, limit, resource="memory", **given)
+
+
+def test_a_dozen_runs_lower_the_time_with_a_quarter_to_spare_and_backed_limits_are_only_rounded():
+    assert decided()[1:6] == (pytest.approx(601), 780, 780, Reason.CUT, False)
+    assert decided(runs=99, checked=99).ask == 660
+
+
+def test_memory_gets_a_quarter_more_and_a_floor():
+    assert (memory().ask, memory(limit=MB).ask) == (1000 * MB, 64 * MB)
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"),
+    [
+        ({"runs": 9}, Reason.FEW_RUNS),
+        ({"runs": 500, "borrowed": True}, Reason.FEW_RUNS),
+        ({"is_fixed": True}, Reason.FIXED),
+        ({"kills": 6}, Reason.RUNS_TO_ITS_LIMIT),
+        ({"expected": 9.5 * HOUR, "limit": 9.6 * HOUR, "runs": 999, "checked": 999}, Reason.RUNS_TO_ITS_LIMIT),
+        ({"missing": ["reads"]}, Reason.MISSING_FEATURE),
+        ({"recorded": 9}, Reason.UNRECORDED_FEATURE),
+        ({"new_value": ["mode=slow"]}, Reason.NEW_VALUE),
+        ({"expected": 5 * HOUR, "limit": 9 * HOUR}, Reason.NONE_TO_SPARE),
+        ({"most": 600}, Reason.NONE_TO_SPARE),
+    ],
+)
+def test_time_is_left_alone_where_a_cut_could_harm(given, reason):
+    found = decided(10 * HOUR, **given)
+    assert (found.ask, found.reason) == (10 * HOUR, reason)
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"), [({"may_cut": False}, Reason.NOT_LOWERED), ({"samples": 2.9}, Reason.UNSAMPLED)]
+)
+def test_memory_is_left_alone_where_a_cut_could_harm(given, reason):
+    assert memory(**given)[3:5] == (8 * GB, reason)
+
+
+def test_a_peak_that_was_measured_needs_no_samples():
+    assert memory(samples=0.1, unaccounted=12).reason == Reason.CUT
+
+
+def test_a_request_is_a_ceiling_with_an_alarm_unless_the_limit_is_wide_out_of_ignorance():
+    assert decided(HOUR, 2 * HOUR, 3 * HOUR)[2:6] == (3.75 * HOUR, HOUR, Reason.NONE_TO_SPARE, True)
+    assert decided(HOUR, 2 * HOUR, 9 * HOUR, runs=2).too_low
+    assert not decided(HOUR, 600, 3 * HOUR, runs=2).too_low
+    assert not decided(HOUR, 600, 3 * HOUR, runs=500, unfamiliar=True).too_low
+
+
+def test_a_default_that_is_too_low_is_raised_within_the_sites_and_the_configured_most():
+    assert decided(HOUR, 2 * HOUR, 3 * HOUR, is_default=True)[3:6] == (3.75 * HOUR, Reason.RAISED, False)
+    assert decided(HOUR, 40 * HOUR, 60 * HOUR, is_default=True, most=48 * HOUR).ask == 48 * HOUR
+    assert decided(HOUR, 2 * HOUR, 3 * HOUR, is_default=True, settings=Settings(time_ceiling=9000)).ask == 9000
+    assert memory(GB, 4 * GB, is_default=True, may_cut=False).ask == 5 * GB
+
+
+def test_a_ceiling_is_no_ground_to_cut_below_the_need():
+    found = decided(24 * HOUR, 2 * HOUR, 3 * HOUR, settings=Settings(time_ceiling=HOUR))
+    assert (found.limit, found.ask) == (HOUR, 3.75 * HOUR)
+
+
+def test_a_job_without_a_limit_gets_one_only_on_enough_runs_and_one_without_a_request_always():
+    assert decided(np.inf).ask == 780
+    assert np.isnan(decided(np.inf, runs=3).ask)
+    assert decided(np.nan, runs=3)[3:5] == (840, Reason.SET)
+
+
+def test_where_nothing_is_known_the_request_stays():
+    found = decide(unknown(2), Bounds(np.array([60.0, np.nan]), 0), LimitPolicy("time", Settings()))
+    np.testing.assert_array_equal(found.ask, [60, np.nan])
+
+
+def test_each_engine_has_its_own_step_and_room():
+    def ask(engine, **given):
+        return decided(np.nan, 500, 600.5, engine=engine, checked=99, **given).ask
+
+    assert (ask(SLURM), ask(HTCONDOR), ask(NEXTFLOW)) == (660, 601, 720)
+    assert (ask(SNAKEMAKE), ask(SNAKEMAKE, unaccounted=1)) == (660, 720)
+
+
+def test_an_engine_that_retries_cuts_a_job_with_new_features():
+    assert decided(engine=SNAKEMAKE, recorded=0, new_value=["sample=b"]).reason == Reason.CUT
+
+
+@given(st.floats(1, 1e7), st.floats(1, 1e6), st.floats(1, 50), st.integers(0, 300), st.sampled_from(ENGINES))
+def test_an_ask_is_the_request_or_lies_between_the_limit_and_that(request_s, expected, spread, runs, engine):
+    found = decided(request_s, expected, expected * spread, runs=runs, checked=runs, engine=engine)
+    assert found.ask == request_s or found.limit * (1 - 1e-6) <= found.ask < request_s
+
+
+def test_an_arrays_risk_is_that_of_any_member_dying():
+    assert 1 - (1 - member_risk(0.05, 200)) ** 200 == pytest.approx(0.05)
