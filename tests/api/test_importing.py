@@ -50,6 +50,7 @@ def test_it_prints_what_it_understood(cli):
     assert (again["format"], again["added"], again["known"], again["error"]) == ("plain table", 0, 1, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [text for _, text in samples.BY_FORMAT], ids=[t for t, _ in samples.BY_FORMAT])
 def test_neither_a_log_nor_its_export_adds_anything_a_second_time(cli, text):
     added, _, _ = counts(write("log", text))

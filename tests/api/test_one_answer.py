@@ -74,9 +74,7 @@ def test_every_command_finds_the_runs_and_asks_for_the_same(cli, stand_in, store
 
     minutes = seconds / 60 + (origin in ("run", "table", "half sacct, half table"))  # for Snakemake's own start
     assert f'runtime: "attempt * {minutes:.0f}"' in runcast.export("snakemake", ["align"]).text
-    by_rule = runcast.snakemake_runtime(999)({}, [], 1, 1, "align")
-    # A rule tells its CPUs and not its partition, which is unlike both halves, so it gets more room there.
-    assert minutes < by_rule < 200 if origin == "half sacct, half table" else by_rule == minutes
+    assert runcast.snakemake_runtime(999)({}, [], 1, 1, "align") == minutes
     exported = re.search(r"allowed_execute_duration = (\d+)", runcast.export("htcondor", ["align"]).text)
     assert seconds - 60 < int(exported[1]) <= seconds
     Path("one.dag").write_text("JOB align align.sub")
@@ -133,6 +131,7 @@ def test_a_jobs_name_is_the_same_in_sql_and_in_python():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "model"), [(24, "auto"), (700, "history")])
 @pytest.mark.parametrize("thrifty", [[], ["--thrifty"]], ids=["plain", "thrifty"])
 def test_the_backtests_asks_are_sbatchs_on_the_same_history(cli, stand_in, store, monkeypatch, count, model, thrifty):

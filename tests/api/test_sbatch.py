@@ -85,6 +85,7 @@ def test_runs_that_recorded_no_input_cut_nothing_for_a_job_that_has_one(held):
     assert "0 earlier runs of job.sh recorded input_bytes" in said
 
 
+@pytest.mark.slow
 def test_a_mode_that_never_ran_keeps_the_limit(held, store):
     train(store, steady_runs("align.sh", features={"arg1": "fast"}))
     write_script("align.sh", *LIMITS)
@@ -117,6 +118,7 @@ def test_in_doubt_the_limit_stays_and_the_reason_is_given(held, arguments, line,
     assert reason in said
 
 
+@pytest.mark.slow
 def test_a_busy_sites_pooled_history_answers_from_published_files(held, store):
     shutil.rmtree(store)
     hold_off_sync(store)
@@ -209,6 +211,7 @@ def test_a_dry_run_on_a_read_only_store_shows_what_a_submission_does(cli, store)
     assert (outcome.out, "read-only" in outcome.err) == ("sbatch job.sh\n", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spoil", "fault"),
     [

@@ -36,6 +36,7 @@ def small_runs():
     add_runs(*[10, 14, 19, 27, 37, 52, 72, 100] * 2)
 
 
+@pytest.mark.slow
 def test_the_advised_run_is_affordable_and_really_narrows_the_prediction(campaign_file):
     file = campaign_file(["x", "{n}"], SWEEP, budget="5m")
     before = campaign_outlook(file)
@@ -58,6 +59,7 @@ def test_nothing_is_predicted_where_an_input_is_missing(cli, campaign_file):
     assert "the input reads is missing" in cli("campaign", "run", file, status=2).err
 
 
+@pytest.mark.slow
 def test_the_advice_can_be_pasted_into_the_file(cli, campaign_file):
     out = cli("campaign", "status", campaign_file(["x", "{n}"], SWEEP), "n=5k").out
     assert "n=5000 on local" in out

@@ -168,6 +168,7 @@ def test_a_pipe_gets_neither_colour_nor_progress():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b"warning: look\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output_format", ["csv", "json"])
 def test_a_pipe_that_closes_early_ends_it_quietly(stored, output_format):
     stored("align", count=5000)  # more than a pipe holds
@@ -237,6 +238,7 @@ def imported_by(*arguments):
     return packages, done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["auto", "bagged-m5p", "svr"])
 def test_predicting_loads_no_learner(cli, stored, model):
     stored("align", count=60)

@@ -104,6 +104,7 @@ def test_nohup_holds_for_the_command():
     assert done.stdout == b"alive\n"
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_a_terminal_arrives_once():
     counter = """if True:
         import signal, time
@@ -139,6 +140,7 @@ def test_in_a_slurm_job_it_becomes_one_run_with_slurms_record(cli, monkeypatch):
     assert [(run.task, run.runtime_s, run.features) for run in stored()] == [("align", 2, {"n": 1})]
 
 
+@pytest.mark.slow
 def test_benchmark_scores_become_features_of_the_runs_here(cli, tmp_path):
     from runcast.features.encoding import known_of
 

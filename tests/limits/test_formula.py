@@ -43,6 +43,7 @@ def test_the_share_covered_is_of_runs_that_had_no_say_in_the_margin():
     assert limit.covered == 0.9
 
 
+@pytest.mark.slow
 def test_killed_runs_count_as_needing_more_than_they_got():
     random, shares = np.random.default_rng(0), []
     for _ in range(8):

@@ -23,6 +23,7 @@ def runs(count, seed):
     return replace(sample, full=np.arange(count) % 3 == 0, profile=x[:, :1] ** 0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_learns_and_predicts_the_same_once_stored(name, tmp_path):
     model, later = learner(name)(runs(300, 0), 0), runs(50, 1)
@@ -31,6 +32,7 @@ def test_learns_and_predicts_the_same_once_stored(name, tmp_path):
     assert (published.load(tmp_path, ("trial",), type(model)).predict(later.x) == model.predict(later.x)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", PUBLISHED)
 @pytest.mark.parametrize(
@@ -53,6 +55,7 @@ def test_copes_with_next_to_nothing(name, x, y):
     assert model.predict(asked[:0]).shape == (0,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES[1:])
 def test_a_category_with_a_level_for_each_run_keeps_the_model_small(name, tmp_path):
     x = np.column_stack([np.arange(1500.0), np.random.default_rng(0).random(1500)])
@@ -60,6 +63,7 @@ def test_a_category_with_a_level_for_each_run_keeps_the_model_small(name, tmp_pa
     assert sum(path.stat().st_size for path in tmp_path.glob("*/*")) < 2e6
 
 
+@pytest.mark.slow
 def test_stored_models_predict_with_numpy_alone(tmp_path):
     published.publish(tmp_path, ("all",), [learner(name)(runs(30, 0), 0) for name in PUBLISHED])
     script = (

@@ -36,6 +36,7 @@ def test_svr_is_scikit_learns_at_the_papers_settings():
     assert fit_svr(plain_sample(X, Y), 0).predict(X) == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_ann_is_scikit_learns_at_the_papers_settings():
     theirs = MLPRegressor(hidden_layer_sizes=(2,), activation="logistic", solver="sgd", alpha=0, batch_size=10)

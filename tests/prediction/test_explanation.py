@@ -16,6 +16,7 @@ def remember(task, seconds, **ranges):
         store.add(Run(task=task, runtime_s=seconds(**row) * random.lognormal(0, 0.02), features=row) for row in rows)
 
 
+@pytest.mark.slow
 def test_tells_the_law_what_matters_and_the_nearest_runs(cli):
     ranges = {"seed": range(1, 99), "reads": [1e6, 3e6, 9e6, 27e6], "threads": [1, 2, 4]}
     remember("align", lambda seed, reads, threads: 10 + 30 * reads / 1e6 / threads, **ranges)
@@ -30,6 +31,7 @@ def test_tells_the_law_what_matters_and_the_nearest_runs(cli):
     assert 'Did you mean "reads"' in cli("explain", "align", "raeds=8M", status=2).err
 
 
+@pytest.mark.slow
 def test_where_runs_have_a_size_the_formula_is_in_that_and_needs_no_values(cli):
     remember("pack", lambda input_bytes: 5 + input_bytes / 2**20, input_bytes=2**20 * np.arange(1, 65))
     result = explain("pack")

@@ -76,12 +76,14 @@ def test_how_a_file_was_saved_makes_no_difference(read, title, text, saved):
     assert read(saved(text)).runs == read(text).runs
 
 
+@pytest.mark.slow
 @each_format
 def test_a_file_cut_anywhere_is_read_or_refused(read, title, text):
     for end in range(0, len(text), 1 + len(text) // 150):
         assert_sound_or_refused(read, text[:end])
 
 
+@pytest.mark.slow
 @each_format
 @settings(max_examples=20)
 @given(data=st.data())
@@ -90,6 +92,7 @@ def test_shuffled_lines_are_read_or_refused(read, title, text, data):
     assert_sound_or_refused(read, "".join([first, *data.draw(st.permutations(rest))]))
 
 
+@pytest.mark.slow
 @each_format
 @settings(max_examples=80)
 @given(data=st.data())
@@ -100,6 +103,7 @@ def test_mutated_text_is_read_or_refused(read, title, text, data):
     assert_sound_or_refused(read, "".join(pieces))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", [samples.SACCT_JSON, samples.WFFORMAT, samples.SNAKEMAKE_JSON, samples.JSON_LINES.splitlines()[0]], ids=len
 )

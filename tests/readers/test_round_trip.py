@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+import pytest
 from hypothesis import example, given, settings, strategies as st
 
 from runcast.readers.moments import exact_time
@@ -82,6 +83,7 @@ def as_csv(some):
     return text.getvalue()
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(some=st.lists(runs, max_size=3))
 @example(some=EVERY_AWKWARD)

@@ -29,6 +29,7 @@ def test_tasks_that_follow_one_another_never_count_as_running_at_once():
     assert cores.max() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kinds", [7, 5000])
 def test_a_hundred_thousand_tasks_fit_a_small_page_that_keeps_the_critical_path(tmp_path, kinds):
     tasks = [task(f"t{n}", f"kind{n % kinds}", n % 997 / 10, n % 997 / 10 + 0.3) for n in range(100_000)]

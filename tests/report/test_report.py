@@ -48,6 +48,7 @@ def test_opens_with_what_was_reserved_used_and_lost(report):
     ]
 
 
+@pytest.mark.slow
 def test_a_site_gets_the_backtests_saving_and_lines_that_cover_each_task(report):
     keep(synthetic_site.jobs(900))
     page = report("--risk", 0.05)
@@ -67,6 +68,7 @@ def test_a_site_gets_the_backtests_saving_and_lines_that_cover_each_task(report)
     assert page.all("h4").count("Time of each run") == len(kinds)
 
 
+@pytest.mark.slow
 def test_a_task_has_every_chart_and_a_command_that_gives_its_ask(report, cli):
     runs = sized_runs("align")
     keep([*runs, replace(runs[0], state="timeout", runtime_s=50.0)])
@@ -116,6 +118,7 @@ def test_a_few_runs_are_no_ground_to_cut_a_request(report):
     assert parse_time(report().all("pre")[0].removeprefix("#SBATCH --time=")) < 3 * HOUR
 
 
+@pytest.mark.slow
 def test_thrifty_limits_are_suggested_where_no_fixed_request_is_better(report):
     # One run in 30 takes nearly all that was asked, so a limit at 1% risk saves nothing.
     keep(job(number, hours=9.9 if number % 30 == 7 else 1 + number % 7 / 50) for number in range(900))
@@ -127,6 +130,7 @@ def test_says_when_the_backtest_broke_the_promise(report):
     assert "That is well above the promised risk" in report().text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "headline"),
     [

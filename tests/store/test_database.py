@@ -75,6 +75,7 @@ some_run = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(some_run, max_size=12), st.randoms())
 def test_runs_come_back_whole_and_once_and_the_counts_agree(tmp_path_factory, runs, random):
     folder = tmp_path_factory.mktemp("store")

@@ -17,6 +17,7 @@ KEY = ("task", "../a name/with\nanything", "")
 TRACK = Track(*np.ones((len(dataclasses.fields(Track)), 50), np.int64))
 
 
+@pytest.mark.slow
 def test_a_model_answers_the_same_after_loading(tmp_path):
     runs = [Run(task="t", runtime_s=1.0 + n % 7 * n, features={"n": float(n), "kind": "ab"[n % 2]}) for n in range(160)]
     model = fit_task_model(runs, "time", {})

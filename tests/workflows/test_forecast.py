@@ -44,6 +44,7 @@ def known(remember):
     remember("work", lambda mb: 10 + 4 * mb, memory=lambda mb: 100 + 8 * mb)
 
 
+@pytest.mark.slow
 def test_totals_of_a_fan_match_those_worked_out_on_paper(known, instance):
     result = forecast(instance(FAN, {"s": 35}), cores=4)  # 100 s, then two rounds of 150 s
     assert result.makespan_s.expected == pytest.approx(400, rel=0.06)
@@ -55,6 +56,7 @@ def test_totals_of_a_fan_match_those_worked_out_on_paper(known, instance):
     assert forecast(instance(FAN, {"s": 35})).makespan_s.expected == pytest.approx(250, rel=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [{}, {"s": 0}])
 def test_a_file_that_does_not_exist_yet_gets_the_size_that_its_step_wrote_before(known, instance, sizes):
     work = forecast(instance(FAN, sizes)).tasks[1]
@@ -62,6 +64,7 @@ def test_a_file_that_does_not_exist_yet_gets_the_size_that_its_step_wrote_before
     assert work.limit_s > forecast(instance(FAN, {"s": 25})).tasks[1].limit_s
 
 
+@pytest.mark.slow
 def test_a_size_that_nothing_tells_is_named(remember, instance):
     remember("work", lambda mb: 10 + 4 * mb)
     result = forecast(instance(FAN))
@@ -69,10 +72,12 @@ def test_a_size_that_nothing_tells_is_named(remember, instance):
     assert any("inputs of work don't exist yet" in warning for warning in result.warnings)
 
 
+@pytest.mark.slow
 def test_recorded_times_are_never_read(known, instance):
     assert forecast(instance(FAN, recorded=0)) == forecast(instance(FAN, recorded=9999))
 
 
+@pytest.mark.slow
 def test_a_task_without_history_is_named_and_left_empty(known, instance, cli):
     path = instance({**FAN, "p": ("plot", ["w0"])})
     outcome = cli("forecast", path, "--format", "csv")
@@ -88,6 +93,7 @@ def test_with_no_history_there_are_no_totals(instance, cli):
     assert (result["makespan_s"], result["without_history"]) == (None, ["split", "work"])
 
 
+@pytest.mark.slow
 def test_tasks_of_one_kind_err_together(remember, instance):
     remember("work", lambda mb: 100, count=200, spread=0.3)
     result = forecast(instance({f"w{n}": ("work", []) for n in range(400)}), cores=1, risk=0.05)
@@ -95,6 +101,7 @@ def test_tasks_of_one_kind_err_together(remember, instance):
     assert 1.25 < result.makespan_s.limit / result.makespan_s.expected < 1.6
 
 
+@pytest.mark.slow
 def test_each_machine_runs_tasks_at_its_own_speed(remember, instance):
     remember("work", lambda mb: 100, machine="fast")
     remember("work", lambda mb: 270, machine="slow")
@@ -104,6 +111,7 @@ def test_each_machine_runs_tasks_at_its_own_speed(remember, instance):
     assert [task.expected_s for task in result.tasks if task.machine == "slow"] == pytest.approx([270] * 2, rel=0.08)
 
 
+@pytest.mark.slow
 def test_an_instance_runs_on_the_machines_that_it_lists_which_are_taken_to_be_alike(remember, instance):
     remember("work", lambda mb: 100, machine="elsewhere", count=80)
     remember("work", lambda mb: 270, machine="node1")
@@ -111,6 +119,7 @@ def test_an_instance_runs_on_the_machines_that_it_lists_which_are_taken_to_be_al
     assert (result.cores, result.makespan_s.expected) == (4, pytest.approx(540, rel=0.08))
 
 
+@pytest.mark.slow
 def test_a_dag_takes_cores_inputs_and_counts_from_its_submit_files(remember, tmp_path):
     remember("align_1", lambda mb: 4 * mb, count=20)
     remember("align_2", lambda mb: 4 * mb, count=21)

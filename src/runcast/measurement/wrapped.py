@@ -12,9 +12,9 @@ from runcast.run import Value
 
 class Wrapped(NamedTuple):
     task: str
-    values: Mapping[str, Value]
-    inputs: tuple[str, ...]
-    late: Mapping[str, str]  # the values that take a variable or a file to work out
+    values: Mapping[str, Value] = {}
+    inputs: tuple[str, ...] = ()
+    late: Mapping[str, str] = {}  # the values that take a variable or a file to work out
 
 
 def wrapped_in_script(script: str) -> Wrapped | None:

@@ -248,6 +248,7 @@ def test_a_table_names_files_and_says_which_cells_it_could_not_use(cli, tmp_path
     assert "row 5: threads is 16 times" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["auto", "m5p"])
 def test_a_sample_name_changes_nothing(predict, model):
     runcast.import_runs([row | {"sample": f"S{index}"} for index, row in enumerate(rows())])

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from runcast.models.auto import ensembles
+from runcast.models.auto.fitting import ensembles
 from runcast.models.trees import from_sklearn
 from runcast.prediction.task.training import fit_task_model
 from runcast.run import WORKFLOW_RUN, Job, Run
+
+pytestmark = pytest.mark.slow
 
 
 def runs_of(rule, rows, noise=0.02, **fields):

@@ -100,6 +100,7 @@ def test_any_table_gives_finite_predictions_and_leaves_that_hold_every_run(x, se
     assert (np.bincount(tree.leaves(tree.prepared(x))) == tree.size).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["nowhere to write", "full disk"])
 def test_kernels_work_where_they_cannot_be_cached(tmp_path, trouble):
     (tmp_path / "file").touch()

@@ -1,12 +1,15 @@
 import json
 import re
 
+import pytest
+
 from runcast.api.exporting import export
 from runcast.readers.dag import read_dag
 
 MB = 1024**2
 
 
+@pytest.mark.slow
 def test_submit_lines_cover_every_input_seen(remember, cli):
     remember("align", lambda mb: 60 * mb, lambda mb: 20 * mb, count=200)
     lines = dict(re.findall(r"^(\w+) = (\d+)$", cli("export", "htcondor", "align").out, re.MULTILINE))

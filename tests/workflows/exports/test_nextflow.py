@@ -4,6 +4,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.programs import require
 
 MB = 1024**2
@@ -25,6 +27,7 @@ def amounts(answer):
     return int(answer["memory"].removesuffix(" MB")), int(answer["time"].removesuffix(" min"))
 
 
+@pytest.mark.slow
 def test_closures_follow_size_and_a_retry_raises_only_what_ran_out(remember, cli, tmp_path):
     for name in ("RNA:ALIGN", "RNA:SORT"):
         remember(name, lambda mb: 600 * mb, lambda mb: 20 * mb, count=200, spread=0.05)

@@ -12,7 +12,7 @@ from runcast.limits.estimates import Estimates, Track
 from runcast.limits.spread import Calibrated
 from runcast.prediction.estimates import Evidence
 from runcast.resources import Resource
-from runcast.run import Job, Value
+from runcast.run import FIELDS, Job, Value
 
 MATTERS = 0.03
 """The importance from which a feature is worth a warning: it moves a typical prediction by this share."""
@@ -92,7 +92,7 @@ class TaskModel:
     def distribution(self, jobs: Sequence[Job]) -> Distribution:
         x, new = self.matrix(jobs)
         full = np.array([job.scale == "full" for job in jobs], bool)
-        gaps = np.isnan(x) & (~self.seen.optional | new)
+        gaps = np.isnan(x) & (~self.seen.optional | new | self._told_in_part(x))
         unsure = (gaps & (self.seen.importance >= MATTERS / 3)).any(axis=1)
         logs = np.empty((len(jobs), len(SCORES)))
         for rows, count in ((~unsure, 1), (unsure, min(_STAND_INS, len(self.seen.examples)))):
@@ -102,6 +102,12 @@ class TaskModel:
                 logs[rows] = each.mixed(count).logs if count > 1 else each.logs
         return Distribution(logs + max(self.seen.drift, 0)).widened(self._log_sd(x, new))
 
+    def _told_in_part(self, x: Floats) -> Bools:
+        """Sources differ in which of a job's own fields they record. A mix that none had is no new kind of job."""
+        fields = np.array([name in FIELDS for name in self.encoding.names], bool)
+        seen = {row.tobytes() for row in np.isnan(self.seen.examples[:, fields])}
+        return np.outer([row.tobytes() not in seen for row in np.isnan(x[:, fields])], fields)
+
     def _filled(self, x: Floats, gaps: Bools, count: int) -> Floats:
         """Each row `count` times, its gaps filled from the past runs that are most like it; of equals, the latest."""
         filled = x.repeat(count, axis=0).reshape(len(x), count, -1)
@@ -110,7 +116,7 @@ class TaskModel:
         unit = np.maximum(np.nan_to_num(np.fmax.reduce(known) - np.fmin.reduce(known)), 1e-9)
         for row, position in zip(np.flatnonzero(gaps.any(axis=1)), axes.positions(x[gaps.any(axis=1)]), strict=True):
             apart = np.where(axes.categorical, known != position, np.minimum(np.abs(known - position) / unit, 1))
-            distance = np.nan_to_num(apart, nan=1) @ np.where(np.isnan(position), 0, self.seen.importance)
+            distance = np.nan_to_num(apart, nan=1) @ np.where(np.isnan(position), 0, self.seen.importance + 1e-9)
             filled[row] = np.where(gaps[row], examples[_stand_ins(distance, self.seen.fitted[::-1], count)], x[row])
         return filled.reshape(len(x) * count, x.shape[1])
 
