@@ -15,7 +15,7 @@ from statistics import median
 import pandas as pd
 from timing import RUNCAST, process
 
-from runcast.api.selecting import select
+from runcast.api.evaluating import select
 
 TABLES = {  # the column and value that mark a full-scale run; the paper's UPP for its winner and its baseline
     "gray_scott": ("sys_phy_cores_count", 3, "33.0% and 38.3%"),

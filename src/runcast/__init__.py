@@ -9,52 +9,45 @@ from typing import TYPE_CHECKING, Any
 # Each is imported when first used, so that a command loads only what it needs.
 if TYPE_CHECKING:
     from runcast.api.backtesting import backtest as backtest
-    from runcast.api.comparing import compare as compare
+    from runcast.api.evaluating import compare as compare, select as select
     from runcast.api.explaining import explain as explain
     from runcast.api.exporting import export as export
     from runcast.api.forecasting import forecast as forecast
-    from runcast.api.importing import import_runs as import_runs
+    from runcast.api.importing import (
+        import_machines as import_machines,
+        import_runs as import_runs,
+        list_machines as list_machines,
+    )
     from runcast.api.listing import forget as forget, runs as runs, tasks as tasks
-    from runcast.api.machines import import_machines as import_machines, list_machines as list_machines
     from runcast.api.measuring import measure as measure
     from runcast.api.predicting import predict as predict, predict_table as predict_table
     from runcast.api.reporting import write_report as write_report
     from runcast.api.rule_resources import snakemake_mem_mb as snakemake_mem_mb, snakemake_runtime as snakemake_runtime
-    from runcast.api.selecting import select as select
     from runcast.api.slurm_sync import sync as sync
     from runcast.api.training import train as train
     from runcast.errors import InputError as InputError, RuncastError as RuncastError
     from runcast.models.m5p.estimators import M5P as M5P, BaggedM5P as BaggedM5P
     from runcast.prediction.answers import Prediction as Prediction
 
-_HOMES = {
-    "BaggedM5P": "models.m5p.estimators",
-    "InputError": "errors",
-    "M5P": "models.m5p.estimators",
-    "Prediction": "prediction.answers",
-    "RuncastError": "errors",
-    "backtest": "api.backtesting",
-    "compare": "api.comparing",
-    "explain": "api.explaining",
-    "export": "api.exporting",
-    "forecast": "api.forecasting",
-    "forget": "api.listing",
-    "import_machines": "api.machines",
-    "import_runs": "api.importing",
-    "list_machines": "api.machines",
-    "measure": "api.measuring",
-    "predict": "api.predicting",
-    "predict_table": "api.predicting",
-    "runs": "api.listing",
-    "select": "api.selecting",
-    "snakemake_mem_mb": "api.rule_resources",
-    "snakemake_runtime": "api.rule_resources",
-    "sync": "api.slurm_sync",
-    "tasks": "api.listing",
-    "train": "api.training",
-    "write_report": "api.reporting",
+_MODULES = {
+    "api.backtesting": "backtest",
+    "api.evaluating": "compare select",
+    "api.explaining": "explain",
+    "api.exporting": "export",
+    "api.forecasting": "forecast",
+    "api.importing": "import_machines import_runs list_machines",
+    "api.listing": "forget runs tasks",
+    "api.measuring": "measure",
+    "api.predicting": "Prediction predict predict_table",
+    "api.reporting": "write_report",
+    "api.rule_resources": "snakemake_mem_mb snakemake_runtime",
+    "api.slurm_sync": "sync",
+    "api.training": "train",
+    "errors": "InputError RuncastError",
+    "models.m5p.estimators": "BaggedM5P M5P",
 }
-__all__ = list(_HOMES)
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

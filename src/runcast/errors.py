@@ -1,4 +1,4 @@
-"""The errors that users are meant to see."""
+"""The errors that users are meant to see, and the ways that messages name things."""
 
 import re
 from collections.abc import Iterable
@@ -21,6 +21,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     holding = sorted(sorted(filter(whole_words.search, names)), key=len)
     if nearest := holding or difflib.get_close_matches(name.lower(), names, n=1):
         return f' Did you mean "{names[nearest[0]]}"?'
-    shown = sorted(names.values())[:8]
-    more = f", and {len(names) - len(shown):,} more" * (len(names) > len(shown))
-    return f" There are: {', '.join(shown)}{more}." if shown else ""
+    return f" There are: {listed(sorted(names.values()), 8)}." if names else ""
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    """`a, b, c and 40 more`."""
+    distinct = list(dict.fromkeys(names))
+    shown = ", ".join(distinct[:most])
+    return f"{shown} and {len(distinct) - most:,} more" if len(distinct) > most else shown

@@ -4,9 +4,9 @@ import os
 import pwd
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from runcast.resources import RESOURCES, Resource
 
@@ -67,6 +67,9 @@ class Job:
         """What the user asked for. Models read this, so that they never learn from our own limits."""
         request: float | None = getattr(self, f"user_requested_{RESOURCES[resource].unit}")
         return request or self.limit(resource)
+
+    def ran(self, **outcome: Any) -> "Run":
+        return Run(**{each.name: getattr(self, each.name) for each in fields(Job)} | outcome)
 
     def limit(self, resource: Resource) -> float | None:
         limit: float | None = getattr(self, f"requested_{RESOURCES[resource].unit}")

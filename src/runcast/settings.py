@@ -52,9 +52,8 @@ _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
 def files() -> list[Path]:
     """The files that there are, the weaker first. RUNCAST_CONFIG names the user's."""
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "runcast", "config.toml")
-    return list(
-        filter(os.path.isfile, [SITE_FILE, Path(os.path.expanduser(os.environ.get("RUNCAST_CONFIG") or usual))])
-    )
+    own = Path(os.path.expanduser(os.environ.get("RUNCAST_CONFIG") or usual))
+    return [path for path in (SITE_FILE, own) if os.path.isfile(path)]
 
 
 def load(risk: float | None = None) -> Settings:

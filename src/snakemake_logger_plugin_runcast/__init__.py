@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 
 if TYPE_CHECKING:
-    from runcast.workflows.snakemake.plan import Planner
     from runcast.workflows.snakemake.recorder import Recorder
+    from runcast.workflows.snakemake.workflow import Planner
 
 
 class LogHandler(LogHandlerBase):  # type: ignore[misc]
@@ -31,8 +31,8 @@ class LogHandler(LogHandlerBase):  # type: ignore[misc]
 
     def _start(self) -> None:
         from runcast.store.folder import locate
-        from runcast.workflows.snakemake.plan import PLAN_FILE, Planner
         from runcast.workflows.snakemake.recorder import Recorder
+        from runcast.workflows.snakemake.workflow import PLAN_FILE, Planner
 
         if not self.common_settings.dryrun:
             self._listener = Recorder(locate())

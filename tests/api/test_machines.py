@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runcast.api.machines import import_machines, list_machines
+from runcast.api.importing import import_machines, list_machines
 from runcast.errors import InputError
 
 ADS = """\

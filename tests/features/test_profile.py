@@ -1,6 +1,6 @@
 import numpy as np
 
-from runcast.features.profile import io_profile, profile_names
+from runcast.prediction.task.samples import io_profile, profile_names
 from runcast.run import Run
 
 

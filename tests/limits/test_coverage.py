@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from runcast.limits.distribution import LEVELS, SCORES, Distribution, runs_to_back, score_of
-from runcast.limits.fitting.calibration import calibrated
+from runcast.limits.fitting.spread import calibrated
 from runcast.prediction.formulas import feature_formula
 from runcast.prediction.task.training import fit_task_model
 from runcast.run import Run

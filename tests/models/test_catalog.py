@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from runcast.errors import InputError
-from runcast.metrics import relative_absolute_error
+from runcast.evaluation.compare.statistics import relative_absolute_error
 from runcast.models.catalog import NAMES, learner
 from runcast.store import published
 from tests.models.samples import plain_sample

@@ -14,7 +14,7 @@ from runcast.run import Run
 from runcast.store import published
 
 KEY = ("task", "../a name/with\nanything", "")
-TRACK = Track(*np.ones((len(dataclasses.fields(Track)), 50), np.int64))
+TRACK = Track(*np.ones((len(Track._fields), 50), np.int64))
 
 
 @pytest.mark.slow
@@ -62,7 +62,7 @@ def test_a_file_that_is_damaged_or_another_releases_is_refused_and_withdrawn(tmp
 
 def test_a_model_opens_after_its_class_has_moved(tmp_path, monkeypatch):
     published.publish(tmp_path, KEY, TRACK)
-    moved = dataclasses.make_dataclass("Renamed", [field.name for field in dataclasses.fields(Track)])
+    moved = dataclasses.make_dataclass("Renamed", Track._fields)
     monkeypatch.setitem(sys.modules, "runcast.elsewhere", SimpleNamespace(Renamed=moved))
     monkeypatch.setitem(published._HOMES, "track", ("runcast.elsewhere", "Renamed"))
     monkeypatch.delattr("runcast.limits.estimates.Track")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runcast import settings
 from runcast.engines import EXPORTED, HTCONDOR, engine_of
-from runcast.errors import InputError, suggestion
+from runcast.errors import InputError, listed, suggestion
 from runcast.limits.distribution import score_of
 from runcast.prediction.formulas import LATEST_RUNS, SIZE
 from runcast.prediction.fresh_models import FreshModels
@@ -25,7 +25,6 @@ from runcast.workflows.dagman import workflow_of_dag
 from runcast.workflows.exports import htcondor, nextflow, snakemake
 from runcast.workflows.exports.amounts import Amounts, amounts_of
 from runcast.workflows.graph import graph_of
-from runcast.workflows.names import listed
 from runcast.workflows.past_runs import PastRuns
 from runcast.workflows.sizes import sized
 
@@ -61,10 +60,8 @@ def export(
     if (inputs and engine != "nextflow") or (dag and (engine != "htcondor" or tasks)):
         raise InputError("input variables are for nextflow, and a DAG is for htcondor, in place of tasks.")
     in_force = settings.load(risk)
-    in_force = in_force._replace(
-        time_ceiling=max_time_s or in_force.time_ceiling,
-        memory_ceiling=max_memory_bytes or in_force.memory_ceiling,
-    )
+    in_force = in_force._replace(time_ceiling=max_time_s or in_force.time_ceiling)
+    in_force = in_force._replace(memory_ceiling=max_memory_bytes or in_force.memory_ceiling)
     variables = {task: list(map(nextflow.checked_variable, names)) for task, names in (inputs or {}).items()}
     with open_store(store) as opened:
         if dag:
@@ -137,9 +134,7 @@ def _for_dag(path: Path, history: PastRuns, models: FreshModels, in_force: Setti
             sizes[task][name] = max(size * math.exp(score_of(in_force.risk) * log_sd), sizes[task].get(name) or 0)
         else:
             sizes[task].setdefault(name, None)
-    found = {
-        task.name: amounts_of(models, task, history.runs(task), HTCONDOR, in_force, by_size=True) for task in sizes
-    }
+    found = {t.name: amounts_of(models, t, history.runs(t), HTCONDOR, in_force, by_size=True) for t in sizes}
     usable = {t.name: htcondor.Nodes(found[t.name], list(sizes[t].items())) for t in sizes if found[t.name]}
     if not usable:
         raise InputError(f"no run tells of any job that {path} declares. Import its node log with `runcast import`.")

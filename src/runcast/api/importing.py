@@ -1,4 +1,4 @@
-"""Bringing runs into the store, from files, folders and frames."""
+"""Reading logs, tables and descriptions of machines into the store."""
 
 import codecs
 import os
@@ -13,16 +13,18 @@ from typing import Any, Literal
 from runcast.errors import InputError, suggestion
 from runcast.progress import Progress, silent
 from runcast.readers import amending, formats
+from runcast.readers.htcondor import ads
 from runcast.readers.json_values import whole_text
-from runcast.readers.reading import Options, Reading
+from runcast.readers.reading import Options, Reading, quoted
 from runcast.readers.source import open_source
 from runcast.readers.table.grid import records_grid, records_of
-from runcast.readers.table.reader import entries_of, read_sheet, runs_of
-from runcast.run import Run, Scale, Task
+from runcast.readers.table.reader import Entry, entries_of, read_sheet, runs_of
+from runcast.run import Run, Scale, Task, Value
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
 
 _READ_AHEAD = 5000  # runs; a small file that is refused neither makes a store nor waits for its lock
+Machines = dict[str, dict[str, Value]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,3 +226,42 @@ class _Importer:
             columns=reading.columns,
             warnings=warnings,
         )
+
+
+def import_machines(source: Any, *, store: StorePath = None) -> Machines:
+    """Describe machines from a table with a `machine` column (a path, a frame or dicts), or HTCondor machine ads.
+
+    Properties that end in `_score` are speeds. They add to what is known of a machine. Gives what was read.
+    """
+    if (records := records_of(source)) is not None:
+        reading = Reading("the table")
+        machines = _checked(entries_of(records_grid(reading, records), reading, "machine", "a machine"), reading)
+    else:
+        with open_source(source) as file:
+            if ads.recognises(file):
+                machines = ads.read_machines(file)
+            else:
+                machines = _checked(read_sheet(file, "machine", "`machine import`"), file)
+    with open_store(store, write=True) as opened:
+        opened.describe_machines(machines)
+    return machines
+
+
+def list_machines(*, store: StorePath = None) -> Machines:
+    """Each described machine's properties, by name."""
+    with open_store(store) as opened:
+        return opened.machines()
+
+
+def _checked(entries: Iterable[Entry], reading: Reading) -> Machines:
+    machines: Machines = {}
+    for line, machine, properties in entries:
+        known = machines.setdefault(machine, {})
+        for name, value in properties.items():
+            if is_score := name.lower().endswith(("_score", " score")):
+                name = "_".join(name.lower().split())
+            if is_score and (isinstance(value, str) or value <= 0):
+                raise reading.error(f"{name} is a speed, and {quoted(str(value))} is not a positive number", line)
+            if known.setdefault(name, value) != value:
+                raise reading.error(f"{quoted(machine)} is there twice, with another {name}. Keep one row", line)
+    return machines

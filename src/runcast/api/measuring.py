@@ -9,9 +9,8 @@ from typing import NamedTuple
 from runcast.errors import InputError
 from runcast.measurement.inputs import FilePath
 from runcast.measurement.machine import hardware, machine_name
-from runcast.measurement.process import NotStartedError as NotStartedError
+from runcast.measurement.process import NotStartedError as NotStartedError, die_of as die_of
 from runcast.measurement.record import Warn, measure_job
-from runcast.measurement.signals import die_of as die_of
 from runcast.prediction.questions import job_of, parse_text as parse_text
 from runcast.progress import Progress, silent
 from runcast.run import Run, Scale, Task, Value

@@ -7,10 +7,9 @@ from runcast import settings
 from runcast.errors import InputError
 from runcast.prediction.lookup import find_task
 from runcast.progress import Progress, silent
-from runcast.report.compare_page import write_comparison as write_comparison
+from runcast.report.evaluation_pages import write_comparison as write_comparison, write_selection as write_selection
 from runcast.report.forecast_page import write_forecast as write_forecast
 from runcast.report.page import checked_path as checked_path
-from runcast.report.select_page import write_selection as write_selection
 from runcast.report.store_page import write_store_page
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath

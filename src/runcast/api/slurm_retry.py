@@ -5,7 +5,8 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from runcast import settings as configured
 from runcast.errors import InputError
@@ -25,8 +26,7 @@ _LONGEST_WAIT_S = 90 * 86400.0  # from a submission to its last requeue
 _COUNTS_MEMBERS = re.compile(r"SLURM_ARRAY_TASK_(?:COUNT|MIN|MAX|STEP)")
 
 
-@dataclass(frozen=True)
-class Retried:
+class Retried(NamedTuple):
     """One resubmission: the killed job or members, their limit before and after (seconds, or bytes a node).
 
     `new_id` is None for a dry run.

@@ -50,9 +50,6 @@ def train(
         evidence = models.train(tasks, progress)
         if task is None and user is None:
             models.train_stale(progress)
-        return [
-            Trained(
-                task=each.name, user=each.owner or None, model=chosen_model(members(opened, each))[0], evidence=known
-            )
-            for each, known in zip(tasks, evidence, strict=True)
-        ]
+        chosen = (chosen_model(members(opened, each))[0] for each in tasks)
+        found = zip(tasks, chosen, evidence, strict=True)
+        return [Trained(task=t.name, user=t.owner or None, model=name, evidence=known) for t, name, known in found]

@@ -6,7 +6,7 @@ once with a high one, and the interval at the wanted run is measured again.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
@@ -109,9 +109,8 @@ def outlook(
             NextRun(candidate.machine.name, candidate.values, float(distribution.median()[0]), math.exp(width))
         )
     useful = [run for run in tried if math.log(run.spread_after) < _WORTHWHILE * now.width]
-    return WantedRun(
-        wanted.machine.name, wanted.values, now, min(useful, key=lambda run: run.spread_after, default=None)
-    )
+    best = min(useful, key=lambda run: run.spread_after, default=None)
+    return WantedRun(wanted.machine.name, wanted.values, now, best)
 
 
 def _interval(model: TaskModel, job: Job) -> Interval:
@@ -120,8 +119,7 @@ def _interval(model: TaskModel, job: Job) -> Interval:
 
 
 def _width_after(model: TaskModel, runs: Sequence[Run], trial: Job, runtime_s: float, wanted: Job) -> float:
-    imagined = replace(Run(**{f.name: getattr(trial, f.name) for f in fields(Job)}), runtime_s=runtime_s)
-    refitted = fit_task_model([*runs, imagined], "time", model.machines, model.evidence.model)
+    refitted = fit_task_model([*runs, trial.ran(runtime_s=runtime_s)], "time", model.machines, model.evidence.model)
     assert refitted
     return _interval(refitted, wanted).width
 

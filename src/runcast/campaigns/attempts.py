@@ -11,10 +11,12 @@ import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
 from urllib.parse import quote
 
+from runcast.campaigns.campaign import Machine
 from runcast.errors import InputError, RuncastError
 from runcast.readers.campaign import MARKER, RESULT, Result, marker, parse_result
 from runcast.run import Job, Run
@@ -26,6 +28,7 @@ STDOUT, STDERR = "stdout.txt", "stderr.txt"
 ACCOUNTED = ".accounted"
 LOG = "workers.log"
 HEARTBEAT_S = 5.0
+Seen = Result | Literal["going", "never started"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +52,7 @@ class Claim:
     cluster: str | None = None
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     folder: Path
     order: Order
 
@@ -98,9 +100,8 @@ class Attempt:
 
     def as_run(self, claim: Claim, runtime_s: float) -> Run:
         """What is known of it without a measurement."""
-        job = {field.name: getattr(self.order.job, field.name) for field in fields(Job)}
-        job |= {"source": "run", "id": claim.id, "cluster": claim.cluster}
-        return Run(**job, state="cancelled", started=claim.started, runtime_s=round(runtime_s, 3))
+        outcome = {"state": "cancelled", "started": claim.started, "runtime_s": round(runtime_s, 3)}
+        return self.order.job.ran(source="run", id=claim.id, cluster=claim.cluster, **outcome)
 
     def lost(self, claim: Claim) -> Run:
         """The run of a worker that died, with the longest that it can have taken."""
@@ -170,3 +171,14 @@ def exclusive(campaign_folder: Path) -> Iterator[None]:
                     f"{campaign_folder} is being run already. `campaign status` shows how far."
                 ) from None
         yield
+
+
+class Backend(Protocol):
+    def start(self, attempts: Sequence[Attempt], machine: Machine) -> None:
+        """Start attempts whose orders are placed. They go on if we die."""
+
+    def look(self, attempt: Attempt) -> Seen:
+        """How an attempt stands, whoever started it. One that ended without a result is given one."""
+
+    def describe(self, attempt: Attempt) -> str | None:
+        """How to find an attempt that is going, and how to stop it."""

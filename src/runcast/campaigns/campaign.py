@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from runcast.run import Scale
 
@@ -25,8 +26,7 @@ class Input:
     header: int | None = None
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     """This one, or a Slurm partition. `parallel` is the most runs at a time."""
 
     name: str
@@ -37,8 +37,7 @@ class Machine:
     options: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Sweep(NamedTuple):
     """Every combination of the parameters' values, or `sample` of them if there are more."""
 
     scale: Scale

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from runcast.campaigns import attempts, budget, cutting
-from runcast.campaigns.attempts import Attempt, Order
+from runcast.campaigns.attempts import Attempt, Backend, Order
 from runcast.campaigns.budget import Bid, Cost
 from runcast.campaigns.campaign import FRACTION, Campaign, Machine, filled
-from runcast.campaigns.engine import Backend
 from runcast.campaigns.local import LocalEngine
 from runcast.campaigns.plan import Planned, job_for
 from runcast.campaigns.slurm import Slurm
@@ -28,8 +28,7 @@ _ENOUGH_TO_ORDER = 12  # runs; a model of fewer orders the rest worse than the s
 _BENCH_S = 240.0
 
 
-@dataclass(frozen=True)
-class Hooks:
+class Hooks(NamedTuple):
     """`keep` stores results, `forecast` predicts from what is stored, and the others tell the user."""
 
     keep: Callable[[Result], None]

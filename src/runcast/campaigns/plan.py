@@ -5,10 +5,10 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from runcast import units
 from runcast.campaigns.campaign import FRACTION, LOCAL, Campaign, Machine, Setting
@@ -18,8 +18,7 @@ from runcast.measurement.machine import machine_name
 from runcast.run import Job, Scale
 
 
-@dataclass(frozen=True)
-class Planned:
+class Planned(NamedTuple):
     """One run. Its `key` follows from what it is, so it survives an edit of the rest of the file, and a move."""
 
     key: str

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runcast.campaigns import worker
-from runcast.campaigns.attempts import ACCOUNTED, LOG, Attempt, Claim
+from runcast.campaigns.attempts import ACCOUNTED, LOG, Attempt, Claim, Seen
 from runcast.campaigns.campaign import Machine
-from runcast.campaigns.engine import Seen
 from runcast.engines import SLURM_MEMORY, SLURM_TIME
 from runcast.readers.campaign import Result
 from runcast.resources import KILLS

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns what goes wrong into a message and an exit status."""
 
+import gc
 import importlib
 import io
 import os
@@ -54,7 +55,9 @@ def main() -> NoReturn:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # a task's name may not fit the locale
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
     status = execute(sys.argv[1:])
+    gc.freeze()  # or Python would search them all once more on its way out
     try:
         sys.stdout.flush()
     except OSError:  # a closed pipe or a full disk, of which Python would complain again at exit

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from runcast.models.cores import cores
+from runcast.models.learner import cores
 from runcast.progress import Progress
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,7 @@ def known_of(job: Job, machines: Machines) -> dict[str, Value]:
     return {**machines.get(job.machine or "", {}), **job.features, **stated}
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """A number, or a category whose code is its place in `levels`, the commonest first. A label has no levels."""
 
     name: str
@@ -49,8 +48,7 @@ class Column:
     runs: int = 0  # that had a value
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(NamedTuple):
     columns: tuple[Column, ...]
 
     @property

@@ -1,6 +1,6 @@
 """What the jobs like this one did, of those that had ended when it was submitted."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,7 @@ def _groups(jobs: JobTable) -> list[Ints]:
     return [mixed(jobs.task, request, cpus), mixed(jobs.stem, request), jobs.stem, mixed(jobs.user, cpus), jobs.user]
 
 
-@dataclass(frozen=True)
-class Grouping:
+class Grouping(NamedTuple):
     """`places` holds group × number of jobs + job, sorted: each group's jobs lie together, in the order they ended."""
 
     keys: Ints
@@ -41,8 +40,7 @@ class Grouping:
         return jobs.clip(0, len(self.places) - 1), np.minimum(stop - self.starts[group], DEPTH)
 
 
-@dataclass(frozen=True)
-class Past:
+class Past(NamedTuple):
     """Ended jobs, in that order, indexed so that a question reads only the few that it needs."""
 
     ended: Floats
@@ -71,8 +69,7 @@ def past_of(log: JobTable) -> Past:
     return Past(log.ended, np.log(log.need).astype(np.float32), log.completed.astype(np.float32), groupings)
 
 
-@dataclass(frozen=True)
-class NetworkInputs:
+class NetworkInputs(NamedTuple):
     """Jobs as the model sees them. The amounts are logarithms."""
 
     x: Floats
@@ -88,11 +85,10 @@ def describe(past: Past, jobs: JobTable) -> NetworkInputs:
     return NetworkInputs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@dataclass(frozen=True)
-class _Window:
-    """A group's last jobs. `needs` is `DEPTH` × jobs, the latest first, and NaN beyond `count`."""
+class _Window(NamedTuple):
+    """A group's last jobs. `needs` is `DEPTH` × jobs, the latest first, and NaN beyond the `known` ones."""
 
-    count: Ints
+    known: Ints
     needs: Floats
     completed: Floats
     age: Floats
@@ -124,7 +120,7 @@ def _describe(past: Past, jobs: JobTable) -> tuple[Floats, Floats, Floats, Float
     rows += [(getattr(jobs, name) >> bit) & 1 for name, bits in _NAME_BITS.items() for bit in range(bits)]
     filled, nearest = [], base
     for window in reversed(windows):  # what a group lacks comes from the next wider one
-        nearest = np.where(window.count > 0, window.marks[_LAST], nearest)
+        nearest = np.where(window.known > 0, window.marks[_LAST], nearest)
         filled.append(np.where(np.isnan(window.marks), nearest, window.marks))
         rows += _summary(window, filled[-1], base)
     user, _, _, same_request, same = filled
@@ -146,10 +142,10 @@ def _summary(window: _Window, marks: Floats, base: Floats) -> list[Floats]:
         *shares,
         *np.exp(np.minimum(shares[[_LAST, _LATELY, _MIDDLE, _MOST]], 0)),
         *np.log(np.fmax(spreads, 0) + 0.01),
-        *(counted / (window.count + 1)),
-        window.completed.sum(axis=0) / (window.count + 1),
+        *(counted / (window.known + 1)),
+        window.completed.sum(axis=0) / (window.known + 1),
         window.completed[0],
-        np.minimum(window.count, 1),
-        np.log1p(window.count),
+        np.minimum(window.known, 1),
+        np.log1p(window.known),
         np.log1p(window.age),
     ]

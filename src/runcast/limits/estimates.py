@@ -1,8 +1,7 @@
 """What a model says of some jobs: a distribution for each, and the facts that say how far to trust it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ if TYPE_CHECKING:
     from runcast.limits.correction import Record
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(NamedTuple):
     """Of the runs that speak for each job: those that completed, or were killed for this resource."""
 
     runs: Ints
@@ -22,11 +20,10 @@ class Track:
     unaccounted: Ints  # no scheduler measured them, so they lack what an engine needs around a job
 
     def take(self, rows: Ints) -> "Track":
-        return Track(*(column[rows] for column in vars(self).values()))
+        return Track(*(column[rows] for column in self))
 
 
-@dataclass(frozen=True)
-class Estimates:
+class Estimates(NamedTuple):
     """One resource. Each column has an entry for each job, or one for all. Names are empty where there is none."""
 
     distribution: Distribution

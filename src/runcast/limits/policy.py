@@ -124,9 +124,8 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     ignorant = few | estimates.unfamiliar | missing | unrecorded
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
     final = ~np.array([engine.retries for engine in ENGINES])[bounds.engine]  # a kill would be the job's end
-    uses_all = (2 * track.kills >= runs) | (
-        (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
-    )
+    fills_it = (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
+    uses_all = fills_it | (2 * track.kills >= runs)
     rules = {
         Reason.FIXED: bounds.is_fixed,
         Reason.SET: np.isnan(request) & ~np.isnan(wanted),

@@ -1,6 +1,6 @@
 """How far around its prediction a run falls, in the logarithm, and any learner with such a spread."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ _ROWS_AT_ONCE = 4000
 _LOG_SD_OUTSIDE = 0.45  # for each unit of distance from the range seen, for a learner that knows no scaling law
 
 
-@dataclass(frozen=True)
-class QuantileForest:
+class QuantileForest(NamedTuple):
     """Each neighbour's outcome is moved by `follow` times the difference between the two predictions.
 
     At 1 that transfers its error; at 0 its outcome, which suits a quantity with a cap or a few modes.
@@ -48,8 +47,7 @@ class QuantileForest:
         return mixed
 
 
-@dataclass(frozen=True)
-class Trend:
+class Trend(NamedTuple):
     """The errors' size as a power of the prediction, and of the members' disagreement."""
 
     low: Floats
@@ -67,8 +65,7 @@ def clues_of(guesses: Floats) -> Floats:
     return np.column_stack([guesses[:, 0], np.log(guesses[:, 1] + 0.01)])
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(NamedTuple):
     """`guesses` have a row for each job: the predicted logarithm, and the members' disagreement about it."""
 
     trend: Trend
@@ -91,8 +88,7 @@ class Spread:
         return raw.log_at_score(self.scores[:, None]).T
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(NamedTuple):
     """A learner of raw values. A line can give zero or less, which no run takes."""
 
     regressor: Regressor
@@ -107,8 +103,7 @@ class Named:
         return np.zeros(len(x)), _LOG_SD_OUTSIDE * np.linalg.norm(self.axes.beyond(x), axis=1)
 
 
-@dataclass(frozen=True)
-class Calibrated:
+class Calibrated(NamedTuple):
     model: Auto | Named
     collinear: CollinearColumns
     grid: TreeInputs

@@ -4,7 +4,7 @@ A limit L costs width × L + P(need > L) × (width × request + price). The pric
 recent jobs would have been killed no more often than the risk, so it rises by itself when kills do.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,7 @@ def cap(risk: float) -> float:
     return min(_CAP_OVER_RISK * risk, _HIGHEST_CAP)
 
 
-@dataclass(frozen=True)
-class _Choices:
+class _Choices(NamedTuple):
     """The limits that each job may get, the request last: jobs × choices."""
 
     limits: Floats

@@ -6,10 +6,13 @@ import os
 import stat
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from runcast import units
+from runcast.run import Value
 from runcast.store.spool import FileStamp
 
 FilePath = str | os.PathLike[str]
@@ -120,3 +123,30 @@ def _counts(head: bytes, sample: bytes, times: float, name: str) -> dict[str, fl
     if times == 1 and b'"' in sample:  # a quoted cell may hold line breaks
         lines = sum(map(bool, csv.reader(io.StringIO(sample.decode("latin-1"), newline=""), delimiter=delimiter)))
     return {"rows": lines - has_header(rows[0]), "columns": len(rows[0])}
+
+
+@dataclass
+class Files:
+    """`sizes` has the inputs that were found. The `stale` ones will be written again, and count as missing."""
+
+    sizes: dict[str, float] = field(default_factory=dict)
+    stale: set[str] = field(default_factory=set)
+    _described: dict[tuple[str, ...], dict[str, Value]] = field(default_factory=dict)
+
+    def counted(self, paths: Sequence[str]) -> dict[str, Value]:
+        """Their number and, if all are there, their bytes as Snakemake's `input.size` has them. None is read."""
+        for path in paths:
+            if path not in self.sizes and path not in self.stale:
+                with suppress(OSError, ValueError):
+                    self.sizes[path] = float(os.path.getsize(path))
+        features: dict[str, Value] = {"input_files": float(len(paths))} if paths else {}
+        if paths and all(path in self.sizes for path in paths):
+            features["input_bytes"] = sum(self.sizes[path] for path in paths)
+        return features
+
+    def described(self, paths: Sequence[str]) -> dict[str, Value]:
+        """As `runcast run` will describe them, if all are there."""
+        if (key := tuple(paths)) not in self._described:
+            features = self.counted(paths)
+            self._described[key] = {**describe_inputs(paths)} if "input_bytes" in features else features
+        return self._described[key]

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from runcast.measurement.inputs import FilePath, describe_inputs, stamp
@@ -87,8 +87,7 @@ def _run(job: Job, usage: Usage, written: Sequence[FileStamp]) -> Run:
     observed: dict[str, Value] = {name: round(float(value), 3) for name, value in figures.items() if value is not None}
     if workflow_run := os.environ.get("RUNCAST_WORKFLOW_RUN"):
         observed[WORKFLOW_RUN] = workflow_run
-    return Run(
-        **{field.name: getattr(job, field.name) for field in fields(Job)},
+    return job.ran(
         state=usage.state,
         runtime_s=round(usage.runtime_s, 3),
         peak_memory_bytes=usage.peak_memory_bytes and float(usage.peak_memory_bytes),

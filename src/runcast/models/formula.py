@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ Term = tuple[int, float]
 """A column and its power."""
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(NamedTuple):
     """`spread` is the deviation of the runs around it, in the logarithm."""
 
     base: float

@@ -1,8 +1,7 @@
 """Any number of binary trees as flat arrays, walked with numpy alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from runcast.arrays import Floats, Ints
 _CELLS_AT_ONCE = 1 << 18  # keeps the walk's working arrays in the cache
 
 
-@dataclass(frozen=True)
-class Trees:
+class Trees(NamedTuple):
     """A leaf has feature -1. At any other node, x[feature] <= threshold goes left; `x` has no NaN."""
 
     roots: Ints
@@ -74,8 +72,7 @@ def from_sklearn(estimators: Sequence[Any]) -> Trees:
     return joined(parts)
 
 
-@dataclass(frozen=True)
-class Neighbours:
+class Neighbours(NamedTuple):
     """Every leaf has as many seats, so that every job has as many neighbours, and each counts the same."""
 
     trees: Trees  # a leaf's value is its row of `seats`

@@ -109,9 +109,7 @@ def most_demanding(
     """A fixed request has to do for any job like these runs, so it goes by the one that needs most."""
     jobs = list({repr(job): job for job in (job_like(run, task) for run in runs)}.values())
     pairs = list(zip(jobs, answer(models, jobs, settings, adjust=adjust), strict=True))
-    found = {
-        r: max(pairs, key=lambda pair: (pair[1].asks[r].wanted or 0, pair[1].asks[r].limit or 0)) for r in RESOURCES
-    }
+    found = {r: max(pairs, key=lambda pair: pair[1].asks[r].wanted or 0) for r in RESOURCES}
     return {resource: pair for resource, pair in found.items() if pair[1].asks[resource].wanted}
 
 
@@ -157,10 +155,8 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
             name = fact(estimates.missing)
             return f"it lacks an argument or an input file that mattered in earlier runs of {job.task} ({name})"
         case Reason.UNRECORDED_FEATURE:
-            had, name = (
-                counted(int(fact(estimates.recorded)), "earlier run"),
-                fact(estimates.rarest) or next(iter(job.features)),
-            )
+            had = counted(int(fact(estimates.recorded)), "earlier run")
+            name = fact(estimates.rarest) or next(iter(job.features))
             return f"{had} of {job.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
         case Reason.NEW_VALUE:
             return f"no earlier run of {job.task} had {fact(estimates.new_value)}"

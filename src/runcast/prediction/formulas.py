@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,7 @@ LATEST_RUNS = 2000
 _ENOUGH_SIZES = 5  # with this many runs of known size, those without one are set aside
 
 
-@dataclass(frozen=True)
-class TaskFormula:
+class TaskFormula(NamedTuple):
     """`names` are the features in the limit's columns. `used` is the least and the most that a run needed."""
 
     resource: Resource

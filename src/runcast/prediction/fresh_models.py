@@ -54,10 +54,8 @@ class FreshModels(Models):
 
     def _may_pool(self, jobs: Sequence[Job]) -> bool:
         """Other tasks must not wait for the pooled model to train."""
-        tasks = {Task(job.task, job.user or "") for job in jobs}
-        return any(task.owner for task in tasks) or any(
-            (run := self.store.newest(task)) and run.scheduled for task in tasks
-        ) or any(job.scheduled for job in jobs)  # fmt: skip
+        newest = map(self.store.newest, {Task(job.task) for job in jobs})
+        return any(job.user or job.scheduled for job in jobs) or any(run and run.scheduled for run in newest)
 
     def _pooled(self) -> PooledShelf:
         """Any change makes it stale, since it answers from the very latest jobs."""
@@ -81,25 +79,17 @@ class FreshModels(Models):
         runs, kills, changes = (sum(getattr(info, count) for info in found) for count in ("runs", "kills", "changes"))
         key, recipe = key_of(task, basis), ascii((model, seed, machines := self.store.machines()))
         shelf = published.load_or_withdraw(self.folder, key, TaskShelf)
-        if (
-            shelf
-            and (shelf.recipe, shelf.kills) == (recipe, kills)
-            and 0 <= changes - shelf.changes <= self._stale_share * shelf.runs
-        ):
+        if shelf and shelf.is_fresh(recipe, kills, changes, self._stale_share):
             return shelf
         if basis != "task" and found == lookup.members(self.store, only := found[0].task):
-            lent = {resource: self.model(only, "task", resource) for resource in RESOURCES}
-            fitted = {
-                r: each and replace(each, evidence=replace(each.evidence, basis=basis)) for r, each in lent.items()
-            }
+            own = {resource: each for resource in RESOURCES if (each := self.model(only, "task", resource))}
+            fitted = {r: each._replace(evidence=replace(each.evidence, basis=basis)) for r, each in own.items()}
         else:
             from runcast.prediction.task.training import fit_task_model
 
             past = lookup.runs_of(self.store, task, basis)
-            fitted = {resource: fit_task_model(past, resource, machines, model, seed, basis) for resource in RESOURCES}
-        self._publish(
-            key, shelf := TaskShelf({r: each for r, each in fitted.items() if each}, runs, kills, changes, recipe)
-        )
+            fitted = {r: each for r in RESOURCES if (each := fit_task_model(past, r, machines, model, seed, basis))}
+        self._publish(key, shelf := TaskShelf(fitted, runs, kills, changes, recipe))
         return shelf
 
     def _publish(self, key: tuple[str, ...], shelf: object) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from runcast.arrays import Ints
-from runcast.errors import InputError, suggestion
+from runcast.errors import InputError, listed, suggestion
 from runcast.features.job_table import TABLE_FIELDS, Columns, JobTable, tables_of
 from runcast.prediction.estimates import BASES, Basis
 from runcast.prediction.routing import ENOUGH_RUNS, basis_of
@@ -37,9 +37,8 @@ def find_task(store: Store, name: str, user: str | None = None, *, or_stem: bool
         raise InputError(f'there is no task "{name}".{suggestion(name, names)}')
     if (owner := owner_among(store, found, user)) is not None:
         return Task(name, owner)
-    owners = sorted({info.owner for info in found})
     cause = "several users have a task" if user is None else f"{user} has no task"
-    raise InputError(f'{cause} "{name}". Pick one with --user: {", ".join(owners[:8])}{", ..." * (len(owners) > 8)}.')
+    raise InputError(f'{cause} "{name}". Pick one with --user: {listed(sorted(info.owner for info in found), 8)}.')
 
 
 def owner_among(store: Store, found: Sequence[TaskInfo], user: str | None) -> str | None:

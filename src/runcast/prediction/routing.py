@@ -4,8 +4,8 @@ It goes by counts of runs alone, as of each job's submission, so a backtest meas
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -33,8 +33,7 @@ def basis_of(task: Ints | int, stem: Ints | int, chosen: bool = False) -> Ints:
     return np.select([enough, np.greater(stem, task), np.greater(task, 0)], [0, 1, 0], 2)
 
 
-@dataclass(frozen=True)
-class Router:
+class Router(NamedTuple):
     """For one resource. Its censuses count a scheduler's jobs."""
 
     pooled_since: float
@@ -61,14 +60,12 @@ class Router:
         """Each job's basis, and the track of that."""
         each = [census.at(getattr(jobs, by), jobs.submitted) for by, census in zip(BASES, self.by_basis, strict=True)]
         basis = basis_of(each[0].runs, each[1].runs)
-        columns = zip(*(vars(track).values() for track in each), strict=True)
+        columns = zip(*each, strict=True)
         return basis, Track(*(np.choose(basis, column) for column in columns))
 
     def recognised(self, jobs: JobTable) -> JobTable:
         """Whoever asks, a job is a scheduler's if its stem's runs were: its user's, or else those that name none."""
-        own, unowned = (
-            among(self.by_basis[1].keys, mixed(user, jobs.stem_name)) for user in (jobs.user, 0 * jobs.user)
-        )
+        own, unowned = (among(self.by_basis[1].keys, mixed(by, jobs.stem_name)) for by in (jobs.user, 0 * jobs.user))
         return replace(jobs, user=np.where(unowned & ~own, 0, jobs.user), scheduled=jobs.scheduled | own | unowned)
 
     def folded(self) -> "Router":
@@ -76,8 +73,7 @@ class Router:
         return Router(self.pooled_since, self.chosen, tuple(census.folded() for census in self.by_basis), *others)
 
 
-@dataclass(frozen=True)
-class PooledShelf:
+class PooledShelf(NamedTuple):
     """What is published of a scheduler's jobs as a whole. There is no model while they are too few."""
 
     routers: Mapping[Resource, Router]

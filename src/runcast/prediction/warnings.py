@@ -155,10 +155,8 @@ def _about_features(model: TaskModel, job: Job, x: Floats, far: Bools, new: Bool
     for name in (names[column] for column in np.flatnonzero(missing)):
         text = known_of(job, model.machines).get(name)
         fault = "wasn't given" if text is None else f'"{text}" is neither a number nor a file'
-        cure = f"Give {name}=VALUE to narrow them."
-        yield Caution(
-            "missing_feature", f"{name} matters and {fault}, so the limits cover the values seen so far. {cure}", name
-        )
+        cure = f"the limits cover the values seen so far. Give {name}=VALUE to narrow them."
+        yield Caution("missing_feature", f"{name} matters and {fault}, so {cure}", name)
 
 
 def _outside(model: TaskModel, x: Floats, column: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from runcast.errors import InputError, suggestion
 from runcast.readers.source import text_source
@@ -35,8 +36,7 @@ class Node:
         return defined([*own, *self.prepended, *self.description.commands, *self.appended])
 
 
-@dataclass(frozen=True)
-class Dag:
+class Dag(NamedTuple):
     nodes: list[Node]
     missing: list[Path]  # submit files and sub-DAGs, which an earlier node may yet write
     throttled: bool
@@ -68,8 +68,7 @@ class _Files:
         return self.descriptions[path] or Description()
 
 
-@dataclass(frozen=True)
-class _Command:
+class _Command(NamedTuple):
     place: str
     line: str
     words: list[str]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from runcast.readers.figures import KIB, epoch, positive
 from runcast.readers.reading import NEVER_STARTED
@@ -27,8 +27,7 @@ def recognises(source: Source) -> bool:
     return bool({"UnixStartTime", "MaxJobs", "MaxProcs", "MaxRecords"} & dict(_HEADER.findall(source.head)).keys())
 
 
-@dataclass(frozen=True)
-class _Log:
+class _Log(NamedTuple):
     """What holds for every job of a log."""
 
     origin: float

@@ -1,7 +1,7 @@
 """What the stored runs reserved, used and lost to kills, in all and for each task."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from runcast.run import Task
 from runcast.store.database import Store
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(NamedTuple):
     """One resource, in CPU-hours or GB-hours. `reserved` and `idle` cover the runs that name a request."""
 
     measured: int
@@ -29,8 +28,7 @@ class Account:
         return 1 - self.idle / self.reserved if self.reserved else None
 
 
-@dataclass(frozen=True)
-class Consumption:
+class Consumption(NamedTuple):
     runs: int
     kills: int
     scheduled: int
@@ -45,8 +43,7 @@ class Consumption:
         )
 
 
-@dataclass(frozen=True)
-class Books:
+class Books(NamedTuple):
     total: Consumption
     by_task: Mapping[Task, Consumption]  # the weightiest first
     span: tuple[float, float] | None  # the first and the last submission

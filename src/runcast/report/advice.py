@@ -3,7 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from runcast.engines import EXPORTED, engine_of
 from runcast.limits.policy import Reason
@@ -19,8 +19,7 @@ _OFTEN_KILLED = 0.02  # of the runs
 _LONGEST_COMMAND = 300
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     """One resource, for the job that needs most of it. `new` is None where the request should stay."""
 
     ask: Ask
@@ -30,8 +29,7 @@ class Proposal:
     evidence: Evidence
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(NamedTuple):
     job: Job  # the one that needs most
     asks: Mapping[Resource, Proposal]
     engine: str
@@ -44,14 +42,10 @@ def advice_for(models: Models, task: Task, runs: Sequence[Run], settings: Settin
     alike = _costliest_kind(recent(runs))
     found, asks, engine = most_demanding(models, task, alike, settings), {}, engine_of(alike[-1].source)
     for resource, (job, prediction) in found.items():
-        ask, request, kills = (
-            prediction.asks[resource],
-            job.request(resource),
-            sum(run.ran_out_of(resource) for run in alike),
-        )
-        asks[resource] = Proposal(
-            ask, request, _new(ask, request, kills / len(alike)), kills, prediction.evidence[resource]
-        )
+        ask, request = prediction.asks[resource], job.request(resource)
+        kills = sum(run.ran_out_of(resource) for run in alike)
+        new = _new(ask, request, kills / len(alike))
+        asks[resource] = Proposal(ask, request, new, kills, prediction.evidence[resource])
     job = next((job for job, _ in found.values()), alike[-1])
     line = engine.line({resource: each.new for resource, each in asks.items() if each.new}, job.nodes or 1)
     cautions = dict.fromkeys(caution.message for _, prediction in found.values() for caution in prediction.warnings)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +31,7 @@ def plotted(run: Run, resource: Resource) -> float | None:
     return run.used(resource) if needed is None and run.state in KILLS else needed
 
 
-@dataclass(frozen=True)
-class Curves:
+class Curves(NamedTuple):
     """`runs` are those that can be plotted, in order. `model` is None where the history model answers."""
 
     models: Models

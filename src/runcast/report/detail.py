@@ -1,7 +1,7 @@
 """One task's part of the report: the advice, and the charts that show how far to trust it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ _ENOUGH_REPLAYED = 20
 _DRIFT_STEPS = 40
 
 
-@dataclass(frozen=True)
-class Detail:
+class Detail(NamedTuple):
     task: Task
     advice: Advice
     charts: Mapping[Resource, Sequence[Chart]]

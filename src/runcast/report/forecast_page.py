@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from runcast.report import gantt
 from runcast.report.axes import Axis, axis
@@ -16,8 +16,7 @@ from runcast.workflows.results import Forecast, TaskForecast
 _MOST_LISTED = 200
 
 
-@dataclass(frozen=True)
-class _Kind:
+class _Kind(NamedTuple):
     """Some tasks of one name, with the figures of the largest."""
 
     name: str

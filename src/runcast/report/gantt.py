@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ _COLUMNS = 500
 _THINNEST = 0.2  # of a row's height, so that one task still shows beside a thousand
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """The outlines are in percent, from the top left."""
 
     name: str

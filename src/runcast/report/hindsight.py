@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,7 @@ _CHECKED = (0.01, 0.05, 0.1, 0.2)
 _MUCH = 0.05
 
 
-@dataclass(frozen=True)
-class Fared:
+class Fared(NamedTuple):
     """One task's replayed runs that had an answer. The arrays have those that completed, in order."""
 
     runs: int

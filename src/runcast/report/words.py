@@ -1,6 +1,6 @@
 """Figures and names as the pages write them. Most functions are also filters in the templates."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Task
@@ -11,8 +11,7 @@ _LONGEST_NAME = 120
 _SPANS = (("hours", 1), ("minutes", 60), ("seconds", 3600))
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(NamedTuple):
     """Writes CPU-hours or GB-hours in a unit that suits a page's totals."""
 
     unit: str

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from runcast.errors import InputError, RuncastError
 from runcast.resources import KILLS
 from runcast.run import CAMPAIGN_JOBS, WORKFLOW_RUN, Run, Task, Value, stem as stem_of
-from runcast.store import provenance, schema, spool
+from runcast.store import schema, spool
 from runcast.store.folder import DATABASE, SPOOL, StorePath, locate, not_a_store, prepare, writable
 from runcast.store.rows import COLUMNS, from_row
 from runcast.store.spool import Described, FileStamp, Submission
-from runcast.store.writing import Added, Writer
+from runcast.store.writing import Added, Writer, origin, traced
 
 _PATIENCE_S = 600.0  # for another process's import to finish
 _KILLS = tuple(sorted(KILLS))
@@ -121,7 +121,7 @@ class Store:
                 elif isinstance(entry, Described):
                     self.describe_machines(entry.machines)
                 else:
-                    self.add([provenance.traced(self.connection, entry)])
+                    self.add([traced(self.connection, entry)])
         for path, _ in entries:  # after the commit: an entry that is taken in twice is still one run
             path.unlink(missing_ok=True)
 
@@ -250,7 +250,7 @@ class Store:
 
     def origin(self, inputs: Sequence[FileStamp]) -> dict[str, str]:
         """The provenance features of a job that would read these files."""
-        return provenance.origin(self.connection, inputs)
+        return origin(self.connection, inputs)
 
     def note(self, key: str) -> Any:
         """A small JSON value that a command left for its next time, or None."""

@@ -4,7 +4,6 @@ A file is a line with its format and checksum, a line of JSON, and then raw arra
 colleague's store can't run any. Models are derived data: one that doesn't load is trained again.
 """
 
-import dataclasses
 import hashlib
 import importlib
 import json
@@ -13,6 +12,7 @@ import mmap
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,11 +37,10 @@ PARTS = {
     "limits.spread": {"calibrated": "Calibrated", "named": "Named", "quantile forest": "QuantileForest",
                       "spread": "Spread", "trend": "Trend"},
     "models.auto.columns": {"axes": "Axes", "collinear": "CollinearColumns", "terms": "Terms", "grid": "TreeInputs"},
-    "models.auto.extrapolation": {"extrapolation": "Extrapolation"},
     "models.auto.law": {"form": "Form", "law": "Law", "least squares": "LeastSquares", "size line": "SizeLine"},
     "models.auto.members": {"boosted": "Boosted", "forest": "Forest", "gaussian process": "GaussianProcess",
                             "median forest": "MedianForest", "members": "Members"},
-    "models.auto.model": {"auto": "Auto"},
+    "models.auto.model": {"auto": "Auto", "extrapolation": "Extrapolation"},
     "models.m5p.predict": {"bagged m5p": "BaggedTrees", "m5p": "ModelTree"},
     "models.pooled.network": {"network": "Network"},
     "models.published.ann": {"perceptron": "Perceptron"},
@@ -86,14 +85,12 @@ def publish(folder: Path, key: tuple[str, ...], model: object) -> bool:
 def load(folder: Path, key: tuple[str, ...], kind: type[T]) -> T | None:
     """What was published under this key, if anything. Raises UnusableModelError."""
     try:
-        with _path(folder, key).open("rb") as file:
-            first, header = file.readline(), file.readline()
-            arrays = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :]
+        status = (path := _path(folder, key)).stat()
+        first, header, arrays, checksum = _read(path, status.st_ino, status.st_ctime_ns, status.st_size)
     except FileNotFoundError:
         return None
     except (OSError, ValueError):
         raise UnusableModelError("can't be read") from None
-    checksum = zlib.crc32(arrays, zlib.crc32(header))
     if first == _first_line(checksum):
         with suppress(ValueError, TypeError, KeyError, RecursionError):
             if isinstance(model := _decoded(json.loads(header), arrays), kind):
@@ -118,12 +115,25 @@ def withdraw_all(folder: Path, but: Iterable[tuple[str, ...]] = ()) -> None:
         path.unlink(missing_ok=True)
 
 
+@lru_cache(maxsize=1)  # a question is checked against its model, and then put to it
+def _read(path: Path, *version: int) -> tuple[bytes, bytes, memoryview, int]:
+    with path.open("rb") as file:
+        first, header = file.readline(), file.readline()
+        arrays = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :]
+    return first, header, arrays, zlib.crc32(arrays, zlib.crc32(header))
+
+
 def _first_line(checksum: int) -> bytes:
     return b"runcast %08x %d\n" % (checksum, _FORMAT)
 
 
 def _path(folder: Path, key: tuple[str, ...]) -> Path:
     return folder / MODELS / f"{key[0]}-{hashlib.blake2b(ascii(key).encode(), digest_size=12).hexdigest()}"
+
+
+def _fields(kind: type) -> Iterable[str]:
+    """Of a named tuple or a dataclass."""
+    return getattr(kind, "_fields", None) or getattr(kind, "__dataclass_fields__", ())
 
 
 def _encoded(value: Any, arrays: bytearray) -> Any:
@@ -133,8 +143,8 @@ def _encoded(value: Any, arrays: bytearray) -> Any:
         entry = {"array": value.dtype.str, "shape": value.shape, "at": len(arrays)}
         arrays += value.tobytes() + bytes(-value.nbytes % _ALIGNMENT)
         return entry
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: _encoded(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+    if names := _fields(type(value)):
+        fields = {name: _encoded(getattr(value, name), arrays) for name in names}
         return {"part": _TAGS[type(value).__module__, type(value).__name__], "fields": fields}
     if isinstance(value, dict):
         return {"dict": {name: _encoded(item, arrays) for name, item in value.items()}}
@@ -155,6 +165,6 @@ def _decoded(entry: Any, arrays: memoryview) -> Any:
         return {name: _decoded(item, arrays) for name, item in entry["dict"].items()}
     module, name = _HOMES[entry["part"]]
     kind = getattr(importlib.import_module(module), name)
-    if {field.name for field in dataclasses.fields(kind)} != set(entry["fields"]):
+    if set(_fields(kind)) != set(entry["fields"]):
         raise KeyError(name)
     return kind(**{field: _decoded(item, arrays) for field, item in entry["fields"].items()})

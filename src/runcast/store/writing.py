@@ -4,15 +4,16 @@ import re
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, compress, islice
+from pathlib import PurePath
 from typing import Any
 
 from runcast.resources import KILLS
 from runcast.run import FIELDS, SCHEDULERS, Run, stem
 from runcast.store import identity, spool
 from runcast.store.rows import COLUMNS, Row, from_row, to_columns, to_row
-from runcast.store.spool import Submission
+from runcast.store.spool import FileStamp, Measured, Submission
 
 _BATCH = 900  # SQLite before 3.32 takes at most 999 values in a statement
 _PLACES = ", ".join("?" * (len(FIELDS) + 3))
@@ -160,3 +161,29 @@ def _was_submitted_as(run: Run, job: Run) -> bool:
         and (None in (run.user, job.user) or run.user == job.user)
         and (moment is None or submitted is None or -_DAY_S < moment - submitted < _LONGEST_WAIT_S)
     )
+
+
+def origin(connection: sqlite3.Connection, inputs: Sequence[FileStamp]) -> dict[str, str]:
+    """The features `predecessor` and `dataset`. Inputs that no run wrote are a data set, named by the largest."""
+    # By size and not by time too: workflow engines touch the outputs of a step after it ends.
+    query = "SELECT task, dataset FROM files WHERE path = ? AND size = ?"
+    writers = [row for file in inputs for row in connection.execute(query, (_text(file.path), file.size))]
+    if not writers:
+        return {"dataset": _text(PurePath(max(inputs, key=lambda file: file.size).path).name)} if inputs else {}
+    tasks, datasets = ("+".join(sorted(set(filter(None, column)))) for column in zip(*writers, strict=True))
+    return {"predecessor": tasks} | ({"dataset": datasets} if datasets else {})
+
+
+def traced(connection: sqlite3.Connection, entry: Measured) -> Run:
+    """The run with its provenance, after noting what it wrote for the runs to come."""
+    run = replace(entry.run, features={**origin(connection, entry.inputs), **entry.run.features})
+    connection.executemany(
+        "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)",
+        [(_text(file.path), file.size, run.task, run.features.get("dataset")) for file in entry.outputs],
+    )
+    return run
+
+
+def _text(path: str) -> str:
+    """A file's name need not be UTF-8, but SQLite's text must."""
+    return path.encode(errors="backslashreplace").decode()

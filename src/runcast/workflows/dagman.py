@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from runcast import units
+from runcast.errors import listed
+from runcast.measurement.inputs import Files
 from runcast.measurement.wrapped import wrapped_in
 from runcast.prediction.questions import job_of
 from runcast.readers.dag import Dag, Node
 from runcast.readers.submit import expanded, split_arguments
 from runcast.run import Job, Task, Value
-from runcast.workflows.files import Files
 from runcast.workflows.graph import Step, Workflow
-from runcast.workflows.names import listed
 
 
 def workflow_of_dag(name: str, dag: Dag) -> Workflow:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.arrays import Floats, Ints
+from runcast.errors import listed
 from runcast.limits.distribution import Distribution, runs_to_back
 from runcast.limits.policy import Decisions
 from runcast.prediction.models import Models
@@ -14,7 +15,6 @@ from runcast.progress import Progress, silent
 from runcast.run import Job, Task, stem
 from runcast.settings import Settings
 from runcast.workflows.graph import Step, Workflow, critical_path, graph_of
-from runcast.workflows.names import listed
 from runcast.workflows.past_runs import PastRuns, handover_of
 from runcast.workflows.predictor import Predictor, input_bytes
 from runcast.workflows.results import Forecast, TaskForecast
@@ -99,21 +99,8 @@ def _task_forecast(
 ) -> TaskForecast:
     time, time_limit, time_ask, memory, memory_limit, memory_ask = (0.0,) * 6 if step.idle else figures
     start = max(end - (time or 0), 0.0)
-    return TaskForecast(
-        step.id,
-        job.task,
-        time,
-        time_limit,
-        memory,
-        memory_limit,
-        cores,
-        input_bytes(job),
-        start,
-        end,
-        machine,
-        time_ask,
-        memory_ask,
-    )
+    place = cores, input_bytes(job), start, end, machine
+    return TaskForecast(step.id, job.task, time, time_limit, memory, memory_limit, *place, time_ask, memory_ask)
 
 
 def _numbered(tasks: Iterable[Task | None]) -> Ints:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from runcast.errors import InputError, suggestion
 from runcast.run import Job
@@ -34,8 +35,7 @@ class Workflow:
     machines: Mapping[str, int | None] = field(default_factory=dict)  # those that its file lists, with their cores
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     """Steps by their position. In `order`, each comes after its parents."""
 
     children: list[list[int]]

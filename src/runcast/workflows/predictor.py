@@ -81,7 +81,7 @@ class Predictor:
         for part in self._models.parts(jobs, table, resource):
             found, asked = part.estimates, [jobs[row] for row in part.rows]
             logs[part.rows] = found.distribution.logs
-            facts = np.broadcast_arrays(table.engine[part.rows], found.checked, *vars(found.track).values())
+            facts = np.broadcast_arrays(table.engine[part.rows], found.checked, *found.track)
             self._facts[resource][:, np.array(rows)[part.rows // (len(places) or 1)]] = facts
             if part.evidence:
                 self.run_counts.setdefault(task.name, part.evidence[0].runs)

@@ -1,10 +1,9 @@
 """List scheduling: whenever cores are free, start the ready step with the longest chain after it that fits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from heapq import heappop, heappush
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +14,14 @@ from runcast.workflows.graph import Graph, time_to_end
 _WORTH_COMPILING = 1_500_000  # steps and edges, over all runs: Python gets through them while numba would load
 
 
-@dataclass(frozen=True)
-class Worker:
+class Worker(NamedTuple):
     """`kind` is the row of the durations that holds on it."""
 
     cores: int
     kind: int = 0
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(NamedTuple):
     """For each step. `machines` are positions in the list of them."""
 
     starts: Floats

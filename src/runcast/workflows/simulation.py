@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ _LAST_TRUSTED = 0.02  # the tail beyond this share of the samples is too thin to
 _SCORES = np.array([NormalDist().inv_cdf((rank + 0.5) / SAMPLES) for rank in range(SAMPLES)])
 
 
-@dataclass(frozen=True)
-class Load:
+class Load(NamedTuple):
     """Each step's time on each kind of machine (NaN counts as none), its cores, and which steps err together."""
 
     times: Sequence[Distribution]
@@ -35,8 +34,7 @@ class Load:
     handover: Handover
 
 
-@dataclass(frozen=True)
-class Simulation:
+class Simulation(NamedTuple):
     """`schedule` has every step at its median, with the handover before it."""
 
     schedule: Schedule

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,7 @@ _ALIKE = 1.1  # inputs within this ratio of one another show no trend
 _LOG_SD_OF_ONE_RUN = 0.4  # in the logarithm; it shrinks with the root of the number of runs
 
 
-@dataclass(frozen=True)
-class Sized:
+class Sized(NamedTuple):
     """For each step: its job, with its inputs described, and the deviation of the logarithm of their size."""
 
     jobs: list[Job]
@@ -26,8 +26,7 @@ class Sized:
     unsized: list[str]  # the tasks with an input whose size nothing tells
 
 
-@dataclass(frozen=True)
-class _Amount:
+class _Amount(NamedTuple):
     value: float
     log_sd: float = 0.0
 

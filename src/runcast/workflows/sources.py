@@ -11,8 +11,7 @@ from runcast.readers.dag import is_dag, read_dag
 from runcast.readers.source import open_source
 from runcast.workflows.dagman import workflow_of_dag
 from runcast.workflows.graph import Step, Workflow
-from runcast.workflows.snakemake.plan import planned_jobs
-from runcast.workflows.snakemake.workflow import workflow_of_plan
+from runcast.workflows.snakemake.workflow import planned_jobs, workflow_of_plan
 
 _SNAKEFILE = re.compile(r"^\s*(?:(?:rule|checkpoint|module)(?: +\w+)?|include|configfile) *:", re.MULTILINE)
 

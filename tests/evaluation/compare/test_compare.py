@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from runcast.api.comparing import compare
+from runcast.api.evaluating import compare
 from runcast.evaluation import parallel
 from runcast.evaluation.compare.experiment import random_splits
 from runcast.run import Run

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from runcast.api.selecting import commons, select
+from runcast.api.evaluating import commons, select
 from runcast.evaluation import parallel
 from runcast.evaluation.select.result import SelectionPolicy
 from runcast.models.catalog import learner

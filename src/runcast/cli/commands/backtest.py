@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,11 +63,11 @@ def _print_runs(result: "Backtest") -> None:
     }
     for name in ("runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes"):
         columns[name] = getattr(runs, name).tolist()
-    columns |= {name: [None] * len(runs) for name in COLUMNS}
+    columns.update((name, [None] * len(runs)) for name in COLUMNS)
     for resource, row in RESOURCES.items():
         columns[f"ask_{row.unit}"] = columns[f"requested_{row.unit}"]
-        for outcome in getattr(result, resource)[-1:]:
-            columns |= {f"{name}_{row.unit}": getattr(outcome, name).tolist() for name in ("expected", "limit", "ask")}
+        for outcome, name in product(getattr(result, resource)[-1:], ("expected", "limit", "ask")):
+            columns[f"{name}_{row.unit}"] = getattr(outcome, name).tolist()
     output.as_csv(list(columns), zip(*columns.values(), strict=True))
 
 
@@ -81,7 +82,7 @@ def _print_json(result: "Backtest") -> None:
             "by_user": [{"user": user, **vars(tally)} for user, tally in outcome.by_user.items()],
         }
 
-    found = {resource: list(map(described, getattr(result, resource))) for resource in RESOURCES}
+    found = {str(resource): list(map(described, getattr(result, resource))) for resource in RESOURCES}
     output.as_json({"replayed": len(result.runs), "stored": result.stored, **found, "notes": result.notes})
 
 

@@ -1,11 +1,10 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from runcast import units
 from runcast.cli import options, output
-from runcast.errors import InputError
-from runcast.run import Scale
 
 _file = click.argument("file", type=click.Path(path_type=Path))
 _folder = click.option(
@@ -53,9 +52,7 @@ def plan(file: Path, folder: Path | None, output_format: str, store: Path | None
 @_folder
 @options.output_format
 @options.store
-def run(
-    file: Path, scale: Scale | None, retry: bool, folder: Path | None, output_format: str, store: Path | None
-) -> None:
+def run(file: Path, output_format: str, **choices: Any) -> None:
     """Make the runs that are left, within the budget.
 
     If it is interrupted, runs that have started go on. Give the same command to resume.
@@ -68,7 +65,7 @@ def run(
     from runcast.cli import campaign_output
 
     try:
-        summary = run_campaign(file, scale=scale, retry=retry, folder=folder, store=store, note=output.note)
+        summary = run_campaign(file, note=output.note, **choices)
     except CampaignStoppedError as stopped:
         campaign_output.show(stopped.summary, output_format)
         raise
@@ -81,9 +78,7 @@ def run(
 @_folder
 @options.output_format
 @options.store
-def status(
-    file: Path, assignments: tuple[str, ...], folder: Path | None, output_format: str, store: Path | None
-) -> None:
+def status(file: Path, assignments: tuple[str, ...], output_format: str, **where: Any) -> None:
     """Show progress, the prediction, and the best run to add.
 
     The prediction is for the campaign's largest run, with NAME=VALUE changed. NAME is a parameter, or machine.
@@ -95,19 +90,16 @@ def status(
     from runcast.api.campaigns import campaign_outlook, plan_campaign
     from runcast.cli import campaign_output
 
-    wanted = dict(map(_assignment, assignments))
+    wanted = {name: _value(name, text) for name, text in options.assignments(assignments).items()}
     outlook = None
     if output_format != "csv":  # which lists only the runs
         with output.progress("Trying runs on paper") as progress:
-            outlook = campaign_outlook(file, wanted, folder=folder, store=store, progress=progress)
-    campaign_output.show(plan_campaign(file, folder=folder, store=store), output_format, outlook=outlook)
+            outlook = campaign_outlook(file, wanted, progress=progress, **where)
+    campaign_output.show(plan_campaign(file, **where), output_format, outlook=outlook)
     if not outlook and output_format == "table":
         output.note("There is no prediction until a run has completed, and the inputs are on this machine.")
 
 
-def _assignment(word: str) -> tuple[str, int | float | str]:
-    name, _, text = word.partition("=")
-    if not (name and text):
-        raise InputError(f'"{word}" is not NAME=VALUE, such as size=4096.')
+def _value(name: str, text: str) -> int | float | str:
     value = text if name == "machine" else units.parse_value(text, name)
-    return name, int(value) if isinstance(value, float) and value.is_integer() else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value

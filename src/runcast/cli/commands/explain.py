@@ -1,6 +1,5 @@
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,9 +20,7 @@ _FEATURES_SHOWN = 4
 @options.user
 @options.output_format
 @options.store
-def command(
-    task: str, values: tuple[str, ...], risk: float | None, user: str | None, output_format: str, store: Path | None
-) -> None:
+def command(task: str, values: tuple[str, ...], output_format: str, **choices: Any) -> None:
     """Say why: a short formula, what matters most, and the nearest past runs.
 
     The formula is calibrated by itself, and knows fewer features, so it is often well above `predict`.
@@ -37,7 +34,7 @@ def command(
     from runcast.api.explaining import explain
     from runcast.api.listing import record_of
 
-    result = explain(task, options.assignments(values), risk=risk, user=user, store=store)
+    result = explain(task, options.assignments(values), **choices)
     if output_format == "json":
         nearest = list(map(record_of, result.nearest))
         figures = {name: getattr(result.prediction, name, None) for name in COLUMNS}
@@ -61,11 +58,7 @@ def _print_reasons(result: "Explanation") -> None:
         row, ask = RESOURCES[resource], result.prediction.asks[resource] if result.prediction else None
         if ask and ask.expected and ask.limit:
             here = f"Here it gives {row.show_limit(each.formula_limit)}. " if each.formula_limit else ""
-            asks = (
-                f"the request stays: {ask.why}"
-                if ask.why or not ask.amount
-                else f"asks for {row.show_limit(ask.amount)}"
-            )
+            asks = f"the request stays: {ask.why}" if ask.why else f"asks for {row.show_limit(ask.amount or 0)}"
             figures = f"expects {row.show(ask.expected)}, with a limit of {row.show_limit(ask.limit)}"
             output.say(f"  {here}The full model {figures}, and {asks}.")
         effects = "the user's latest jobs, and the request (the model of the whole log answers)"

@@ -1,6 +1,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -28,22 +29,12 @@ def _amount(row: ResourceRow) -> Callable[..., float | None]:
     help="nextflow: the variable that holds a process's input files, so that limits follow their size. Repeatable.",
 )
 @click.option("--dag", type=click.Path(path_type=Path), help="htcondor: write VARS for this DAG's nodes.")
-@click.option("--max-time", callback=_amount(TIME), metavar="TIME", help="A ceiling, such as 48h.")
-@click.option("--max-memory", callback=_amount(MEMORY), metavar="SIZE", help="One such as 250GB.")
+@click.option("--max-time", "max_time_s", callback=_amount(TIME), metavar="TIME", help="A ceiling, such as 48h.")
+@click.option("--max-memory", "max_memory_bytes", callback=_amount(MEMORY), metavar="SIZE", help="Such as 250GB.")
 @options.risk
 @options.user
 @options.store
-def command(
-    engine: str,
-    tasks: tuple[str, ...],
-    inputs: tuple[str, ...],
-    dag: Path | None,
-    max_time: float | None,
-    max_memory: float | None,
-    risk: float | None,
-    user: str | None,
-    store: Path | None,
-) -> None:
+def command(engine: str, tasks: tuple[str, ...], inputs: tuple[str, ...], **choices: Any) -> None:
     """Print resource settings in a workflow engine's own language.
 
     Each limit is a short formula, calibrated on the task's runs, with its evidence in a comment.
@@ -63,17 +54,7 @@ def command(
         if not (process and variable):
             raise click.UsageError(f'--input "{text}" is not PROCESS=VARIABLE, such as ALIGN=reads.')
         variables[process].append(variable)
-    result = export(
-        engine,
-        tasks,
-        inputs=variables,
-        dag=dag,
-        risk=risk,
-        max_time_s=max_time,
-        max_memory_bytes=max_memory,
-        user=user,
-        store=store,
-    )
+    result = export(engine, tasks, inputs=variables, **choices)
     click.echo(result.text, nl=False)
     for message in result.warnings:
         output.warn(message)

@@ -3,7 +3,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -36,17 +36,7 @@ _LONGEST_PATH = 20
 @options.user
 @options.output_format
 @options.store
-def command(
-    workflow: Path,
-    snakemake_arguments: tuple[str, ...],
-    cores: int | None,
-    machines: tuple[str, ...],
-    html: Path | None,
-    risk: float | None,
-    user: str | None,
-    output_format: str,
-    store: Path | None,
-) -> None:
+def command(workflow: Path, html: Path | None, output_format: str, **choices: Any) -> None:
     """Forecast a whole workflow: each task, the CPU-hours, the critical path and the makespan.
 
     WORKFLOW is a WfFormat file, an HTCondor DAG or a Snakefile. As CSV, there is a row for each task.
@@ -64,16 +54,7 @@ def command(
 
         checked_path(html)
     with output.progress("simulating") as progress:
-        result = forecast(
-            workflow,
-            cores=cores,
-            machines=machines,
-            risk=risk,
-            snakemake_arguments=snakemake_arguments,
-            user=user,
-            store=store,
-            progress=progress,
-        )
+        result = forecast(workflow, progress=progress, **choices)
     if html:
         output.note(f"Wrote {write_forecast(result, html)}")
     if output_format == "json":

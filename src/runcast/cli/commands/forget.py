@@ -1,4 +1,4 @@
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,15 +14,7 @@ from runcast.units import counted
 @click.option("--all", "everything", is_flag=True, help="Every run in the store.")
 @options.output_format
 @options.store
-def command(
-    task: str | None,
-    before: str | None,
-    ids: tuple[str, ...],
-    user: str | None,
-    everything: bool,
-    output_format: str,
-    store: Path | None,
-) -> None:
+def command(task: str | None, output_format: str, **choices: Any) -> None:
     """Delete runs, and the models that learned from them.
 
     This can't be undone, except by importing them again. `runcast runs --format csv` makes a backup.
@@ -34,7 +26,7 @@ def command(
     """
     from runcast.api.listing import forget
 
-    count = forget(task, user=user, before=before, ids=ids, everything=everything, store=store)
+    count = forget(task, **choices)
     if output_format == "json":
         output.as_json({"forgotten": count})
     elif output_format == "csv":

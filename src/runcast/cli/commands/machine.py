@@ -3,10 +3,18 @@ from pathlib import Path
 
 import click
 
+from runcast import units
 from runcast.cli import options, output
-from runcast.cli.machine_bench import bench
 from runcast.run import Value
 from runcast.units import counted, format_value
+
+_SCORE_UNITS = {
+    "scientific_score": "MFLOPS",
+    "linear_algebra_score": "MFLOPS",
+    "integer_score": "million steps/s",
+    "memory_score": "MB/s",
+    "disk_score": "MB/s",
+}
 
 
 @click.group("machine")
@@ -18,9 +26,6 @@ def command() -> None:
       runcast machine import machines.csv
       runcast machine list
     """
-
-
-command.add_command(bench)
 
 
 @command.command("import")
@@ -37,7 +42,7 @@ def import_(file: str, output_format: str, store: Path | None) -> None:
       runcast machine import machines.csv
       condor_status -long | runcast machine import -
     """
-    from runcast.api.machines import import_machines
+    from runcast.api.importing import import_machines
 
     machines = import_machines(file, store=store)
     if output_format == "table":
@@ -55,7 +60,7 @@ def list_(output_format: str, store: Path | None) -> None:
     Example:
       runcast machine list --format csv
     """
-    from runcast.api.machines import list_machines
+    from runcast.api.importing import list_machines
 
     machines = list_machines(store=store)
     if not machines and output_format == "table":
@@ -71,3 +76,39 @@ def _show(machines: Mapping[str, Mapping[str, Value]], output_format: str) -> No
     elif machines:
         cells = ([m, *(format_value(known.get(name, "-"), name) for name in names)] for m, known in machines.items())
         output.table(["machine", *names], cells)
+
+
+@command.command()
+@click.argument("name", required=False)
+@click.option(
+    "--disk",
+    type=click.Path(exists=True, file_okay=False),
+    default=".",
+    metavar="FOLDER",
+    help="A folder on the disk that your jobs use. Default: the current one.",
+)
+@options.output_format
+@options.store
+def bench(name: str | None, disk: str, output_format: str, store: Path | None) -> None:
+    """Time this machine, and store its scores.
+
+    They become features of the runs on machine NAME, which by default is the name that `runcast run` gives here.
+
+    \b
+    Example:
+      runcast machine bench
+      srun --partition gpu runcast machine bench
+    """
+    from runcast.api.measuring import bench_machine
+
+    with output.progress("Timing this machine") as progress:
+        machine = bench_machine(name, disk=disk, store=store, progress=progress)
+    if output_format != "table":
+        record: dict[str, object] = {"machine": machine.name, **machine.properties}
+        output.records([record], list(record), output_format)
+        return
+    rows = [
+        (key, f"{value:,g}" if key in _SCORE_UNITS else units.format_value(value, key), _SCORE_UNITS.get(key, ""))
+        for key, value in machine.properties.items()
+    ]
+    output.table((machine.name, "", ""), rows)

@@ -1,5 +1,4 @@
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -25,15 +24,7 @@ _WHOSE = {
 @options.user
 @options.output_format
 @options.store
-def command(
-    task: str | None,
-    values: tuple[str, ...],
-    table: str | None,
-    risk: float | None,
-    user: str | None,
-    output_format: str,
-    store: Path | None,
-) -> None:
+def command(task: str | None, values: tuple[str, ...], table: str | None, output_format: str, **choices: Any) -> None:
     """Say what a job will take, and what to ask for.
 
     A VALUE may carry a unit (48M, 4GB, 2h), and @PATH stands for that file's size. Beside the task's features,
@@ -50,13 +41,13 @@ def command(
     if table is not None:
         if values:
             raise click.UsageError("with --table, the values come from its columns.")
-        asked, predictions = answer_table(table, task=task, risk=risk, user=user, store=store)
+        asked, predictions = answer_table(table, task=task, **choices)
         _print_rows(asked.header, asked.rows, predictions, output_format)
         messages = summarised(predictions)
     elif task is None:
         raise click.UsageError("name a task, or give --table FILE.")
     else:
-        prediction = predict(task, options.assignments(values), risk=risk, user=user, store=store)
+        prediction = predict(task, options.assignments(values), **choices)
         _print_one(prediction, values, output_format)
         messages = [caution.message for caution in prediction.warnings]
     for message in messages:

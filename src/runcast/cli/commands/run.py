@@ -1,11 +1,10 @@
 import os
 from contextlib import suppress
-from pathlib import Path
+from typing import Any
 
 import click
 
 from runcast.cli import options, output
-from runcast.run import Scale
 
 
 class _WithCommand(click.Command):
@@ -29,16 +28,7 @@ class _WithCommand(click.Command):
 @click.option("--scale", type=click.Choice(["full", "down"]), default="full", help="down: deliberately small.")
 @options.store
 @click.pass_context
-def command(
-    context: click.Context,
-    assignments: tuple[str, ...],
-    task: str | None,
-    inputs: tuple[str, ...],
-    outputs: tuple[str, ...],
-    machine: str | None,
-    scale: Scale,
-    store: Path | None,
-) -> int:
+def command(context: click.Context, /, assignments: tuple[str, ...], **choices: Any) -> int:
     """Run a command, measure it, and store the run.
 
     Its streams, signals and exit status pass through. NAME=VALUE pairs and the inputs' sizes become features.
@@ -52,17 +42,8 @@ def command(
     if not (words := context.meta["runcast.command"]):
         raise click.UsageError("Give the command after `--`, as in `runcast run -- gzip reads.fq`.")
     try:
-        status, _ = measure(
-            words,
-            task=task,
-            features={name: parse_text(name, text) for name, text in options.assignments(assignments).items()},
-            inputs=inputs,
-            outputs=outputs,
-            machine=machine,
-            scale=scale,
-            store=store,
-            warn=_warn,
-        )
+        features = {name: parse_text(name, text) for name, text in options.assignments(assignments).items()}
+        status, _ = measure(words, features=features, warn=_warn, **choices)
     except NotStartedError as error:
         output.error(str(error))
         return error.status

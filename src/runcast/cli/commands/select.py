@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,7 +9,7 @@ from runcast.cli import options, output
 from runcast.units import counted, format_duration
 
 if TYPE_CHECKING:
-    from runcast.api.selecting import Member, Scores, Selection
+    from runcast.api.evaluating import Member, Scores, Selection
 
 _SCORES = ("upp", "mae", "rmse", "mape")
 _MEMBER = ("name", "regressor", "training_set", "adjusted", "factor", "looks_like")
@@ -35,20 +35,7 @@ _MEMBER = ("name", "regressor", "training_set", "adjusted", "factor", "looks_lik
 @options.user
 @options.output_format
 @options.store
-def command(
-    task: str,
-    weight: float | None,
-    max_mape_rise: float | None,
-    io_profile: bool,
-    use: bool,
-    listing: bool,
-    html: Path | None,
-    risk: float | None,
-    seed: int | None,
-    user: str | None,
-    output_format: str,
-    store: Path | None,
-) -> None:
+def command(task: str, listing: bool, html: Path | None, seed: int | None, output_format: str, **choices: Any) -> None:
     """Choose a model for full-scale runs from those that cheap runs can train.
 
     This is the pipeline of Vallabhajosyula and Ramnath. It trains six regressors on the scaled-down runs (sd), alone
@@ -61,30 +48,20 @@ def command(
       runcast select simulate --max-mape-rise 50 --use
       runcast select simulate --list
     """
-    if listing and (use or io_profile or {weight, max_mape_rise, risk, seed, html} != {None}):
+    where = {name: choices.pop(name) for name in ("user", "store")}
+    if listing and any(value is not None and value is not False for value in (seed, html, *choices.values())):
         raise click.UsageError("--list shows what is stored, and takes no option of selecting.")
-    from runcast.api.selecting import commons, select
+    from runcast.api.evaluating import commons, select
 
     if listing:
-        _show_commons(commons(task, user=user, store=store), output_format)
+        _show_commons(commons(task, **where), output_format)
         return
     if html:
         from runcast.api.reporting import checked_path, write_selection
 
         checked_path(html)
     with output.progress("training") as progress:
-        result = select(
-            task,
-            weight=weight,
-            max_mape_rise=max_mape_rise,
-            io_profile=io_profile,
-            use=use,
-            risk=risk,
-            seed=seed or 0,
-            user=user,
-            progress=progress,
-            store=store,
-        )
+        result = select(task, seed=seed or 0, progress=progress, **where, **choices)
     if html:
         output.note(f"Wrote {write_selection(result, html)}")
     if output_format == "json":
@@ -116,7 +93,7 @@ def _member_cells(member: "Member") -> list[str]:
 
 
 def _show_choice(result: "Selection") -> None:
-    from runcast.api.selecting import FILTERS
+    from runcast.api.evaluating import FILTERS
 
     runs, policy = result.runs, result.policy
     output.say(

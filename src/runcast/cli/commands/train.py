@@ -1,4 +1,4 @@
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,9 +15,7 @@ _COLUMNS = ("task", "user", "model", "time_runs", "time_typical_error", "memory_
 @options.user
 @options.output_format
 @options.store
-def command(
-    task: str | None, model: str | None, seed: int | None, user: str | None, output_format: str, store: Path | None
-) -> None:
+def command(task: str | None, output_format: str, **choices: Any) -> None:
     """Train one task's models, or all, or choose another model.
 
     `predict` trains by itself when it has to. The errors shown are medians, on runs that were held out.
@@ -30,7 +28,7 @@ def command(
     from runcast.api.training import train
 
     with output.progress("training") as progress:
-        results = train(task, model=model, seed=seed, user=user, progress=progress, store=store)
+        results = train(task, progress=progress, **choices)
     rows = []
     for each in results:
         found = [each.evidence.get(resource) for resource in ("time", "memory")]

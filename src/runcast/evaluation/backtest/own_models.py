@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from runcast.arrays import Floats, Ints
 from runcast.features.job_table import JobTable
-from runcast.limits.estimates import Track, unknown
+from runcast.limits.estimates import Track
 from runcast.prediction import lookup
 from runcast.prediction.census import Census, census_of
 from runcast.prediction.estimates import BASES, Basis, Part
@@ -63,9 +63,8 @@ def parts(
         lessons = pool.rows[: fit.runs][-lookup.MOST_RUNS :]
         past, jobs = ([runs[number] for number in numbers[some].tolist()] for some in (lessons, rows))
         model = fit_task_model(past, resource, machines, name, seed, pool.basis)
-        yield Part(
-            rows, replace(model.estimates(jobs), track=pool.at(table.submitted[rows])) if model else unknown(len(rows))
-        )
+        assert model  # its pool has runs that tell of the resource
+        yield Part(rows, model.estimates(jobs)._replace(track=pool.at(table.submitted[rows])))
 
 
 def plan(store: Store, table: JobTable, asked: Ints, tasks: Sequence[Task], numbers: Ints) -> list[Fit]:

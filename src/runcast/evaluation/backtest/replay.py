@@ -1,7 +1,7 @@
 """Asking about each job as of its submission, with only the jobs that had ended by then to go by."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -27,8 +27,7 @@ from runcast.store.database import Store
 from runcast.units import counted, format_time
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     """The first run to replay: by a share of the runs, or else by a moment."""
 
     share: float | None = None
@@ -44,8 +43,7 @@ class Start:
         raise InputError(f"no run was submitted after that: the last was at {format_time(last)}. Give an earlier date.")
 
 
-@dataclass(frozen=True)
-class _History:
+class _History(NamedTuple):
     """The store's runs in the order of submission. The `asked` rows are replayed."""
 
     store: Store
@@ -122,12 +120,7 @@ def _outcomes(
         for policy, limit, ask in zip(policies, limits, asks, strict=True):
             at_risk = settings._replace(risk=policy.risk or settings.risk)
             found = decide(part.estimates, bounds, LimitPolicy(resource, at_risk, policy.kind == "thrifty"))
-            expected[places], limit[places], ask[places], reasons[places] = (
-                found.expected,
-                found.limit,
-                found.ask,
-                found.reason,
-            )
+            expected[places], limit[places], _, ask[places], reasons[places], *_ = found
         advance(len(places), 0)
     guess = last_two(log, first)[asked - first]
     rivals = [] if np.isnan(request).all() else [(Policy("request"), request, request, request)]

@@ -70,10 +70,8 @@ class Ledger:
             np.minimum(guess, actual) / np.maximum(guess, actual),
         ]
         sums = np.where(counted, np.nan_to_num(figures), 0)
-        by_month, by_task, by_user = self.months.tallies(sums), self.tasks.tallies(sums), self.users.tallies(sums)
-        return Outcome(
-            policy, expected, limit, killed, _tally(sums.sum(axis=1)), by_month, by_task, by_user, ask, need > limit
-        )
+        groups = self.months.tallies(sums), self.tasks.tallies(sums), self.users.tallies(sums)
+        return Outcome(policy, expected, limit, killed, _tally(sums.sum(axis=1)), *groups, ask, need > limit)
 
 
 def _worst(names: Sequence[K], waste: Floats) -> _Groups[K]:

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from runcast.arrays import Floats, Ints
 from runcast.errors import InputError, suggestion
 from runcast.evaluation.compare import statistics
 from runcast.evaluation.compare.result import Comparison, Contender, Contest, Experiment
+from runcast.evaluation.compare.statistics import relative_absolute_error
 from runcast.evaluation.parallel import in_parallel
 from runcast.features.encoding import Machines
-from runcast.metrics import relative_absolute_error
 from runcast.models import catalog
 from runcast.models.learner import Sample
 from runcast.prediction.task.samples import sample_of
@@ -26,8 +25,7 @@ LEAST_RUNS = 10
 _POINTS = 1000
 
 
-@dataclass(frozen=True)
-class _Plan:
+class _Plan(NamedTuple):
     kind: Literal["homogeneous", "heterogeneous"]
     machines: tuple[str, ...]
     sample: Sample

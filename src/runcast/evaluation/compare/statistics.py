@@ -64,3 +64,10 @@ def _edges(times: Floats, bins: int) -> Floats:
 
 def _mean(values: Floats) -> float | None:
     return float(values.mean()) if len(values) else None
+
+
+def relative_absolute_error(predicted: Floats, actual: Floats) -> float:
+    """Σ|p − y| / Σ|y − ȳ|, in percent: 100 is no better than the runs' own mean. NaN if they are all alike."""
+    if np.ptp(actual) == 0:
+        return float("nan")
+    return float(100 * np.abs(predicted - actual).sum() / np.abs(actual - actual.mean()).sum())

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,7 @@ from runcast.progress import Progress
 _ALIKE = 0.01  # of the mean time
 
 
-@dataclass(frozen=True)
-class Commons:
+class Commons(NamedTuple):
     """It is stored, so that another policy can choose from it without training again."""
 
     fingerprint: str

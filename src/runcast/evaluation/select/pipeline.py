@@ -1,8 +1,7 @@
 """From a task's runs to the winner, and only then to the test runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -27,8 +26,7 @@ LEAST_RUNS = 4
 _STEADY = 5  # validation runs; with fewer, one run moves UPP by more than 20 points
 
 
-@dataclass(frozen=True)
-class Settled:
+class Settled(NamedTuple):
     """What a selection takes besides the store's runs."""
 
     policy: SelectionPolicy

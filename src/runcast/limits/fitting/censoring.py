@@ -9,8 +9,7 @@ from runcast.limits.fitting.spread import ASSUMED_SPREAD, fit_trend
 from runcast.models.auto.fitting.columns import fit_tree_inputs
 from runcast.models.auto.fitting.ensembles import fit_forest
 from runcast.models.auto.fitting.law import choose_form, fit_law
-from runcast.models.learner import Sample
-from runcast.models.validation import held_out
+from runcast.models.learner import Sample, held_out
 
 _ROUNDS = 24  # each recovers about half of what the last one missed, where a third of the runs were killed
 _ROUNDS_PER_FOREST = 8

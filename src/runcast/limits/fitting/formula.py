@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from runcast.limits.distribution import runs_to_back, score_of
 from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_spread
 from runcast.models.formula import Formula, fit_formula, fit_terms
-from runcast.models.learner import Sample
-from runcast.models.validation import folds, held_out
+from runcast.models.learner import Sample, folds, held_out
 
 RISING_POWERS = (1.0, 1.5, 2.0)
 """For a formula in size: one that flattens would be unsafe beyond the runs."""
@@ -23,8 +23,7 @@ _LEAST_MARGIN = 1.05  # runs that were all alike don't promise that the next one
 _BEND = 0.25  # of the slope, added beyond the runs: n log n gains that much over 30 times a million items
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(NamedTuple):
     """`margin` × `formula`; for a formula in size, plus `steeper` for each unit beyond the largest size seen."""
 
     formula: Formula
@@ -46,9 +45,8 @@ def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: floa
     sample = replace(sample, x=(x := sample.x[:, columns]))
     formula, errors = fit_formula(x, sample.y, powers), np.zeros(0)
     if len(sample) > 1:
-        guesses = held_out(
-            sample, folds(sample, 0), lambda past, x: fit_terms(past.x, past.y, formula.terms).predict(x)
-        )
+        terms = formula.terms
+        guesses = held_out(sample, folds(sample, 0), lambda past, x: fit_terms(past.x, past.y, terms).predict(x))
         errors = np.log(sample.y / guesses)
     spread = fit_spread(None, np.zeros((len(errors), 2)), errors, sample.group, 0)
     margin = max(float(spread.distribution(x[:1], np.zeros((1, 2))).limit(risk)[0]), _LEAST_MARGIN)

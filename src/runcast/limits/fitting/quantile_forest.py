@@ -1,6 +1,5 @@
 """A quantile forest over held-out runs: the spread around a prediction, from the runs most like the job."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -28,7 +27,7 @@ def fit_quantile_forest(
         plain = [QuantileForest(neighbours, outcomes, centres, follow, 0.0) for follow in _FOLLOW]
         rough = [option.among(near, centres[checked]) for option in plain]
         for (option, offsets), smoothing in product(zip(plain, rough, strict=True), _SMOOTHING):
-            local = replace(option, smoothing=smoothing)
+            local = option._replace(smoothing=smoothing)
             logs = local.smoothed(offsets, scale[checked]) + centres[checked, None]
             tried.append((_cost(logs, outcomes[checked]), local, offsets))
     _, best, offsets = min(tried, key=lambda each: each[0])

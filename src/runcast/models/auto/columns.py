@@ -1,6 +1,6 @@
 """How `auto` reads a matrix's columns: their scales and ranges, as a law's terms, and as trees want them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ _FARTHEST = 30.0  # from the range seen, on an axis; keeps every later exponenti
 NUMBER, MISSING = -1, -2  # what a term is, where it isn't a level's code
 
 
-@dataclass(frozen=True)
-class Axes:
+class Axes(NamedTuple):
     """Amounts are read as log(x + shift), so that a step is a ratio; other numbers as a share of their range."""
 
     categorical: Bools
@@ -48,8 +47,7 @@ class Axes:
         return np.nan_to_num(np.abs(self.positions(x) - self.positions(self.clamped(x))))
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     column: Ints
     kind: Ints
     centre: Floats
@@ -61,8 +59,7 @@ class Terms:
         return np.nan_to_num(np.where(self.kind == NUMBER, values, flags) - self.centre)
 
 
-@dataclass(frozen=True)
-class TreeInputs:
+class TreeInputs(NamedTuple):
     axes: Axes
     columns: Ints
     gaps: Floats  # for each of them, what a missing value becomes
@@ -82,8 +79,7 @@ class TreeInputs:
         return cells
 
 
-@dataclass(frozen=True)
-class CollinearColumns:
+class CollinearColumns(NamedTuple):
     """Each column is a power of its leader: log x = offset + power × log leader. Most columns lead themselves."""
 
     leader: Ints

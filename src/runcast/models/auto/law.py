@@ -1,6 +1,6 @@
 """The scaling law, (start-up + work) × common factors, and the straight lines that stand beside it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,7 @@ from runcast.arrays import Floats
 from runcast.models.auto.columns import Axes, Terms
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """What is settled once for a task: the axes, which column is the size (-1 if none), and the priors."""
 
     axes: Axes
@@ -19,8 +18,7 @@ class Form:
     common_sd: float
 
 
-@dataclass(frozen=True)
-class Law:
+class Law(NamedTuple):
     """log y = common·t + log(exp(startup) + exp(work + growth·t)), for the terms t."""
 
     form: Form
@@ -55,8 +53,7 @@ def jacobian(t: Floats, share: Floats) -> Floats:
     return np.column_stack([1 - share, share, t, t * share[:, None]])
 
 
-@dataclass(frozen=True)
-class SizeLine:
+class SizeLine(NamedTuple):
     """The other columns multiply it, as they do the law's value at the same size."""
 
     law: Law
@@ -76,8 +73,7 @@ def other_factors(law: Law, typical: Floats, x: Floats) -> Floats:
     return law.log(x) - law.log(np.where(np.arange(len(typical)) == law.form.size, x, typical))
 
 
-@dataclass(frozen=True)
-class LeastSquares:
+class LeastSquares(NamedTuple):
     """Least squares on the size alone: the least that can be learned, and so the least that can be mislearned."""
 
     size: int

@@ -1,6 +1,6 @@
 """The learners that are blended inside the range seen. No one of them wins everywhere."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from runcast.models.trees import Neighbours, Trees
 _ROWS_AT_ONCE = 2000
 
 
-@dataclass(frozen=True)
-class Forest:
+class Forest(NamedTuple):
     trees: Trees
 
     def predict(self, x: Floats) -> Floats:
@@ -25,8 +24,7 @@ class Forest:
         return mean
 
 
-@dataclass(frozen=True)
-class MedianForest:
+class MedianForest(NamedTuple):
     """The median of like runs. Where outcomes have two modes, a mean would fall between them."""
 
     neighbours: Neighbours
@@ -41,8 +39,7 @@ class MedianForest:
         return near[:, near.shape[1] // 2]
 
 
-@dataclass(frozen=True)
-class Boosted:
+class Boosted(NamedTuple):
     trees: Trees
 
     def predict(self, x: Floats) -> Floats:
@@ -50,8 +47,7 @@ class Boosted:
         return total
 
 
-@dataclass(frozen=True)
-class GaussianProcess:
+class GaussianProcess(NamedTuple):
     parts: Bools  # kernels × columns
     signals: Floats  # each kernel's variance, as a multiple of the noise's
     stretch: Floats
@@ -60,9 +56,7 @@ class GaussianProcess:
 
     def predict(self, x: Floats) -> Floats:
         chunks = np.array_split(x * self.stretch, len(x) // _ROWS_AT_ONCE + 1)
-        return np.concatenate(
-            [kernel_sum(chunk, self.points, self.parts, self.signals) @ self.pull for chunk in chunks]
-        )
+        return np.concatenate([kernel_sum(each, self.points, self.parts, self.signals) @ self.pull for each in chunks])
 
 
 def matern(one: Floats, other: Floats) -> tuple[Floats, Floats]:
@@ -80,8 +74,7 @@ def kernel_sum(one: Floats, other: Floats, parts: Bools, signals: Floats) -> Flo
     return total
 
 
-@dataclass(frozen=True)
-class Members:
+class Members(NamedTuple):
     """The law, the line, and learners of the logarithm or of the law's residual in it."""
 
     law: Law

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, check_random_state, check_scalar, check_X
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from runcast.arrays import Bools, Floats
-from runcast.models.cores import cores
+from runcast.models.learner import cores
 from runcast.models.m5p.fit import TreeOptions, bootstrap, fit_bags, fit_tree, out_of_bag
 from runcast.models.m5p.predict import ModelTree
 from runcast.models.m5p.rules import rules

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.models.cores import cores
-from runcast.models.learner import Sample
+from runcast.models.learner import Sample, cores
 from runcast.models.m5p.grow import grow
 from runcast.models.m5p.predict import BaggedTrees, ModelTree
 from runcast.models.m5p.prepare import TrainingTable, bag_of, tabulate

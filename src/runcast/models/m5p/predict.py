@@ -1,6 +1,6 @@
 """Fitted model trees, as flat arrays."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ _MARGIN = 0.1  # of the range, on each side; on real runs the error rose with it
 _CELLS_AT_ONCE = 1 << 20
 
 
-@dataclass(frozen=True)
-class ModelTree:
+class ModelTree(NamedTuple):
     """It tests and multiplies `prepared` values: none is missing, and a category is its level's rank."""
 
     fill: Floats  # for each column
@@ -63,8 +62,7 @@ class ModelTree:
         return predicted
 
 
-@dataclass(frozen=True)
-class BaggedTrees:
+class BaggedTrees(NamedTuple):
     trees: tuple[ModelTree, ...]
 
     def predict(self, x: Floats) -> Floats:

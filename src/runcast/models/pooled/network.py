@@ -5,8 +5,8 @@ Bins that move with the anchors give each answer a sharp peak of its own, which 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,8 +44,7 @@ def forward(layers: Layers, x: Floats) -> tuple[list[Floats], Floats]:
     return inputs, odds
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(NamedTuple):
     """Features are held to the range that it learned on, then centred and scaled."""
 
     low: Floats

@@ -1,8 +1,7 @@
 """A network with one hidden layer and a linear output."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +15,7 @@ _BATCHES = 8  # in an epoch; Weka steps after every run, for which scikit-learn 
 _MOST_RUNS = 10_000
 
 
-@dataclass(frozen=True)
-class Perceptron:
+class Perceptron(NamedTuple):
     weights: Floats  # columns × units
     biases: Floats
     sigmoid: bool  # else the units are rectifiers

@@ -1,6 +1,6 @@
 """The mean of the three nearest runs, and of any that are as near as the third."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ _MOST_RUNS = 20_000  # every prediction visits each of them
 _TIE = 1e-13  # squared distances, from products of values near 1, are no more exact than this
 
 
-@dataclass(frozen=True)
-class KNearest:
+class KNearest(NamedTuple):
     """scikit-learn's would break ties, and runs with equal features are common."""
 
     scaling: Scaling

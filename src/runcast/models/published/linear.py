@@ -1,15 +1,13 @@
 """A straight line in every column."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from runcast.arrays import Floats
 
 
-@dataclass(frozen=True)
-class LinearModel:
+class LinearModel(NamedTuple):
     slopes: Floats
     intercept: float
 

@@ -1,6 +1,6 @@
 """The preparation of Vallabhajosyula and Ramnath: encode, drop correlated columns, standardise, PCA."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ _CORRELATED = 0.98
 _VARIANCE_KEPT = 0.999
 
 
-@dataclass(frozen=True)
-class Preparation:
+class Preparation(NamedTuple):
     kept: Ints  # the columns that are used
     level_means: tuple[Floats | None, ...]  # for each of them that is a category, its levels' mean targets
     centre: Floats  # it also stands for a missing value

@@ -5,12 +5,12 @@ SD stands for scaled-down runs, and FS for full-scale ones.
 
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from runcast.arrays import Floats, Ints
 from runcast.errors import InputError
-from runcast.metrics import mean_shortfall
 from runcast.models.learner import Regressor, Sample
 from runcast.models.published.tuned import REGRESSORS, Tuned, fit_tuned
 
@@ -20,8 +20,7 @@ FULL_SCALE_ONLY = "fs"
 _NAME = re.compile(r"select:([^/]+)/([^/]+)(/adjusted)?(/io)?")
 
 
-@dataclass(frozen=True)
-class ProfileEstimate:
+class ProfileEstimate(NamedTuple):
     """The I/O profile of a job, by a model of each figure from the other features; None where no run had it."""
 
     models: tuple[Regressor | None, ...]
@@ -40,9 +39,8 @@ def fit_profile_estimate(sample: Sample) -> ProfileEstimate | None:
     models: list[Regressor | None] = []
     for figure in sample.profile.T:
         known = ~np.isnan(figure)
-        models.append(
-            fit_tree(sample.x[known], figure[known], sample.categorical, TreeOptions()) if known.any() else None
-        )
+        tree = fit_tree(sample.x[known], figure[known], sample.categorical, TreeOptions()) if known.any() else None
+        models.append(tree)
     return ProfileEstimate(tuple(models))
 
 
@@ -54,8 +52,7 @@ def with_profile(sample: Sample) -> Sample:
     return replace(sample, x=np.hstack([sample.x, sample.profile]), **flags)
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     """The SD runs, and the FS runs at 50:25:25."""
 
     scaled_down: Ints
@@ -80,8 +77,7 @@ def split_runs(sample: Sample, seed: int) -> Split:
     return Split(np.flatnonzero(~sample.full), full[2 * quarter :], full[quarter : 2 * quarter], full[:quarter])
 
 
-@dataclass(frozen=True)
-class Made:
+class Made(NamedTuple):
     """What a recipe gives."""
 
     profile: ProfileEstimate | None
@@ -124,3 +120,9 @@ def parse_recipe(name: str) -> ModelRecipe:
             f"{', '.join(REGRESSORS)} and one of {', '.join(sets)}."
         )
     return ModelRecipe(parts[1], parts[2], bool(parts[3]), bool(parts[4]))
+
+
+def mean_shortfall(predicted: Floats, actual: Floats) -> float:
+    """The mean relative error of the underpredictions, as a fraction; 0 if there are none."""
+    under = predicted < actual
+    return float(np.mean(1 - predicted[under] / actual[under])) if under.any() else 0.0

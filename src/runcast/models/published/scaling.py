@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,8 +13,7 @@ _CELLS_AT_ONCE = 1 << 20
 _MOST_LEVELS = 32  # of one category; the rarer ones are all alike, so that the width stays bounded
 
 
-@dataclass(frozen=True)
-class Scaling:
+class Scaling(NamedTuple):
     """Each output reads the column `source`: a number mapped to [0, 1], or whether a category has the `level`."""
 
     source: Ints

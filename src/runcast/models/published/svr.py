@@ -1,6 +1,6 @@
 """Support vector regression with an RBF kernel."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from runcast.models.published.scaling import Transformed, at_most, fit_scaling, 
 _MOST_RUNS = 5_000  # fitting is quadratic in them
 
 
-@dataclass(frozen=True)
-class Kernels:
+class Kernels(NamedTuple):
     vectors: Floats
     weights: Floats
     gamma: float

@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,14 @@ _FOLDS = 3
 Setting = dict[str, float]
 
 
-@dataclass(frozen=True)
-class DecisionTree:
+class DecisionTree(NamedTuple):
     nodes: trees.Trees
 
     def predict(self, x: Floats) -> Floats:
         return self.nodes.each(x)[:, 0].astype(np.float64)
 
 
-@dataclass(frozen=True)
-class Tuned:
+class Tuned(NamedTuple):
     setting: Setting
     model: Transformed
 
@@ -75,8 +73,7 @@ def _grid(**values: Sequence[float]) -> list[Setting]:
     return [dict(zip(values, setting, strict=True)) for setting in product(*values.values())]
 
 
-@dataclass(frozen=True)
-class _Method:
+class _Method(NamedTuple):
     """It sees a standardised target. The limits on runs keep a fit to seconds."""
 
     fit: Callable[..., Regressor]

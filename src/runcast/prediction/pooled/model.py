@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,8 +54,7 @@ class Learned:
         return replace(self.record, logs=corrected(Distribution(self.record.logs), self.scores).logs)
 
 
-@dataclass(frozen=True)
-class LastJobs:
+class LastJobs(NamedTuple):
     """A row for each task, or each stem."""
 
     keys: Ints  # sorted hashes
@@ -62,8 +62,7 @@ class LastJobs:
     machine: Ints
 
 
-@dataclass(frozen=True)
-class PooledModel:
+class PooledModel(NamedTuple):
     past: Past
     learned: Learned
     last: tuple[LastJobs, LastJobs]
@@ -79,9 +78,8 @@ class PooledModel:
         bases, track = router.tracks(jobs)
         keys = np.choose(bases, [getattr(jobs, basis) for basis in BASES])
         evidence = list(map(self._evidence, *(column.tolist() for column in (bases, keys, track.runs, track.kills))))
-        return Part(
-            rows, self.learned.estimates(Distribution(np.vstack(logs)), jobs, router), evidence, pooled=self.learned
-        )
+        estimates = self.learned.estimates(Distribution(np.vstack(logs)), jobs, router)
+        return Part(rows, estimates, evidence, pooled=self.learned)
 
     def _like_the_last(self, jobs: JobTable) -> JobTable:
         """The jobs, with what they leave unsaid taken from the last of their task, or else of their stem."""

@@ -80,7 +80,7 @@ class Replay:
 
     def _described(self, rows: Ints) -> NetworkInputs:
         places = np.searchsorted(self.rows, rows)
-        return NetworkInputs(*(column[places] for column in vars(self.described).values()))
+        return NetworkInputs(*(column[places] for column in self.described))
 
 
 def fit_pooled(log: JobTable) -> PooledModel:

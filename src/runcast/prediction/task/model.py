@@ -1,7 +1,8 @@
 """One task's model of one resource, with what it needs to answer and to warn, without the database."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ _LOG_SD_OF_NEW_MACHINE = 0.2  # in the logarithm, beside what its scores say; ch
 _LOG_SD_OF_UNKNOWN = 0.4  # for a machine without scores, or a level where only one was seen
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(NamedTuple):
     """What the runs were like. Each array has an entry, or a column, for each feature."""
 
     examples: Floats  # some runs' features, the latest last
@@ -38,8 +38,7 @@ class Seen:
     expected: Floats  # for the same runs, when held out
 
 
-@dataclass(frozen=True)
-class TaskModel:
+class TaskModel(NamedTuple):
     encoding: Encoding
     machines: Mapping[str, Mapping[str, Value]]
     calibrated: Calibrated
@@ -52,14 +51,12 @@ class TaskModel:
         names, evidence = self.encoding.names, self.evidence
         recorded = {column.name: column.runs for column in self.encoding.columns}
         rarest = [min(job.features, key=lambda name: recorded.get(name, 0), default="") for job in jobs]
-        new_values = (
-            (
-                f"{names[column]}={level_of(job.features[names[column]])}"
-                for column in np.flatnonzero(row)
-                if names[column] in job.features
+        new_values = [
+            next(
+                (f"{name}={level_of(job.features[name])}" for name in compress(names, row) if name in job.features), ""
             )
             for job, row in zip(jobs, new, strict=True)
-        )
+        ]
         return Estimates(
             self.distribution(jobs),
             self.track,
@@ -67,7 +64,7 @@ class TaskModel:
             checked=evidence.runs if evidence.basis == "task" else 0,
             unfamiliar=(outside | new).sum(axis=1) > 0,
             missing=[names[row.argmax()] if row.any() else "" for row in missing],
-            new_value=[next(each, "") for each in new_values],
+            new_value=new_values,
             recorded=np.array([recorded.get(name, 0) if name else np.inf for name in rarest]),
             rarest=rarest,
         )
@@ -133,8 +130,7 @@ class TaskModel:
         return total
 
 
-@dataclass(frozen=True)
-class TaskShelf:
+class TaskShelf(NamedTuple):
     """What is published of a task, a stem or a user: its models, and the state of the store that they saw."""
 
     models: Mapping[Resource, TaskModel]
@@ -142,6 +138,9 @@ class TaskShelf:
     kills: int
     changes: int
     recipe: str  # the model, the seed and the machines
+
+    def is_fresh(self, recipe: str, kills: int, changes: int, stale_share: float) -> bool:
+        return (self.recipe, self.kills) == (recipe, kills) and 0 <= changes - self.changes <= stale_share * self.runs
 
 
 def _stand_ins(distance: Floats, fitted: Floats, count: int) -> Ints:

@@ -1,19 +1,20 @@
 """From a task's runs to the arrays that learners take."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from runcast.arrays import Bools
+from runcast.arrays import Bools, Floats
 from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of, property_names
-from runcast.features.profile import io_profile
 from runcast.models.learner import Sample
 from runcast.resources import RESOURCES, Resource
 from runcast.run import WORKFLOW_RUN, Run
 
 _STORAGE = re.compile(r"(.*_)?(io|iops|disk|storage|read|write)_score", re.IGNORECASE)
 _INSTANT_S = 0.001
+# Each source has its own names: `read_bytes`, `rchar`, `io_in`, `Bytes Written`, `DiskWrite`.
+_OF_IO = re.compile(r"(?<!th)read|writ|[rw]char|bandwidth|(?<![a-z])(io|bw)(?![a-z])", re.IGNORECASE)
 
 
 def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tuple[Encoding, Sample, Bools, list[Run]]:
@@ -25,11 +26,8 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
     # A zero is a time below the log's resolution: in a log of whole seconds, about half of one.
     y[y <= 0] = 0.5 if (y == y.round()).all() else _INSTANT_S
     properties = property_names(machines)
-    speed = (
-        np.array([_share(name) * (name in properties) for name in encoding.names])
-        * ~encoding.categorical
-        * (not RESOURCES[resource].is_peak)
-    )
+    speed = np.array([_share(name) * (name in properties) for name in encoding.names]) * ~encoding.categorical
+    speed *= not RESOURCES[resource].is_peak
     groups: dict[object, int] = {}
     sample = Sample(
         x=encoding.matrix(rows),
@@ -50,3 +48,17 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
 def _share(name: str) -> float:
     """Until a task has run on two machines, its work is assumed to lean on computing twice as much as on storage."""
     return 0.5 if _STORAGE.fullmatch(name) else float(name.endswith("_score"))
+
+
+def profile_names(runs: Sequence[Run]) -> list[str]:
+    """The observed numbers that describe input and output."""
+    names = {name for run in runs for name, value in run.observed.items() if not isinstance(value, str)}
+    return sorted(filter(_OF_IO.search, names))
+
+
+def io_profile(runs: Sequence[Run]) -> Floats:
+    """Runs × `profile_names`, with NaN where a run lacks one."""
+    names = profile_names(runs)
+    values = (run.observed.get(name, np.nan) for run in runs for name in names)
+    numbers = [np.nan if isinstance(value, str) else value for value in values]
+    return np.array(numbers, float).reshape(len(runs), len(names))

@@ -61,10 +61,8 @@ def fit_task_model(
     )
     typical_error = float(np.median(np.abs(np.expm1(-errors[finished])))) if len(finished) >= 3 else None
     evidence = Evidence(len(sample), int(killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
-    track = track_of(kept, resource)
-    return TaskModel(
-        encoding, {name: dict(known) for name, known in machines.items()}, calibrated, evidence, seen, track
-    )
+    described = {name: dict(known) for name, known in machines.items()}
+    return TaskModel(encoding, described, calibrated, evidence, seen, track_of(kept, resource))
 
 
 def _evenly(count: int, most: int) -> list[int]:

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from runcast.readers.figures import MIB, amount, epoch, positive
+from runcast.readers.figures import MIB, SLURM_ENDED, amount, epoch, positive, slurm_state
 from runcast.readers.json_values import JsonStream, dig, listed, word
 from runcast.readers.reading import NEVER_STARTED, UNFINISHED
 from runcast.readers.sacct.text import true_state
 from runcast.readers.sacct.values import task_and_name
 from runcast.readers.source import Source
-from runcast.readers.states import SLURM_ENDED, slurm_state
 from runcast.run import Run
 
 _JOBS = re.compile(r'"jobs"\s*:\s*\[')

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
+from runcast.readers.figures import SLURM_ENDED
 from runcast.readers.reading import NEVER_STARTED, REPEATED, UNFINISHED
 from runcast.readers.sacct import layouts, values
 from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, SECONDS, STATES, TIMES, TRES
 from runcast.readers.source import Source
-from runcast.readers.states import SLURM_ENDED
 from runcast.run import Run, State
 
 _WINDOW = 500  # jobs; a step is expected within this many of its job's row

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from datetime import tzinfo
 from typing import NamedTuple, TypeVar
 
-from runcast.readers.figures import MIB, amount, positive
+from runcast.readers.figures import MIB, amount, positive, slurm_state
 from runcast.readers.moments import parse_moment
-from runcast.readers.states import slurm_state
 from runcast.units import parse_size, parse_slurm_time
 
 T = TypeVar("T")

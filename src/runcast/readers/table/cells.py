@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+from runcast.readers.figures import table_state
 from runcast.readers.moments import parse_moment
-from runcast.readers.states import table_state
 from runcast.readers.table.csv_cells import is_guarded, text_of
 from runcast.readers.table.headers import COUNTS, DURATIONS, MOMENTS, SIZES, TableColumn, key, split_unit
 from runcast.readers.table.spelling import Spelling

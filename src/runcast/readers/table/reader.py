@@ -3,16 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from runcast.errors import InputError
 from runcast.readers import dag
+from runcast.readers.figures import NOT_ENDED
 from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
 from runcast.readers.source import Source
-from runcast.readers.states import NOT_ENDED
 from runcast.readers.table import cells, headers
 from runcast.readers.table.csv_cells import as_typed, text_of
 from runcast.readers.table.grid import CellGrid, read_grid
@@ -28,8 +28,7 @@ _KNOWN_BEFOREHAND = frozenset(field.name for field in fields(Job))
 _SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Questions:
+class Questions(NamedTuple):
     """A table's own header and cells, and the job that each row asks about. A job that names no task has ``""``."""
 
     header: list[str]

@@ -26,14 +26,11 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: 
     limits = limits_of(request, partition)
 
     def adjust(resource: Resource, bounds: Bounds) -> Bounds:
-        limit, may_cut = limits[resource], settings.lower_memory or not RESOURCES[resource].is_peak
-        return bounds._replace(
-            is_default=limit.is_default, is_fixed=bool(limit.fixed), may_cut=may_cut, most=limit.most
-        )
+        its, may_cut = limits[resource], settings.lower_memory or not RESOURCES[resource].is_peak
+        return bounds._replace(is_default=its.is_default, is_fixed=bool(its.fixed), may_cut=may_cut, most=its.most)
 
-    here = settings._replace(
-        risk=member_risk(settings.risk, request.members), sampling_s=sampling_s(request, site.sampling_s)
-    )
+    risk = member_risk(settings.risk, request.members)
+    here = settings._replace(risk=risk, sampling_s=sampling_s(request, site.sampling_s))
     (prediction,) = answer(Models(folder), [draft.job(partition, site.cluster)], here, thrifty=thrifty, adjust=adjust)
     terms = f"at {100 * settings.risk:g}% risk"
     if thrifty:
@@ -54,9 +51,8 @@ def _change(limit: JobLimit, prediction: Prediction, terms: str) -> Change:
         return Change(resource, limit.asked, limit.fixed or ask.why)
     evidence = prediction.evidence[resource]
     name = stem(prediction.task) if evidence.basis == "stem" else prediction.task
-    reason = (
-        f"expected {RESOURCES[resource].show(ask.expected)}, from {counted(evidence.runs, 'run')} of {name}, {terms}"
-    )
+    expected = RESOURCES[resource].show(ask.expected)
+    reason = f"expected {expected}, from {counted(evidence.runs, 'run')} of {name}, {terms}"
     if not ask.backed:
         reason += " (widened, as the runs are few)"
     return Change(resource, limit.asked, reason, f"--{limit.option}={limit.text(ask.amount)}")

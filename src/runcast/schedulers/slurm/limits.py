@@ -59,9 +59,8 @@ def _memory(request: Request, partition: Partition) -> JobLimit:
     # Beyond MaxMemPerCPU, Slurm would add CPUs to the job.
     by_cpus = (partition.most_per_cpu or 0) * (request.shares("mem-per-cpu") or 0)
     most, step = min(partition.most_per_node or math.inf, by_cpus or math.inf), MIB * (shares or 1)
-    return JobLimit(
-        "memory", form, asked, not forms, most // step * step if most < math.inf else most, shares or 1, fixed
-    )
+    most = most // step * step if most < math.inf else most
+    return JobLimit("memory", form, asked, not forms, most, shares or 1, fixed)
 
 
 def sampling_s(request: Request, the_sites: float | None) -> float:

@@ -1,7 +1,6 @@
 """sbatch's arguments, read as its getopt reads them."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 # From the manuals of Slurm 22.05 to 25.05. Other options, such as a plugin's, are passed over.
@@ -51,8 +50,7 @@ class Option(NamedTuple):
         return f"--{self.name}" if self.value is None else f"--{self.name}={self.value}"
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """The options, then the script and its arguments."""
 
     options: tuple[Option, ...]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from runcast.engines import SLURM
 from runcast.errors import InputError
@@ -16,8 +16,7 @@ from runcast.settings import Settings
 _KILLED_OUTRIGHT = ("0:9", "9:0")
 
 
-@dataclass(frozen=True)
-class Raise:
+class Raise(NamedTuple):
     """Members that ran out of one resource. `changes` are sbatch's options for their rerun."""
 
     resource: Resource

@@ -3,8 +3,8 @@
 import os
 import re
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from runcast.errors import InputError
 from runcast.schedulers.slurm import options
@@ -15,8 +15,7 @@ _FOREIGN = re.compile(r"^#(?:PBS|BSUB)\b", re.MULTILINE)
 _LARGEST_BYTES = 4 * 1024**2  # Slurm's default max_script_size
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(NamedTuple):
     """`path` is None for one that came on stdin or from --wrap."""
 
     text: str

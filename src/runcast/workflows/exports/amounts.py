@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -79,12 +79,11 @@ def amounts_of(
     bounds = Bounds(np.array([np.nan]), ENGINES.index(engine))
     needs = {r: each for r in RESOURCES if (each := [need for run in runs if (need := run.needed(r)) is not None])}
     formulas = {resource: size_formula(runs, resource, settings.risk) if by_size else None for resource in needs}
-    constants = (
-        {} if all(formulas.values()) else most_demanding(models, task, recent(runs), settings, lambda *_: bounds)
-    )
+    jobs = [] if all(formulas.values()) else recent(runs)
+    constants = most_demanding(models, task, jobs, settings, lambda *_: bounds) if jobs else {}
     amounts = {}
     for resource, formula in formulas.items():
-        facts = replace(unknown(1), track=track_of(runs, resource), checked=formula.limit.runs if formula else 0)
+        facts = unknown(1)._replace(track=track_of(runs, resource), checked=formula.limit.runs if formula else 0)
         room = allowance(facts, bounds, LimitPolicy(resource, settings))
         over = sum(need > settings.ceiling(resource) for need in needs[resource])
         if formula:

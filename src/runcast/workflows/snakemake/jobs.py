@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from runcast import units
 from runcast.run import Job, Value
@@ -14,8 +13,7 @@ ASKED_ABOUT: set[str] = set()
 _REMARK = re.compile(r" \((?:pipe|service|nodelocal|cached|(?:before )?update|access: [^()]*|[^()]*storage[^()]*)\)$")
 
 
-@dataclass(frozen=True)
-class Announced:
+class Announced(NamedTuple):
     """Paths are as the workflow gives them, so most are relative to `folder`."""
 
     number: int

@@ -6,18 +6,17 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from runcast.measurement.inputs import stamp
+from runcast.measurement.inputs import Files, stamp
 from runcast.measurement.machine import machine_name
 from runcast.measurement.wrapped import wrapped_in_script
-from runcast.run import WORKFLOW_RUN, Job, Run, State, current_user
+from runcast.run import WORKFLOW_RUN, Run, State, current_user
 from runcast.schedulers.slurm import accounting
 from runcast.store import identity, spool
 from runcast.store.spool import FileStamp, Measured, Submission
-from runcast.workflows.files import Files
 from runcast.workflows.snakemake.jobs import ASKED_ABOUT, Announced, announced, job_of_rule, predecessor
 from runcast.workflows.snakemake.watching import Watched, Watcher
 
@@ -84,10 +83,10 @@ class Recorder:
         known |= predecessor(self.writers[path] for path in job.inputs if path in self.writers)
         self.writers |= dict.fromkeys(job.outputs, job.rule)
         planned = job_of_rule(job.rule, job.wildcards, job.threads, known)
-        run = Run(**{f.name: getattr(planned, f.name) for f in fields(Job)}, observed={WORKFLOW_RUN: self.execution})
+        run = planned.ran(user=current_user(), observed={WORKFLOW_RUN: self.execution})
         wrapped = wrapped_in_script(job.script) is not None
         inputs = () if wrapped else _stamps(job.folder, job.inputs)
-        self.running[job.number] = _Attempt(job, replace(run, user=current_user()), moment, inputs, wrapped)
+        self.running[job.number] = _Attempt(job, run, moment, inputs, wrapped)
         if job.local and not wrapped:
             self.watcher.jobs[job.number] = Watched()
 

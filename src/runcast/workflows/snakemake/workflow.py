@@ -1,16 +1,28 @@
-"""The jobs of a dry run as a workflow, with the features that they will be recorded with."""
+"""A Snakefile as a workflow, from the jobs that a dry run plans."""
 
+import importlib.util
+import json
 import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+from runcast.errors import InputError, RuncastError, listed
+from runcast.measurement.inputs import Files
 from runcast.measurement.wrapped import wrapped_in_script
 from runcast.prediction.questions import job_of
 from runcast.run import Task, Value
-from runcast.workflows.files import Files
 from runcast.workflows.graph import Step, Workflow
-from runcast.workflows.names import listed
-from runcast.workflows.snakemake.jobs import Announced, job_of_rule, predecessor
+from runcast.workflows.snakemake.jobs import Announced, announced, job_of_rule, predecessor
+
+PLAN_FILE = "RUNCAST_SNAKEMAKE_PLAN"
+"""The variable that tells the plugin where to write."""
+_UNLIMITED_CORES = 1024
+_LINES_OF_ERROR = 12
 
 
 def workflow_of_plan(name: str, jobs: Sequence[Announced]) -> Workflow:
@@ -58,3 +70,43 @@ def _origin(inputs: Sequence[str], writers: Mapping[str, Step], sizes: Mapping[s
         return {"dataset": os.path.basename(max(inputs, key=lambda path: sizes.get(path, 0)))} if inputs else {}
     datasets = sorted({str(job.features["dataset"]) for job in parents if "dataset" in job.features})
     return predecessor(job.task for job in parents) | ({"dataset": "+".join(datasets)} if datasets else {})
+
+
+class Planner:
+    """The plugin's part."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.folder = path, os.getcwd()
+        self.jobs: list[Announced] = []
+
+    def take(self, record: Any) -> None:
+        match getattr(record, "event", None):
+            case "workflow_started":
+                self.folder = os.getcwd()
+            case "job_info":
+                self.jobs.append(announced(record, self.folder))
+
+    def close(self) -> None:
+        self.path.write_text(json.dumps([job._asdict() for job in self.jobs]))
+
+
+def planned_jobs(snakefile: Path, cores: int | None, arguments: Sequence[str]) -> list[Announced]:
+    """Parents first. Snakemake works in the Snakefile's folder, or above it if that is `workflow`."""
+    if importlib.util.find_spec("snakemake") is None:
+        raise RuncastError(f"reading {snakefile} takes Snakemake. Install it beside runcast: pip install snakemake")
+    folder = snakefile.absolute().parent
+    folder = folder.parent if folder.name == "workflow" else folder
+    # Options of ours that take lists can't swallow the user's targets, since a flag comes last.
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(snakefile), "--directory", str(folder)]
+    command += ["--cores", str(cores or _UNLIMITED_CORES), "--logger", "runcast", "--dry-run", *arguments]
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = Path(scratch, "plan.json")
+        environment = {**os.environ, PLAN_FILE: str(plan)}
+        done = subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        if done.returncode or not plan.exists():
+            said = done.stdout.decode(errors="replace").rpartition("Building DAG of jobs...")[2].strip()
+            shown = "\n".join(f"  {line}" for line in said.splitlines()[-_LINES_OF_ERROR:])
+            raise InputError(f"{snakefile}: Snakemake's dry run failed. Mend what it reports:\n{shown}")
+        return [Announced(**job) for job in json.loads(plan.read_text())]

@@ -9,13 +9,11 @@ from runcast.models.auto.fitting.columns import fit_collinear, fit_tree_inputs, 
 from runcast.models.auto.fitting.ensembles import fit_boosted, fit_forest, fit_median_forest
 from runcast.models.auto.fitting.extrapolation import fit_extrapolation
 from runcast.models.auto.fitting.gaussian_process import fit_gaussian_process
-from runcast.models.auto.fitting.law import choose_form, fit_law
-from runcast.models.auto.fitting.line import fit_least_squares, fit_line
+from runcast.models.auto.fitting.law import choose_form, fit_law, fit_least_squares, fit_line
 from runcast.models.auto.law import Form
 from runcast.models.auto.members import Members
 from runcast.models.auto.model import Auto, blended
-from runcast.models.learner import Regressor, Sample
-from runcast.models.validation import folds, held_out
+from runcast.models.learner import Regressor, Sample, folds, held_out
 
 # Chosen on public executions of three workflows, where a straight line was hard to beat.
 _GROUPS_FOR_HALF = 12

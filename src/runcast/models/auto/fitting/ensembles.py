@@ -1,7 +1,6 @@
 """Forests and boosting, fitted by their libraries and kept as flat arrays."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,4 +79,4 @@ def seated(estimators: Sequence[Any], cells: Floats, order: Ints, seats: int, se
     value = np.zeros(len(trees.value), np.float32)
     value[nodes] = np.arange(len(nodes))
     chosen = members[(counts.cumsum() - counts)[:, None] + places.astype(int)]
-    return Neighbours(replace(trees, value=value), chosen.astype(np.int32))
+    return Neighbours(trees._replace(value=value), chosen.astype(np.int32))

@@ -6,11 +6,10 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.models.auto.columns import Axes
-from runcast.models.auto.extrapolation import Extrapolation, rival_steps
 from runcast.models.auto.fitting.columns import distinct, run_weights
-from runcast.models.auto.fitting.law import fit_law
-from runcast.models.auto.fitting.line import fit_line
+from runcast.models.auto.fitting.law import fit_law, fit_line
 from runcast.models.auto.law import Form, Law
+from runcast.models.auto.model import Extrapolation, rival_steps
 from runcast.models.learner import Sample
 
 Inside = Callable[[Floats], Floats]

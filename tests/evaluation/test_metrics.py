@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from runcast.metrics import mean_shortfall, relative_absolute_error
+from runcast.evaluation.compare.statistics import relative_absolute_error
+from runcast.models.published.recipe import mean_shortfall
 
 ACTUAL = np.array([10.0, 20.0, 30.0, 60.0])
 

@@ -1,11 +1,13 @@
-"""Choosing a model for full-scale runs from those that cheap runs can train."""
+"""The two published ways to find a task's best model: `compare` and `select`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from runcast import settings
 from runcast.api.training import train
 from runcast.errors import InputError
+from runcast.evaluation.compare.result import Comparison as Comparison, Experiment as Experiment
 from runcast.evaluation.select.commons import Commons
 from runcast.evaluation.select.pipeline import Settled, select_model
 from runcast.evaluation.select.result import (
@@ -15,6 +17,7 @@ from runcast.evaluation.select.result import (
     Selection as Selection,
     SelectionPolicy,
 )
+from runcast.models import catalog
 from runcast.models.catalog import check_seed
 from runcast.prediction.lookup import find_task, runs_of
 from runcast.progress import Progress, silent
@@ -51,9 +54,7 @@ def select(
     stored = published.load_or_withdraw(opened.folder, ("commons", *found), Commons)
     selection, built = select_model(task, runs, machines, how, stored, progress)
     if not (opened.can_write and (built is stored or published.publish(opened.folder, ("commons", *found), built))):
-        selection = replace(
-            selection, notes=(*selection.notes, "The store is read-only or full, so the commons isn't kept.")
-        )
+        selection = replace(selection, notes=(*selection.notes, "The store can't be written, so the commons is lost."))
     if use:
         train(task, model=selection.winner, seed=seed, user=user, store=store)
     return replace(selection, in_use=use)
@@ -77,3 +78,34 @@ def _policy(weight: float | None, max_mape_rise: float | None, configured: setti
     if weight is not None:
         return SelectionPolicy(weight)
     return SelectionPolicy(configured.policy_weight, max_mape_rise or configured.policy_max_mape_rise)
+
+
+def compare(
+    task: str,
+    *,
+    models: Sequence[str] = catalog.COMPARED,
+    repeats: int = 30,
+    machine: str | None = None,
+    seed: int = 0,
+    user: str | None = None,
+    progress: Progress = silent,
+    store: StorePath = None,
+) -> Comparison:
+    """Run the experiment of Monge et al. on a task's completed runs: `repeats` random 70/30 splits for each model.
+
+    It is done on the runs of one `machine` (by default the commonest), and on all if there are several.
+    Nothing in the store changes.
+    """
+    from runcast.evaluation.compare.experiment import compare_models
+
+    models = [models] if isinstance(models, str) else list(dict.fromkeys(models))
+    if not models:
+        raise InputError(f"there are no models to compare. Name some of {', '.join(catalog.NAMES)}.")
+    if repeats < 1:
+        raise InputError(f"{repeats} repeats won't do. Give at least 1; the paper has 30.")
+    catalog.check_seed(seed)
+    with open_store(store) as opened:
+        runs, machines = runs_of(opened, find_task(opened, task, user)), opened.machines()
+    for model in models:
+        catalog.learner(model)
+    return compare_models(task, runs, machines, models, repeats=repeats, machine=machine, seed=seed, progress=progress)
