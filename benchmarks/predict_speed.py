@@ -35,7 +35,7 @@ def measure(count: int) -> None:
             store.add(runs(count))
         predict = (*RUNCAST, "--store", folder, "predict", "align", "reads=48e6", "threads=8")
         ours, theirs = in_turns(lambda: process(*predict), lambda: process(*IMPORT_NUMPY), repeats=15)
-    show(f"predict with {count:,} runs / import numpy", ours, theirs, "at most 3")
+    show(f"predict with {count:,} runs / import numpy", ours, theirs, "at most 2")
 
 
 if __name__ == "__main__":

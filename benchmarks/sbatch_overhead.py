@@ -59,7 +59,7 @@ def main(count: int, folder: Path) -> None:
         ours, plain, numpy = in_turns(*rivals, repeats=15)
     finally:
         queue.cancel([job.id for job in queue.queued(name=task)])
-    show(f"runcast sbatch less sbatch, {count:,} runs / import numpy", ours - plain, numpy, "at most 4")
+    show(f"runcast sbatch less sbatch, {count:,} runs / import numpy", ours - plain, numpy, "at most 2.5")
 
 
 if __name__ == "__main__":

@@ -15,10 +15,11 @@ PREDICT = ("predict", "compress", "input_bytes=8MB", "codec=xz", "level=6", "--f
 # In a user namespace of its own a process has no privileges over files, even if root started it.
 CONFINED = ("unshare", "--user", "--net")
 
-pytestmark = pytest.mark.skipif(
+_ON_REQUEST = pytest.mark.skipif(
     not os.environ.get("RUNCAST_TEST_EVERYTHING"),
     reason="slow, and needs the package index: set RUNCAST_TEST_EVERYTHING=1",
 )
+pytestmark = [pytest.mark.slow, _ON_REQUEST]
 
 
 def run(*command, status=0, **options):

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.score.figures import Result
-from benchmarks.score.product import Product, ProductError, Row, predicted_for
+from benchmarks.score.product import Product, ProductError, Row, asked_for
 
 ID, SUBMIT, WAIT, RUNTIME, CPUS, CPU_TIME, MEMORY, REQUEST, STATUS = 0, 1, 2, 3, 4, 5, 6, 8, 10
 _MOST_JOBS_TO_CHECK = 80_000  # the check for look-ahead replays a log three more times
@@ -56,7 +56,7 @@ def _with_another_future(job: Job, moment: float) -> Job:
 
 def _check_same(jobs: list[Job], rows: dict[str, Row], other_rows: dict[str, Row]) -> None:
     for job in jobs:
-        pairs = zip(predicted_for(job[ID], rows), predicted_for(job[ID], other_rows), strict=True)
+        pairs = zip(asked_for(job[ID], rows), asked_for(job[ID], other_rows), strict=True)
         if not all(math.isclose(one, other, rel_tol=1e-6) for one, other in pairs):
             raise ProductError(f"the answer for job {job[ID]} depends on what happened after it was submitted")
 
@@ -66,7 +66,7 @@ def _judged(jobs: list[Job], rows: dict[str, Row]) -> Result:
     for job in jobs:
         request, cpus = float(job[REQUEST]), float(job[CPUS])
         actual = min(float(job[RUNTIME]), request)
-        expected, limit = (min(max(value, 1), request) for value in predicted_for(job[ID], rows))
+        expected, limit = (min(max(value, 1), request) for value in asked_for(job[ID], rows))
         closeness.append(min(expected, actual) / max(expected, actual))
         killed += actual > limit
         reserved += cpus * (limit + request * (actual > limit))

@@ -93,3 +93,9 @@ def predicted_for(run_id: str, rows: dict[str, Row]) -> tuple[float, float]:
     if run_id not in rows:
         raise ProductError(f"no row with id {run_id}")
     return predicted(rows[run_id])
+
+
+def asked_for(run_id: str, rows: dict[str, Row]) -> tuple[float, float]:
+    """A scheduler's job is judged on what would really be submitted."""
+    expected, limit = predicted_for(run_id, rows)
+    return expected, float(rows[run_id].get("ask_s") or limit)

@@ -11,7 +11,10 @@ from runcast.measurement.wrapped import Wrapped, wrapped_in_script
             "cd x;runcast --store s run --task='my task' \\\n n=2k --input a --input=b -- f",
             Wrapped("my task", {"n": 2000}, ("a", "b")),
         ),
-        ("python -m runcast run --scale down seed=$RANDOM -- f --task g", Wrapped("f", {"scale": "down"})),
+        (
+            "python -m runcast run --scale down seed=$RANDOM -- f --task g",
+            Wrapped("f", {"scale": "down"}, late={"seed": "$RANDOM"}),
+        ),
         ("runcast predict t; grep -- run x", None),
         ("echo 'runcast run -- x'", None),
     ],
