@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from runcast.resources import RESOURCES, Resource
+from runcast.resources import KILLS, RESOURCES, Resource
 
 Value = float | str
 State = Literal["completed", "timeout", "out_of_memory", "failed", "cancelled"]
@@ -19,6 +19,9 @@ SCHEDULERS = frozenset({"sacct", "pbs", "htcondor", "swf"})
 
 WORKFLOW_RUN = "workflow_run"
 """The observed value that names the execution of a workflow that a run was part of. Such runs err together."""
+
+VERSION = "script_version"
+"""The feature that holds a digest of each part of a job's script, as `PART=DIGEST ...`. No model learns from it."""
 
 CAMPAIGN_JOBS = "runcast-"
 """How the names of a campaign's Slurm jobs start."""
@@ -105,6 +108,12 @@ class Run(Job):
     def ran_out_of(self, resource: Resource) -> bool:
         return self.state == RESOURCES[resource].killed
 
+    def at_least(self, resource: Resource) -> float | None:
+        """As `needed`, or what it had used by the time that it ran out of the other resource."""
+        if self.state in KILLS and not self.ran_out_of(resource):
+            return self.used(resource) or None
+        return self.needed(resource)
+
     def needed(self, resource: Resource) -> float | None:
         """What success took or, after a kill for this resource, a lower bound on it; None if it can't tell."""
         if not self.ran_out_of(resource):
@@ -112,6 +121,12 @@ class Run(Job):
         if RESOURCES[resource].is_peak:  # the last sample before a kill is often far below the limit
             return max(self.used(resource) or 0, self.limit(resource) or 0) or None
         return self.used(resource) or self.limit(resource)
+
+
+def array_of(job_id: str | None) -> str | None:
+    """`12` for an array's member `12_3`."""
+    array, _, index = (job_id or "").partition("_")
+    return array if array.isdecimal() and index.isdecimal() else None
 
 
 def is_account(source: str | None, requested_s: float | None) -> bool:

@@ -15,7 +15,7 @@ from runcast.prediction import checks, questions
 from runcast.prediction.answers import Prediction as Prediction, answer
 from runcast.prediction.estimates import Evidence as Evidence
 from runcast.prediction.fresh_models import FreshModels
-from runcast.prediction.lookup import at_site, find_task, last_run, no_runs
+from runcast.prediction.lookup import at_site, find_task, last_runs, no_runs
 from runcast.prediction.warnings import Caution
 from runcast.resources import COLUMNS
 from runcast.run import Job, Task, Value
@@ -62,7 +62,7 @@ def question(
     values = {name: value for name in given if (value := _value(name, given[name])) is not None}
     found = find_task(store, task, user, or_stem=True)
     job, unused = checks.checked_job(store, questions.job_of(found, values))
-    return *questions.completed(job, last_run(store, found)), unused
+    return *questions.completed(job, last_runs(store, found)), unused
 
 
 def _value(name: str, given: Any) -> Value | None:
@@ -105,7 +105,7 @@ def answer_table(
     place, asked = _read(table, task)
     with open_store(store) as opened:
         jobs = checks.checked_table(opened, _jobs(opened, asked, place, user), asked.header, Path(place))
-        last = cache(partial(last_run, opened))
+        last = cache(partial(last_runs, opened))
         pairs = [questions.completed(job, last(Task(job.task, job.user or ""))) for job in jobs]
         predictions = answer(FreshModels(opened), [job for job, _ in pairs], at_site(chosen, opened))
     return asked, [replace(each, assumed=assumed) for each, (_, assumed) in zip(predictions, pairs, strict=True)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.arrays import Bools, Floats
-from runcast.run import Job, Value
+from runcast.run import VERSION, Job, Value
 
 Machines = Mapping[str, Mapping[str, Value]]
 
@@ -37,7 +37,9 @@ def known_of(job: Job, machines: Machines) -> dict[str, Value]:
     if job.scheduled or job.source in (None, "table"):
         fields |= {"requested_s": job.request("time"), "requested_memory_bytes": job.request("memory")}
     stated = {name: value for name, value in fields.items() if value is not None}
-    return {**machines.get(job.machine or "", {}), **job.features, **stated}
+    known = {**machines.get(job.machine or "", {}), **job.features, **stated}
+    known.pop(VERSION, None)
+    return known
 
 
 class Column(NamedTuple):
@@ -46,6 +48,8 @@ class Column(NamedTuple):
     name: str
     levels: tuple[str, ...] | None = None
     runs: int = 0  # that had a value
+    counts: tuple[int, ...] = ()  # of each level; for a number, of the `commonest` value
+    commonest: float = 0.0
 
 
 class Encoding(NamedTuple):
@@ -82,9 +86,10 @@ def fit_encoding(rows: Sequence[Mapping[str, Value]]) -> Encoding:
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row[name] for row in rows if name in row]
         if sum(not isinstance(value, str) for value in values) >= _MOSTLY * len(values):
-            columns.append(Column(name, None, len(values)))
+            ((commonest, count),) = Counter(value for value in values if not isinstance(value, str)).most_common(1)
+            columns.append(Column(name, None, len(values), (count,), commonest))
         else:
-            levels = tuple(level for level, _ in Counter(map(level_of, values)).most_common())
+            levels, counts = zip(*Counter(map(level_of, values)).most_common(), strict=True)
             is_label = len(levels) > max(_LABEL * len(values), 5) and name not in FIELDS_AS_FEATURES
-            columns.append(Column(name, () if is_label else levels, len(values)))
+            columns.append(Column(name, (), len(values)) if is_label else Column(name, levels, len(values), counts))
     return Encoding(tuple(columns))

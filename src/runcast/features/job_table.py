@@ -11,14 +11,14 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
 from runcast.engines import ENGINES, engine_of
-from runcast.resources import RESOURCES, Resource, ResourceRow
-from runcast.run import Job, is_account, stem
+from runcast.resources import KILLS, RESOURCES, Resource, ResourceRow
+from runcast.run import VERSION, Job, array_of, is_account, stem
 
 Columns = Mapping[str, Sequence[Any]]
 
 TABLE_FIELDS = (
-    "task", "job_name", "user", "machine", "source", "state", "features", "cpus", "nodes", "submitted", "started",
-    "ended", "runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes",
+    "id", "task", "job_name", "user", "machine", "source", "state", "features", "cpus", "gpus", "nodes", "submitted",
+    "started", "ended", "runtime_s", "peak_memory_bytes", "requested_s", "requested_memory_bytes",
     "user_requested_s", "user_requested_memory_bytes",
 )  # fmt: skip
 
@@ -42,18 +42,23 @@ class JobTable:
     stem_name: Ints
     machine: Ints
     features: Ints  # of their JSON, as stored; 0 for none
+    described: Bools  # it has a feature beside its script's version
+    array: Ints  # the one that it is a member of; 0 for none
     engine: Ints  # its place in `ENGINES`
     scheduled: Bools  # a person submitted it to a scheduler
     accounted: Bools  # a scheduler measured it
     cpus: Floats
+    gpus: Floats
     nodes: Floats
     width: Floats  # how many times over a limit is reserved: on each CPU, or on each node
     request: Floats  # the user's own, never a limit that we set
+    limit: Floats  # that it ran under
     submitted: Floats
     ended: Floats
     used: Floats
     need: Floats  # what it used, or more if it was killed for this resource
     killed: Bools
+    cut_short: Bools  # it ran out of the other resource, so that what it used is a lower bound
     completed: Bools
 
     def __len__(self) -> int:
@@ -82,7 +87,7 @@ class JobTable:
 
 def tables_of(columns: Columns) -> dict[Resource, JobTable]:
     """A table for each resource, from the columns named in `TABLE_FIELDS`."""
-    number = {name: np.array(columns[name], float) for name in TABLE_FIELDS[7:]}
+    number = {name: np.array(columns[name], float) for name in TABLE_FIELDS[8:]}
     runtime, sources, state = number["runtime_s"], columns["source"], _mapped(columns["state"], _STATES.get)
     submitted, ended = _moments(number["submitted"], number["started"], number["ended"], np.nan_to_num(runtime))
     names = [job_name or task for job_name, task in zip(columns["job_name"], columns["task"], strict=True)]
@@ -94,10 +99,13 @@ def tables_of(columns: Columns) -> dict[Resource, JobTable]:
         "stem_name": _mapped(names, lambda name: hashed(stem(name))),
         "machine": _mapped(columns["machine"], hashed),
         "features": _mapped(columns["features"], hashed),
+        "described": _mapped(columns["features"], _is_described) > 0,
+        "array": _mapped(list(map(array_of, columns["id"])), hashed),
         "engine": _mapped(sources, lambda source: ENGINES.index(engine_of(source))).astype(np.int8),
         "scheduled": scheduled,
         "accounted": scheduled | (_mapped(sources, lambda source: "+" in (source or "")) > 0),
         "cpus": number["cpus"],
+        "gpus": number["gpus"],
         "nodes": number["nodes"],
         "submitted": submitted,
         "ended": ended,
@@ -110,7 +118,9 @@ def tables_of(columns: Columns) -> dict[Resource, JobTable]:
         bound = np.fmax(used, limit) if row.is_peak else _first(used, limit)
         need = np.maximum(np.where(killed, KILLED_NEEDS * bound, used), _LEAST)
         request, width = _first(number[f"user_requested_{row.unit}"], limit), _first(number[row.reserved_on], 1.0)
-        return JobTable(**shared, width=width, request=request, used=used, need=need, killed=killed)
+        cut_short = ~killed & (used > 0) & np.any([state == _STATES[kill] for kill in KILLS], axis=0)
+        amounts = {"width": width, "request": request, "limit": limit, "used": used, "need": need}
+        return JobTable(**shared | amounts, killed=killed, cut_short=cut_short)
 
     return {resource: table(row) for resource, row in RESOURCES.items()}
 
@@ -147,6 +157,10 @@ def look_up(keys: Ints, wanted: Ints) -> tuple[Ints, Bools]:
 def among(keys: Ints, wanted: Ints) -> Bools:
     """`np.isin` for sorted keys, which is slow to import."""
     return look_up(keys, wanted)[1] if len(keys) else np.zeros(len(wanted), bool)
+
+
+def _is_described(features: str | None) -> bool:
+    return bool(features) and (f'"{VERSION}"' not in (features or "") or len(json.loads(features or "")) > 1)
 
 
 def _mapped(values: Sequence[Any], function: Callable[[Any], int | None]) -> Ints:

@@ -13,14 +13,23 @@ if TYPE_CHECKING:
 
 
 class Track(NamedTuple):
-    """Of the runs that speak for each job: those that completed, or were killed for this resource."""
+    """Counts of the runs that speak for each job: those that completed, or were killed for this resource."""
 
     runs: Ints
+    pieces: Ints  # of evidence: an array's members that nothing tells apart are one
     kills: Ints
     unaccounted: Ints  # no scheduler measured them, so they lack what an engine needs around a job
+    filled: Ints  # they completed, with next to nothing of their limit to spare
 
-    def take(self, rows: Ints) -> "Track":
-        return Track(*(column[rows] for column in self))
+
+class Lately(NamedTuple):
+    """What the latest of those runs needed, as amounts for each job. 0 where there is none."""
+
+    killed_at: Floats  # the limit of the latest kill, until like jobs have completed again
+    since_upset: Floats  # the most that a run has needed since a recent kill, or since an edit that mattered
+    last: Floats
+    before_last: Floats
+    filled_at: Floats  # the limit of the last run that filled it
 
 
 class Estimates(NamedTuple):
@@ -28,15 +37,19 @@ class Estimates(NamedTuple):
 
     distribution: Distribution
     track: Track
+    lately: Lately
     borrowed: Bools | bool = False  # they are its user's other jobs, which say little of this one
     checked: Ints | int = 0  # the held-out runs behind its limit, if they are its own task's
     unfamiliar: Bools | bool = False  # it lies outside the range seen, or has a new category or machine
-    missing: Sequence[str] = ("",)  # a feature that matters, and that the job lacks
-    new_value: Sequence[str] = ("",)  # a feature's category that no run had, as NAME=VALUE
+    missing: Sequence[str] = ("",)  # a feature that the job lacks, and that mattered or was always there
+    new_value: Sequence[str] = ("",)  # a value whose effect the runs don't show, as NAME=VALUE
     recorded: Floats | float = np.inf  # the fewest runs that recorded one of the job's features...
     rarest: Sequence[str] = ("",)  # ...and that feature
+    changed: Sequence[str] = ("",)  # the parts of its script that no runs speak for yet
+    edited: Bools | bool = False  # a part has changed whose changes have never mattered
     record: "Record | None" = None  # the pooled model's, by which thrifty limits price a kill
 
 
 def unknown(count: int) -> Estimates:
-    return Estimates(Distribution(np.full((count, len(SCORES)), np.nan)), Track(*np.zeros((3, 1), int)))
+    track, lately = Track(*np.zeros((len(Track._fields), 1), int)), Lately(*np.zeros((len(Lately._fields), 1)))
+    return Estimates(Distribution(np.full((count, len(SCORES)), np.nan)), track, lately)

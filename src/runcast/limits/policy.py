@@ -9,14 +9,18 @@ import numpy as np
 from runcast.arrays import Bools, Floats, Ints
 from runcast.engines import ENGINES
 from runcast.limits.distribution import runs_to_back
-from runcast.limits.estimates import Estimates
-from runcast.resources import Resource
+from runcast.limits.estimates import Estimates, Lately
+from runcast.resources import RESOURCES, Resource
 from runcast.settings import Settings
 
 ENOUGH_TO_CUT = 10
 """The runs of a task from which its request is lowered: a dozen steady ones, even if one or two failed."""
 
 _NEAR_ITS_LIMIT = 0.9  # programs that watch the clock stop with a few percent to spare
+_AFTER_A_KILL = 2.0  # times the limit that killed
+_OVER_THE_LATEST = 1.25  # room above the most that a few runs needed
+_SURPRISE = 1.5  # times the limit: one such run counts, where it takes two that merely passed it
+_AFTER_AN_EDIT = 2.0  # one that is probably harmless
 _LEAST_SAMPLES = 3
 _HAIR = 1e-9
 
@@ -24,12 +28,11 @@ _HAIR = 1e-9
 class _Precautions(NamedTuple):
     headroom: float
     caution: float  # over the runs, a further share while they are too few to back the risk
-    checkpoints: bool  # a job may use all that it gets on purpose
 
 
 _PRECAUTIONS: Mapping[Resource, _Precautions] = {
-    "time": _Precautions(1.0, 3.0, True),  # a few steady runs haven't met a busy file system yet
-    "memory": _Precautions(1.25, 0.0, False),  # room for a peak between two samples
+    "time": _Precautions(1.0, 3.0),  # a few steady runs haven't met a busy file system yet
+    "memory": _Precautions(1.25, 0.0),  # room for a peak between two samples
 }
 
 
@@ -40,8 +43,11 @@ class Reason(IntEnum):
     RAISED = auto()
     SET = auto()  # there is no request
     FIXED = auto()
+    KILLED = auto()
     FEW_RUNS = auto()
     RUNS_TO_ITS_LIMIT = auto()
+    PEAKS_FOLLOW_THE_LIMIT = auto()
+    CHANGED = auto()
     MISSING_FEATURE = auto()
     UNRECORDED_FEATURE = auto()
     NEW_VALUE = auto()
@@ -59,6 +65,7 @@ class Bounds(NamedTuple):
     is_default: bool = False  # nobody chose the request for this job, so it may be raised too
     is_fixed: bool = False
     may_cut: bool = True
+    killed_at: float = 0.0  # the limit that has just killed a like job, which the model has yet to hear of
     most: float = np.inf  # that the site allows
     samples: Floats | float = np.inf  # how often the scheduler looks at the amount, in the job's expected time
 
@@ -79,7 +86,9 @@ class Allowance(NamedTuple):
     ceiling: Floats  # in whole steps
 
     def applied(self, limit: Floats) -> Floats:
-        amount = np.maximum(limit * self.factor + self.extra, self.floor)
+        return self.whole(np.maximum(limit * self.factor + self.extra, self.floor))
+
+    def whole(self, amount: Floats) -> Floats:
         whole: Floats = np.ceil(amount / self.step - _HAIR) * self.step
         return whole
 
@@ -98,43 +107,64 @@ class Decisions(NamedTuple):
 
 def allowance(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Allowance:
     resource, settings, track = policy.resource, policy.settings, estimates.track
-    headroom, caution, _ = _PRECAUTIONS[resource]
+    headroom, caution = _PRECAUTIONS[resource]
     rows = [(d.step, d.floor, d.overhead, d.notice) for engine in ENGINES for d in [engine.directives[resource]]]
     step, floor, overhead, notice = np.array(rows, float)[np.atleast_1d(bounds.engine)].T
-    margin = np.where(_is_backed(estimates, policy), 0, caution / np.maximum(track.runs, ENOUGH_TO_CUT))
+    margin = np.where(_is_backed(estimates, policy), 0, caution / np.maximum(track.pieces, ENOUGH_TO_CUT))
     ceiling = np.maximum(np.floor(min(bounds.most, settings.ceiling(resource)) / step), 1) * step
     floor = np.full_like(floor, settings.floor(resource)) if settings.floor(resource) else floor
     return Allowance(headroom + margin, notice + overhead * (track.unaccounted > 0), floor, step, ceiling)
 
 
+def covering(quantile: Floats, lately: Lately) -> Floats:
+    """A limit that a kill, or the latest runs, haven't refuted. The quantile of many runs hardly moves for a few."""
+    is_refuted = (np.minimum(lately.last, lately.before_last) > quantile) | (lately.last > _SURPRISE * quantile)
+    needed = np.maximum(lately.since_upset, is_refuted * np.maximum(lately.last, lately.before_last))
+    covered: Floats = np.maximum(quantile, np.maximum(_OVER_THE_LATEST * needed, _AFTER_A_KILL * lately.killed_at))
+    return covered
+
+
 def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisions:
     """The first rule that applies settles a job. Where in doubt, its request stays."""
     expected, request, track = estimates.distribution.median(), bounds.request, estimates.track
+    lately = estimates.lately._replace(killed_at=np.maximum(estimates.lately.killed_at, bounds.killed_at))
     quantile, least = _quantiles(estimates, bounds, policy)
     limit = quantile.clip(policy.settings.floor(policy.resource), policy.settings.ceiling(policy.resource))
     limit = np.where(policy.thrifty & (limit > request), request, limit)
-    room = allowance(estimates, bounds, policy)
-    wanted = room.applied(np.maximum(least, quantile / room.factor))  # what thrift adds to the least is room too
+    room, is_peak = allowance(estimates, bounds, policy), RESOURCES[policy.resource].is_peak
+    covered = covering(np.nan_to_num(quantile), lately)
+    unrefuted = np.maximum(least, quantile / room.factor)  # what thrift adds to the least is room too
+    needed = np.where(covered > np.nan_to_num(quantile), covered, unrefuted)
+    wanted = room.applied(needed * np.where(estimates.edited, _AFTER_AN_EDIT, 1))
+    runs, was_killed = np.where(estimates.borrowed, 0, track.runs), lately.killed_at > 0
+    # The page cache fills whatever a job is given. Only a kill shows that it needed that much.
+    is_cache = is_peak & (runs > 0) & (2 * track.filled >= runs) & ~was_killed & (lately.since_upset == 0)
+    wanted = np.where(is_cache, np.minimum(wanted, room.whole(lately.filled_at)), wanted)
     raised = np.minimum(wanted, room.ceiling)  # a ceiling caps a raise, but is no ground to cut below the need
-    runs = np.where(estimates.borrowed, 0, track.runs)
-    few = runs < ENOUGH_TO_CUT
-    missing, new_value = (np.array(names) != "" for names in (estimates.missing, estimates.new_value))
+    few = (runs == 0) | (track.pieces < ENOUGH_TO_CUT)
+    missing, new_value, changed = (
+        np.array(names) != "" for names in (estimates.missing, estimates.new_value, estimates.changed)
+    )
     unrecorded = np.less(estimates.recorded, ENOUGH_TO_CUT)
     # A limit that is wide out of ignorance is no ground for alarm, or for a raise.
     ignorant = few | estimates.unfamiliar | missing | unrecorded
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
+    too_low |= np.where(bounds.is_default, _AFTER_A_KILL, 1 + _HAIR) * lately.killed_at > request
     final = ~np.array([engine.retries for engine in ENGINES])[bounds.engine]  # a kill would be the job's end
     fills_it = (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
-    uses_all = fills_it | (2 * track.kills >= runs)
+    checkpoints = final & (not is_peak) & (runs > 0) & (fills_it | (2 * track.kills >= runs))
     rules = {
         Reason.FIXED: bounds.is_fixed,
         Reason.SET: np.isnan(request) & ~np.isnan(wanted),
-        Reason.RUNS_TO_ITS_LIMIT: final & _PRECAUTIONS[policy.resource].checkpoints & (runs > 0) & uses_all,
+        Reason.RUNS_TO_ITS_LIMIT: checkpoints & ~(bounds.is_default & (lately.killed_at > _OVER_THE_LATEST * request)),
+        Reason.PEAKS_FOLLOW_THE_LIMIT: is_cache,
         Reason.RAISED: bounds.is_default & too_low & (raised > request),
+        Reason.KILLED: was_killed,
         Reason.FEW_RUNS: few | np.isnan(wanted),
         Reason.MISSING_FEATURE: final & missing,
         Reason.UNRECORDED_FEATURE: final & unrecorded,
         Reason.NEW_VALUE: final & new_value,
+        Reason.CHANGED: changed,
         Reason.NONE_TO_SPARE: (wanted >= request) | (wanted > bounds.most),
         Reason.UNSAMPLED: (track.unaccounted < runs) & np.less(bounds.samples, _LEAST_SAMPLES),
         Reason.NOT_LOWERED: not bounds.may_cut,

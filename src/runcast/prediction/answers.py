@@ -1,44 +1,28 @@
 """Jobs to predictions: route, estimate, decide, and say why. It is the one path that every command takes."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from runcast.arrays import Floats
 from runcast.features.job_table import JobTable, tables_of_jobs
-from runcast.limits.estimates import Estimates
-from runcast.limits.policy import ENOUGH_TO_CUT, Bounds, Decisions, LimitPolicy, Reason, decide
+from runcast.limits.policy import Bounds, LimitPolicy, decide
 from runcast.prediction import warnings
+from runcast.prediction.asks import Ask, ask_of
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.models import Models
 from runcast.prediction.questions import job_like
 from runcast.prediction.warnings import Caution
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Job, Run, Task, Value
+from runcast.run import VERSION, Job, Run, Task, Value
 from runcast.settings import Settings
-from runcast.units import counted
 
 _RECENT = 200
 
 Adjust = Callable[[Resource, Bounds], Bounds]
 """From the bounds that a job's own fields give, to those that its submitter knows of."""
-
-
-class Ask(NamedTuple):
-    """One job's row of `Decisions`, with None for the unknown."""
-
-    expected: float | None
-    limit: float | None
-    wanted: float | None
-    amount: float | None
-    reason: Reason
-    too_low: bool
-    backed: bool
-    why: str  # it is left alone; empty if it isn't
-    alarm: str | None  # for one that is too low
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +72,7 @@ def answer(
             found = warnings.about_jobs(part, [jobs[row] for row in rows], resource, settings.risk)
             risks = part.estimates.distribution.risk_of(decisions.limit)
             for place, row in enumerate(rows):
-                ask = asks[row][resource] = _ask(part.estimates, decisions, place, jobs[row], resource)
+                ask = asks[row][resource] = ask_of(part.estimates, decisions, place, jobs[row], resource)
                 cautions[row] += found[place]
                 if ask.limit == ceiling and not thrifty:
                     cautions[row].append(warnings.about_ceiling(resource, ceiling, risks[place]))
@@ -107,7 +91,9 @@ def most_demanding(
     models: Models, task: Task, runs: Sequence[Run], settings: Settings, adjust: Adjust | None = None
 ) -> dict[Resource, tuple[Job, Prediction]]:
     """A fixed request has to do for any job like these runs, so it goes by the one that needs most."""
-    jobs = list({repr(job): job for job in (job_like(run, task) for run in runs)}.values())
+    version = {VERSION: runs[-1].features[VERSION]} if VERSION in runs[-1].features else {}
+    alike = (job_like(replace(run, features={**run.features, **version}), task) for run in runs)
+    jobs = list({repr(job): job for job in alike}.values())
     pairs = list(zip(jobs, answer(models, jobs, settings, adjust=adjust), strict=True))
     found = {r: max(pairs, key=lambda pair: pair[1].asks[r].wanted or 0) for r in RESOURCES}
     return {resource: pair for resource, pair in found.items() if pair[1].asks[resource].wanted}
@@ -126,45 +112,3 @@ def _prediction(job: Job, risk: float, asks: Any, evidence: Any, cautions: Any) 
     }
     unique = tuple({caution.message: caution for caution in cautions}.values())
     return Prediction(task=job.task, risk=risk, **figures, evidence=evidence, warnings=unique, asks=asks)
-
-
-def _ask(estimates: Estimates, decisions: Decisions, place: int, job: Job, resource: Resource) -> Ask:
-    *amounts, code, too_low, backed = (column[place].item() for column in decisions)
-    expected, limit, wanted, amount = (None if math.isnan(each) else each for each in amounts)
-    reason, row, alarm = Reason(code), RESOURCES[resource], None
-    if too_low and expected and wanted and amount:
-        unless = ", unless the job checkpoints" if reason == Reason.RUNS_TO_ITS_LIMIT else ""
-        alarm = (
-            f"the {resource} limit of {row.show(amount)} looks too low: expected {row.show(expected)}. Ask for at "
-            f"least {row.show_limit(wanted)}{unless}."
-        )
-    why = "" if reason <= Reason.FIXED else _why(reason, estimates, place, job, row.show_limit(wanted or 0))
-    return Ask(expected, limit, wanted, amount, reason, too_low, backed, why, alarm)
-
-
-def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str) -> str:
-    def fact(column: Any) -> Any:
-        each = np.atleast_1d(column) if np.isscalar(column) else column
-        return each[place % len(each)]
-
-    runs = 0 if fact(estimates.borrowed) else int(fact(estimates.track.runs))
-    match reason:
-        case Reason.FEW_RUNS:
-            return f"{counted(runs, 'run') if runs else 'no runs'} to go by, and it takes {ENOUGH_TO_CUT}"
-        case Reason.MISSING_FEATURE:
-            name = fact(estimates.missing)
-            return f"it lacks an argument or an input file that mattered in earlier runs of {job.task} ({name})"
-        case Reason.UNRECORDED_FEATURE:
-            had = counted(int(fact(estimates.recorded)), "earlier run")
-            name = fact(estimates.rarest) or next(iter(job.features))
-            return f"{had} of {job.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
-        case Reason.NEW_VALUE:
-            return f"no earlier run of {job.task} had {fact(estimates.new_value)}"
-        case Reason.RUNS_TO_ITS_LIMIT:
-            return "it usually runs to its limit"
-        case Reason.UNSAMPLED:
-            return "the job is too short for the scheduler's samples to show its peak"
-        case Reason.NOT_LOWERED:
-            return f"{wanted} should do, and --lower-memory would ask for that"
-        case _:
-            return "there is none to spare"

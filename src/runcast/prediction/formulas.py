@@ -70,7 +70,7 @@ def _span(low: float, high: float, name: str) -> str:
 
 def size_formula(runs: Sequence[Run], resource: Resource, risk: float) -> TaskFormula | None:
     """None unless the runs have an input size."""
-    telling = [run for run in runs if run.needed(resource) is not None]
+    telling = [run for run in runs if run.at_least(resource) is not None]
     sized = [run for run in telling if isinstance(size := run.features.get(SIZE), float | int) and size >= 0]
     if not any(run.features[SIZE] for run in sized) or len(sized) < min(_ENOUGH_SIZES, len(telling)):
         return None
@@ -90,7 +90,7 @@ def _fitted(
     names: Sequence[str] | None,
     powers: Sequence[float],
 ) -> TaskFormula | None:
-    if not any(run.needed(resource) is not None for run in runs):
+    if not any(run.at_least(resource) is not None for run in runs):
         return None
     encoding, sample, killed, _ = sample_of(runs, resource, machines)
     if names is None:

@@ -10,12 +10,13 @@ from runcast.prediction import lookup
 from runcast.prediction.estimates import Basis, Evidence
 from runcast.prediction.models import POOLED_KEY, Models, key_of
 from runcast.prediction.routing import PooledShelf, router_of
-from runcast.prediction.task.model import TaskShelf
+from runcast.prediction.task.latest import LATEST
+from runcast.prediction.task.model import TaskModel, TaskShelf
 from runcast.progress import Progress, silent
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Job, Task, stem
 from runcast.store import published
-from runcast.store.database import Store
+from runcast.store.database import Store, TaskInfo
 
 STALE_SHARE = 0.02
 """Any new kill makes a task's model stale; other runs do once they are this share of its runs."""
@@ -77,20 +78,27 @@ class FreshModels(Models):
             return None
         model, seed = lookup.chosen_model(found) if basis == "task" else ("auto", 0)
         runs, kills, changes = (sum(getattr(info, count) for info in found) for count in ("runs", "kills", "changes"))
-        key, recipe = key_of(task, basis), ascii((model, seed, machines := self.store.machines()))
+        key, recipe = key_of(task, basis), ascii((model, seed, self.store.machines()))
         shelf = published.load_or_withdraw(self.folder, key, TaskShelf)
-        if shelf and shelf.is_fresh(recipe, kills, changes, self._stale_share):
-            return shelf
+        if not (shelf and shelf.is_fresh(recipe, kills, changes, self._stale_share)):
+            shelf = TaskShelf(self._fitted(task, basis, found, model, seed), runs, kills, changes, -1, recipe)
+        if shelf.followed != changes:
+            latest = lookup.runs_of(self.store, task, basis, LATEST)
+            tables = tables_of_jobs(latest)
+            models = {r: each.following(latest, tables[r], r) if latest else each for r, each in shelf.models.items()}
+            self._publish(key, shelf := shelf._replace(models=models, followed=changes))
+        return shelf
+
+    def _fitted(
+        self, task: Task, basis: Basis, found: Sequence[TaskInfo], model: str, seed: int
+    ) -> dict[Resource, TaskModel]:
         if basis != "task" and found == lookup.members(self.store, only := found[0].task):
             own = {resource: each for resource in RESOURCES if (each := self.model(only, "task", resource))}
-            fitted = {r: each._replace(evidence=replace(each.evidence, basis=basis)) for r, each in own.items()}
-        else:
-            from runcast.prediction.task.training import fit_task_model
+            return {r: each._replace(evidence=replace(each.evidence, basis=basis)) for r, each in own.items()}
+        from runcast.prediction.task.training import fit_task_model
 
-            past = lookup.runs_of(self.store, task, basis)
-            fitted = {r: each for r in RESOURCES if (each := fit_task_model(past, r, machines, model, seed, basis))}
-        self._publish(key, shelf := TaskShelf(fitted, runs, kills, changes, recipe))
-        return shelf
+        past, machines = lookup.runs_of(self.store, task, basis), self.store.machines()
+        return {r: each for r in RESOURCES if (each := fit_task_model(past, r, machines, model, seed, basis))}
 
     def _publish(self, key: tuple[str, ...], shelf: object) -> None:
         if self.store.can_write:

@@ -26,6 +26,7 @@ MOST_RUNS = 50_000
 
 SAMPLING_NOTE = "memory sampling"
 
+_LAST_RUNS = 20
 _ROWS_AT_ONCE = 500  # the garbage collector makes longer lists of rows slow
 
 
@@ -68,12 +69,12 @@ def runs_of(store: Store, task: Task, basis: Basis | None = "task", latest: int 
     return list(store.runs(tasks, latest=latest, steps=not task.owner))  # a step is no evidence of a whole job
 
 
-def last_run(store: Store, task: Task) -> Run | None:
-    """Its owner's last job of that name or stem, if there is one; else the last run to be stored."""
+def last_runs(store: Store, task: Task) -> list[Run]:
+    """Its owner's last jobs of that name or stem, if it has any; else just the last run to be stored."""
     found = members(store, task) or members(store, task, "stem")
     if not task.owner and found and (run := store.newest(found[0].task)) and not run.scheduled:
-        return run
-    return next(store.runs([info.task for info in found if info.owner == task.owner], latest=1), None)
+        return [run]
+    return list(store.runs([info.task for info in found if info.owner == task.owner], latest=_LAST_RUNS))
 
 
 def at_site(settings: Settings, store: Store) -> Settings:

@@ -1,7 +1,7 @@
 """From what a user types to a job that a model can be asked about."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from runcast import units
 from runcast.errors import InputError
 from runcast.resources import RESOURCES
-from runcast.run import Job, Run, Task, Value
+from runcast.run import VERSION, Job, Run, Task, Value
 
 NUMERIC_FIELDS = ("cpus", "gpus", "nodes", "requested_s", "requested_memory_bytes")
 FIELDS = (*NUMERIC_FIELDS, "machine", "scale")
@@ -52,11 +52,18 @@ def job_like(run: Run, task: Task) -> Job:
     return Job(task=task.name, user=task.owner or None, source=source, features=run.features, **fields)
 
 
-def completed(job: Job, last: Run | None) -> tuple[Job, dict[str, Value]]:
-    """A job runs on what its task's last run did; a scheduler's is like that in all that isn't said. Gives that too."""
-    if last is None:
+def completed(job: Job, latest: Sequence[Run]) -> tuple[Job, dict[str, Value]]:
+    """A job runs on what its task's last run did. Gives what else was assumed.
+
+    A scheduler's job is like that run in each field that isn't given, and in each feature that hasn't varied lately.
+    """
+    if not latest:
         return job, {}
-    like = job_like(last, Task(job.task))
-    unsaid = (name for name in FIELDS[:-1] if last.scheduled and getattr(job, name) is None)
-    assumed: dict[str, Any] = {name: value for name in unsaid if (value := getattr(like, name)) is not None}
-    return replace(job, source=like.source, **assumed), assumed
+    like = job_like(latest[-1], Task(job.task))
+    if not all(run.scheduled for run in latest):
+        return replace(job, source=like.source), {}
+    unsaid = (name for name in FIELDS[:-1] if getattr(job, name) is None)
+    fields: dict[str, Any] = {name: value for name in unsaid if (value := getattr(like, name)) is not None}
+    steady = {k: v for k, v in like.features.items() if k == VERSION or all(run.features.get(k) == v for run in latest)}
+    assumed = fields | {name: value for name, value in steady.items() if name not in (*job.features, VERSION)}
+    return replace(job, source=like.source, features={**steady, **job.features}, **fields), assumed

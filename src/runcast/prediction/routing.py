@@ -11,8 +11,8 @@ import numpy as np
 
 from runcast.arrays import Bools, Ints
 from runcast.features.job_table import JobTable, among, hashed, mixed
-from runcast.limits.estimates import Track
-from runcast.prediction.census import Census, census_of
+from runcast.limits.estimates import Lately, Track
+from runcast.prediction.census import CONFIRMING_RUNS, Census, census_of
 from runcast.prediction.estimates import BASES
 from runcast.resources import Resource
 from runcast.run import Task
@@ -41,12 +41,13 @@ class Router(NamedTuple):
     by_basis: tuple[Census, ...]
     alike: Census  # by stem and features
     kinds: Census  # by stem: the first run with each set of features
+    placed: Census  # by stem, machine and GPUs
     others: Census  # by stem, whoever's: the runs that no scheduler told of
 
     def pools(self, jobs: JobTable, *, whatever_features: bool = False) -> Bools:
         """The pooled model sees no features and no other runs, so a job is its task's own once there are such."""
         kinds = self.kinds.at(jobs.stem, jobs.submitted).runs
-        unlike = whatever_features | ((jobs.features != 0) & (self.recorded(jobs) == 0))
+        unlike = whatever_features | (self.recorded(jobs) == 0)
         own = (kinds + unlike > 1) | (self.others.at(jobs.stem_name, jobs.submitted).runs > 0)
         own |= among(self.chosen, jobs.task) | among(self.chosen, mixed(0 * jobs.user, jobs.name))
         pooled: Bools = jobs.scheduled & (jobs.submitted >= self.pooled_since) & ~own
@@ -56,12 +57,17 @@ class Router(NamedTuple):
         """The runs of each job's stem that had its features."""
         return self.alike.at(mixed(jobs.stem, jobs.features), jobs.submitted).runs
 
-    def tracks(self, jobs: JobTable) -> tuple[Ints, Track]:
-        """Each job's basis, and the track of that."""
-        each = [census.at(getattr(jobs, by), jobs.submitted) for by, census in zip(BASES, self.by_basis, strict=True)]
-        basis = basis_of(each[0].runs, each[1].runs)
-        columns = zip(*each, strict=True)
-        return basis, Track(*(np.choose(basis, column) for column in columns))
+    def is_newly_placed(self, jobs: JobTable) -> Bools:
+        """Too few of its stem's runs were on its machine, with as many GPUs."""
+        return self.placed.at(_place(jobs), jobs.submitted).runs < CONFIRMING_RUNS
+
+    def tracks(self, jobs: JobTable) -> tuple[Ints, Track, Lately]:
+        """Each job's basis, and how that stands. A task's own latest runs count even while it borrows."""
+        pairs = [(census, getattr(jobs, by)) for by, census in zip(BASES, self.by_basis, strict=True)]
+        tracks = [census.at(keys, jobs.submitted) for census, keys in pairs]
+        own, kin = (np.array(census.lately(keys, jobs.submitted)) for census, keys in pairs[:2])
+        basis = basis_of(tracks[0].runs, tracks[1].runs)
+        return basis, Track(*np.choose(basis, tracks)), Lately(*np.maximum(own, kin * (basis == BASES.index("stem"))))
 
     def recognised(self, jobs: JobTable) -> JobTable:
         """Whoever asks, a job is a scheduler's if its stem's runs were: its user's, or else those that name none."""
@@ -69,7 +75,7 @@ class Router(NamedTuple):
         return replace(jobs, user=np.where(unowned & ~own, 0, jobs.user), scheduled=jobs.scheduled | own | unowned)
 
     def folded(self) -> "Router":
-        others = (census.folded() for census in (self.alike, self.kinds, self.others))
+        others = (census.folded() for census in (self.alike, self.kinds, self.placed, self.others))
         return Router(self.pooled_since, self.chosen, tuple(census.folded() for census in self.by_basis), *others)
 
 
@@ -88,6 +94,10 @@ def pool_of(table: JobTable) -> Ints:
     return rows[np.argsort(table.ended[rows], kind="stable")]
 
 
+def _place(jobs: JobTable) -> Ints:
+    return mixed(jobs.stem, jobs.machine, np.nan_to_num(jobs.gpus).astype(np.int64))
+
+
 def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
     pool, jobs, kind = pool_of(table), table.scheduled, mixed(table.stem, table.features)
     pooled_since = table.ended[pool[ENOUGH_TO_POOL - 1]] if len(pool) >= ENOUGH_TO_POOL else np.inf
@@ -100,8 +110,9 @@ def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
     return Router(
         float(pooled_since),
         np.sort(mixed(owners, names)),
-        by_basis=tuple(census_of(table, getattr(table, basis), jobs) for basis in BASES),
+        by_basis=tuple(census_of(table, getattr(table, basis), jobs, np.ones(len(table))) for basis in BASES),
         alike=census_of(table, kind, jobs & (table.features != 0)),
         kinds=census_of(table, table.stem, is_first),
+        placed=census_of(table, _place(table), jobs),
         others=census_of(table, table.stem_name, ~jobs),
     )

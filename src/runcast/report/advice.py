@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from runcast.engines import EXPORTED, engine_of
 from runcast.limits.policy import Reason
-from runcast.prediction.answers import Ask, most_demanding, recent
+from runcast.prediction.answers import most_demanding, recent
+from runcast.prediction.asks import Ask
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.models import Models
 from runcast.resources import KILLS, Resource
-from runcast.run import Job, Run, Task
+from runcast.run import VERSION, Job, Run, Task
 from runcast.settings import Settings
 
 _WORTH_A_CHANGE = 0.1  # of the request
@@ -83,6 +84,7 @@ def _command(engine: str, task: Task, job: Job, jobs: Sequence[Job]) -> str:
         given = {
             name: value for name, value in job.features.items() if any(o.features.get(name) != value for o in jobs)
         }
+        given.pop(VERSION, None)
         if task.owner:
             given |= {name: value for name in ("requested_s", "cpus") if (value := getattr(job, name))}
         values = [f"{name}={value if isinstance(value, str) else f'{value:.15g}'}" for name, value in given.items()]

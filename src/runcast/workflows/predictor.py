@@ -10,7 +10,7 @@ import numpy as np
 from runcast.arrays import Floats
 from runcast.features.job_table import tables_of_jobs
 from runcast.limits.distribution import SCORES, Distribution
-from runcast.limits.estimates import Estimates, Track
+from runcast.limits.estimates import Estimates, Lately, Track
 from runcast.limits.policy import Bounds, Decisions, LimitPolicy, decide
 from runcast.prediction import warnings
 from runcast.prediction.formulas import SIZE
@@ -23,6 +23,7 @@ from runcast.workflows.past_runs import PastRuns
 from runcast.workflows.sizes import Sized
 
 _AT_ONCE = 2000  # steps; a model's working arrays grow with them
+_TRACK = len(Track._fields)
 _MOST_MACHINES = 8
 _NEAR = 2.0  # sizes within this ratio count as seen
 
@@ -44,13 +45,15 @@ class Predictor:
         self.cautions: dict[tuple[str, str], tuple[float, str]] = {}  # by task and kind: for the largest input
         self.run_counts: dict[str, int] = {}
         self._settings = settings
-        self._facts = {resource: np.zeros((5, len(tasks)), int) for resource in RESOURCES}
+        self._facts = {resource: np.zeros((2 + _TRACK + len(Lately._fields), len(tasks))) for resource in RESOURCES}
 
     def decided(self, distribution: Distribution, resource: Resource) -> Decisions:
         """For what `distribution` gave. A step has no request to fall back on."""
-        engine, checked, *track = self._facts[resource]
-        estimates, bounds = Estimates(distribution, Track(*track), checked=checked), Bounds(np.array([np.nan]), engine)
-        return decide(estimates, bounds, LimitPolicy(resource, self._settings))
+        engine, checked, *track = self._facts[resource][: 2 + _TRACK].astype(int)
+        estimates = Estimates(
+            distribution, Track(*track), Lately(*self._facts[resource][2 + _TRACK :]), checked=checked
+        )
+        return decide(estimates, Bounds(np.array([np.nan]), engine), LimitPolicy(resource, self._settings))
 
     def distribution(self, resource: Resource, machines: Sequence[str | None]) -> Distribution:
         """Each step on its machine, or on any where that is None. Steps without history are NaN."""
@@ -81,7 +84,7 @@ class Predictor:
         for part in self._models.parts(jobs, table, resource):
             found, asked = part.estimates, [jobs[row] for row in part.rows]
             logs[part.rows] = found.distribution.logs
-            facts = np.broadcast_arrays(table.engine[part.rows], found.checked, *found.track)
+            facts = np.broadcast_arrays(table.engine[part.rows], found.checked, *found.track, *found.lately)
             self._facts[resource][:, np.array(rows)[part.rows // (len(places) or 1)]] = facts
             if part.evidence:
                 self.run_counts.setdefault(task.name, part.evidence[0].runs)

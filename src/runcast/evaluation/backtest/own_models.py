@@ -14,6 +14,7 @@ from runcast.prediction.census import Census, census_of
 from runcast.prediction.estimates import BASES, Basis, Part
 from runcast.prediction.models import key_of
 from runcast.prediction.routing import ENOUGH_RUNS, basis_of
+from runcast.prediction.task.latest import LATEST
 from runcast.prediction.task.training import fit_task_model
 from runcast.resources import Resource
 from runcast.run import Task
@@ -60,11 +61,13 @@ def parts(
     for fit in fits:
         pool, rows = fit.pool, np.array(fit.asked)
         name, seed = lookup.chosen_model(lookup.members(store, pool.task)) if pool.basis == "task" else ("auto", 0)
-        lessons = pool.rows[: fit.runs][-lookup.MOST_RUNS :]
-        past, jobs = ([runs[number] for number in numbers[some].tolist()] for some in (lessons, rows))
+        first, last = np.searchsorted(table.ended[pool.rows], table.submitted[rows[[0, -1]]], "right")
+        lessons, latest = pool.rows[:first][-lookup.MOST_RUNS :], pool.rows[max(first - LATEST, 0) : last]
+        past, recent, jobs = ([runs[number] for number in numbers[some].tolist()] for some in (lessons, latest, rows))
         model = fit_task_model(past, resource, machines, name, seed, pool.basis)
         assert model  # its pool has runs that tell of the resource
-        yield Part(rows, model.estimates(jobs)._replace(track=pool.at(table.submitted[rows])))
+        found = model.following(recent, table.take(latest), resource).estimates(jobs, table.submitted[rows])
+        yield Part(rows, found._replace(track=pool.at(table.submitted[rows])))
 
 
 def plan(store: Store, table: JobTable, asked: Ints, tasks: Sequence[Task], numbers: Ints) -> list[Fit]:
@@ -92,14 +95,14 @@ def _questions(
 ) -> Iterator[tuple[int, int, int, Pool]]:
     """Each asked row that some runs speak for, with their count, their kills and their pool."""
     row_of = np.full(numbers.max() + 2, -1)  # the last is for runs that a sync has added meanwhile
-    row_of[numbers] = np.where(table.telling(), np.arange(len(numbers)), -1)
+    row_of[numbers] = np.where(table.telling() | table.cut_short, np.arange(len(numbers)), -1)
     pools: dict[tuple[str, str, str], Pool] = {}
 
     def pool_of(task: Task, basis: Basis) -> Pool:
         if (key := key_of(task, basis)) not in pools:
             rows = row_of[lookup.numbers_of(store, task, basis).clip(max=len(row_of) - 1)]
             rows = (rows := rows[rows >= 0])[np.argsort(table.ended[rows], kind="stable")]
-            pools[key] = Pool(task, basis, rows, census_of(table.take(rows), np.zeros(len(rows), int)))
+            pools[key] = Pool(task, basis, rows, census_of(table.take(rows)))
         return pools[key]
 
     by_task = defaultdict(list)

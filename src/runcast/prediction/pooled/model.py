@@ -39,13 +39,15 @@ class Learned:
         return Distribution(np.minimum(corrected(uncorrected, self.scores).logs, jobs.ceiling[:, None]))
 
     def estimates(self, distribution: Distribution, jobs: JobTable, router: Router) -> Estimates:
-        basis, track = router.tracks(jobs)
+        basis, track, lately = router.tracks(jobs)
         return Estimates(
             distribution,
             track,
+            lately,
             borrowed=basis == BASES.index("user"),
             checked=len(self.record) * (basis == BASES.index("task")),
-            recorded=np.where(jobs.features == 0, np.inf, router.recorded(jobs)),
+            recorded=np.where(jobs.described, router.recorded(jobs), np.inf),
+            new_value=np.where(router.is_newly_placed(jobs), "its partition and number of GPUs", "").tolist(),
             record=self.corrected_record,
         )
 
@@ -75,7 +77,7 @@ class PooledModel(NamedTuple):
         for start in range(0, len(jobs), _JOBS_AT_ONCE):
             described = describe(self.past, jobs.take(slice(start, start + _JOBS_AT_ONCE)))
             logs.append(self.learned.finished(self.learned.uncorrected(described), described).logs)
-        bases, track = router.tracks(jobs)
+        bases, track, _ = router.tracks(jobs)
         keys = np.choose(bases, [getattr(jobs, basis) for basis in BASES])
         evidence = list(map(self._evidence, *(column.tolist() for column in (bases, keys, track.runs, track.kills))))
         estimates = self.learned.estimates(Distribution(np.vstack(logs)), jobs, router)

@@ -1,19 +1,23 @@
 """One task's model of one resource, with what it needs to answer and to warn, without the database."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from dataclasses import replace
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
-from runcast.features.encoding import Encoding, known_of, level_of, property_names
+from runcast.features.encoding import Column, Encoding, known_of, property_names
+from runcast.features.job_table import JobTable
 from runcast.limits.distribution import SCORES, Distribution
-from runcast.limits.estimates import Estimates, Track
+from runcast.limits.estimates import Estimates, Track, unknown
 from runcast.limits.spread import Calibrated
 from runcast.prediction.estimates import Evidence
+from runcast.prediction.task import novelty
+from runcast.prediction.task.latest import Latest, latest_of, signatures
 from runcast.resources import Resource
-from runcast.run import FIELDS, Job, Value
+from runcast.run import FIELDS, Job, Run, Value
 
 MATTERS = 0.03
 """The importance from which a feature is worth a warning: it moves a typical prediction by this share."""
@@ -36,6 +40,8 @@ class Seen(NamedTuple):
     drift: float  # how far the latest runs were above their predictions, in the logarithm; 0 unless it is clear
     actual: Floats  # for some runs that finished, in order
     expected: Floats  # for the same runs, when held out
+    signatures: Ints  # of the latest runs
+    held_out: Floats  # and what was expected of each when it was held out
 
 
 class TaskModel(NamedTuple):
@@ -45,29 +51,51 @@ class TaskModel(NamedTuple):
     evidence: Evidence
     seen: Seen
     track: Track
+    latest: Latest | None = None
 
-    def estimates(self, jobs: Sequence[Job]) -> Estimates:
+    def estimates(self, jobs: Sequence[Job], moments: Floats | None = None) -> Estimates:
+        """As of these moments, or else after its latest run."""
         _, outside, new, missing = self.oddities(jobs)
-        names, evidence = self.encoding.names, self.evidence
-        recorded = {column.name: column.runs for column in self.encoding.columns}
-        rarest = [min(job.features, key=lambda name: recorded.get(name, 0), default="") for job in jobs]
-        new_values = [
-            next(
-                (f"{name}={level_of(job.features[name])}" for name in compress(names, row) if name in job.features), ""
-            )
-            for job, row in zip(jobs, new, strict=True)
+        names, evidence, is_accounted = self.encoding.names, self.evidence, not self.track.unaccounted[0]
+        columns = {column.name: column for column in self.encoding.columns}
+        properties = property_names(self.machines)
+        usual = [
+            name for name in novelty.always_there(columns, evidence.runs) if is_accounted and name not in properties
         ]
-        return Estimates(
-            self.distribution(jobs),
-            self.track,
-            borrowed=evidence.basis == "user",
-            checked=evidence.runs if evidence.basis == "task" else 0,
-            unfamiliar=(outside | new).sum(axis=1) > 0,
-            missing=[names[row.argmax()] if row.any() else "" for row in missing],
-            new_value=new_values,
-            recorded=np.array([recorded.get(name, 0) if name else np.inf for name in rarest]),
-            rarest=rarest,
+        values = [novelty.stated(job, with_place=is_accounted) for job in jobs]
+        lacking = (
+            chain(compress(names, row), (name for name in usual if name not in given))
+            for row, given in zip(missing, values, strict=True)
         )
+        features = (novelty.stated(job, with_place=False) for job in jobs)
+        rarest = [
+            min(((columns.get(name, Column(name)).runs, name) for name in each), default=(np.inf, ""))
+            for each in features
+        ]
+        found = unknown(0)._replace(
+            distribution=self.distribution(jobs),
+            track=self.track,
+            borrowed=evidence.basis == "user",
+            checked=self.track.pieces * (evidence.basis == "task"),
+            unfamiliar=(outside | new).sum(axis=1) > 0,
+            missing=[next(each, "") for each in lacking],
+            new_value=[novelty.new_value(each, columns) for each in values],
+            recorded=np.array([runs for runs, _ in rarest], float),
+            rarest=[name for _, name in rarest],
+        )
+        moments = np.full(len(jobs), np.finfo(float).max) if moments is None else moments
+        return self.latest.applied(found, jobs, moments) if self.latest else found
+
+    def following(self, runs: Sequence[Run], table: JobTable, resource: Resource) -> "TaskModel":
+        """With these as its latest runs. It may have learned some by heart, so theirs are the held-out figures."""
+        held_out = dict(zip(self.seen.signatures.tolist(), self.seen.held_out.tolist(), strict=True))
+        expected = np.fmin(
+            self.distribution(runs).median(), [held_out.get(key, np.nan) for key in signatures(table).tolist()]
+        )
+        if np.isnan(table.request).any():  # then a killed run's request may be no more than the limit that we gave
+            unasked = [replace(run, requested_s=None, requested_memory_bytes=None) for run in runs]
+            expected = np.fmin(expected, self.distribution(unasked).median())
+        return self._replace(latest=latest_of(runs, table, expected, resource))
 
     def oddities(self, jobs: Sequence[Job]) -> tuple[Floats, Bools, Bools, Bools]:
         """The jobs' features; and which are outside the range seen, of a new category, or missing and matter."""
@@ -137,6 +165,7 @@ class TaskShelf(NamedTuple):
     runs: int
     kills: int
     changes: int
+    followed: int  # the changes by the time of its latest runs
     recipe: str  # the model, the seed and the machines
 
     def is_fresh(self, recipe: str, kills: int, changes: int, stale_share: float) -> bool:

@@ -1,6 +1,7 @@
 """From a task's runs to the arrays that learners take."""
 
 import re
+import statistics
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from runcast.arrays import Bools, Floats
 from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of, property_names
 from runcast.models.learner import Sample
 from runcast.resources import RESOURCES, Resource
-from runcast.run import WORKFLOW_RUN, Run
+from runcast.run import WORKFLOW_RUN, Run, array_of
 
 _STORAGE = re.compile(r"(.*_)?(io|iops|disk|storage|read|write)_score", re.IGNORECASE)
 _INSTANT_S = 0.001
@@ -18,11 +19,14 @@ _OF_IO = re.compile(r"(?<!th)read|writ|[rw]char|bandwidth|(?<![a-z])(io|bw)(?![a
 
 
 def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tuple[Encoding, Sample, Bools, list[Run]]:
-    """The runs that tell of this resource; which of them were killed for it, and so are lower bounds."""
-    kept = [run for run in runs if run.needed(resource) is not None]
+    """The runs that tell of this resource, and which of them are lower bounds."""
+    told = [(run, amount) for run in runs if (amount := run.at_least(resource)) is not None]
+    # A run that the other resource cut short adds nothing, unless it had passed the usual by then.
+    usual = statistics.median([amount for run, amount in told if run.state == "completed"] or [0])
+    kept = [run for run, amount in told if amount > usual or run.needed(resource) is not None]
     rows = [known_of(run, machines) for run in kept]
     encoding = fit_encoding(rows)
-    y = np.array([run.needed(resource) for run in kept], float)
+    y = np.array([run.at_least(resource) for run in kept], float)
     # A zero is a time below the log's resolution: in a log of whole seconds, about half of one.
     y[y <= 0] = 0.5 if (y == y.round()).all() else _INSTANT_S
     properties = property_names(machines)
@@ -37,12 +41,16 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
         size=np.array([is_amount_of_input(n) and n not in properties for n in encoding.names], bool)
         & ~encoding.categorical,
         full=np.array([run.scale == "full" for run in kept], bool),
-        group=np.array(
-            [groups.setdefault(r.observed.get(WORKFLOW_RUN, i), len(groups)) for i, r in enumerate(kept)], int
-        ),
+        group=np.array([groups.setdefault(_group(run) or row, len(groups)) for row, run in enumerate(kept)], int),
         profile=io_profile(kept),
     )
-    return encoding, sample, np.array([run.ran_out_of(resource) for run in kept], bool), kept
+    return encoding, sample, np.array([run.state != "completed" for run in kept], bool), kept
+
+
+def _group(run: Run) -> object:
+    """Tasks of one execution err together, and so do an array's members that nothing tells apart."""
+    array = array_of(run.id)
+    return run.observed.get(WORKFLOW_RUN) or (array and (array, *run.features.items()))
 
 
 def _share(name: str) -> float:

@@ -7,13 +7,16 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.features.encoding import Machines, property_names
+from runcast.features.job_table import tables_of_jobs
+from runcast.limits.estimates import Track
 from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_calibrated
 from runcast.limits.spread import Calibrated
 from runcast.models import catalog
 from runcast.models.learner import Sample
-from runcast.prediction.census import track_of
+from runcast.prediction.census import census_of
 from runcast.prediction.estimates import Basis, Evidence
+from runcast.prediction.task.latest import LATEST, signatures
 from runcast.prediction.task.model import Seen, TaskModel
 from runcast.prediction.task.samples import sample_of
 from runcast.resources import Resource
@@ -46,7 +49,7 @@ def fit_task_model(
     errors = np.log(sample.y)[: len(held_out)] - held_out
     finished = np.flatnonzero(~killed[: len(held_out)])
     shown, examples = finished[_evenly(len(finished), _CHECKS_KEPT)], sample.x[_evenly(len(sample), _EXAMPLES)]
-    properties = property_names(machines)
+    properties, table = property_names(machines), tables_of_jobs(kept)[resource]
     seen = Seen(
         examples=examples,
         fitted=calibrated.model.inside(examples)[:, 0],
@@ -58,11 +61,13 @@ def fit_task_model(
         drift=_drift(errors) if all(run.ended or run.started for run in kept) else 0.0,
         actual=sample.y[shown],
         expected=np.exp(held_out[shown]),
+        signatures=signatures(table)[: len(held_out)][-LATEST:],
+        held_out=np.exp(held_out[-LATEST:]),
     )
     typical_error = float(np.median(np.abs(np.expm1(-errors[finished])))) if len(finished) >= 3 else None
-    evidence = Evidence(len(sample), int(killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
+    evidence = Evidence(len(sample), int(table.killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
     described = {name: dict(known) for name, known in machines.items()}
-    return TaskModel(encoding, described, calibrated, evidence, seen, track_of(kept, resource))
+    return TaskModel(encoding, described, calibrated, evidence, seen, Track(*census_of(table).counts[:, -2:-1]))
 
 
 def _evenly(count: int, most: int) -> list[int]:

@@ -7,17 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.engines import ENGINES, Engine
+from runcast.features.job_table import JobTable, tables_of_jobs
 from runcast.limits.distribution import runs_to_back
-from runcast.limits.estimates import unknown
-from runcast.limits.policy import Allowance, Bounds, LimitPolicy, allowance
+from runcast.limits.estimates import Track, unknown
+from runcast.limits.policy import Allowance, Bounds, LimitPolicy, allowance, covering
 from runcast.prediction.answers import most_demanding, recent
-from runcast.prediction.census import track_of
+from runcast.prediction.census import census_of
 from runcast.prediction.formulas import SIZE, TaskFormula, backing, size_formula, what_runs_used
 from runcast.prediction.models import Models
+from runcast.prediction.task.latest import latest_of
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Run, Task
 from runcast.settings import Settings
 from runcast.units import MIB
+
+_MOST_FACTOR = 8.0
 
 
 @dataclass(frozen=True)
@@ -77,14 +81,17 @@ def amounts_of(
 ) -> Amounts:
     """For the resources that the runs tell of. A constant is what `predict` asks for the most demanding recent job."""
     bounds = Bounds(np.array([np.nan]), ENGINES.index(engine))
-    needs = {r: each for r in RESOURCES if (each := [need for run in runs if (need := run.needed(r)) is not None])}
+    needs = {r: each for r in RESOURCES if (each := [need for run in runs if (need := run.at_least(r)) is not None])}
     formulas = {resource: size_formula(runs, resource, settings.risk) if by_size else None for resource in needs}
     jobs = [] if all(formulas.values()) else recent(runs)
     constants = most_demanding(models, task, jobs, settings, lambda *_: bounds) if jobs else {}
-    amounts = {}
+    amounts, tables = {}, tables_of_jobs(runs)
     for resource, formula in formulas.items():
-        facts = unknown(1)._replace(track=track_of(runs, resource), checked=formula.limit.runs if formula else 0)
+        table = tables[resource]
+        track = Track(*census_of(table).counts[:, -2:-1]) if table.telling().any() else unknown(1).track
+        facts = unknown(1)._replace(track=track, checked=track.pieces if formula else 0)
         room = allowance(facts, bounds, LimitPolicy(resource, settings))
+        room = _after_the_latest(room, formula, runs, table) if formula else room
         over = sum(need > settings.ceiling(resource) for need in needs[resource])
         if formula:
             largest = room.applied(formula.limit.at(np.array([[formula.limit.ranges[0][1]]])))[0]
@@ -97,6 +104,17 @@ def amounts_of(
             text = backing(known.runs, used, covered, known.runs < runs_to_back(settings.risk), settings.risk)
             amounts[resource] = Amount(None, room, prediction.asks[resource].wanted or 0, text, over)
     return amounts
+
+
+def _after_the_latest(room: Allowance, formula: TaskFormula, runs: Sequence[Run], table: JobTable) -> Allowance:
+    """A kill, or runs that refute the formula, scale all of it. Where that isn't enough, they set its floor."""
+    limits, after = np.array([formula.at(run.features) or np.nan for run in runs]), np.array([np.finfo(float).max])
+    sized, one = np.flatnonzero(~np.isnan(limits)), np.ones(1)
+    latest = latest_of([runs[row] for row in sized.tolist()], table.take(sized), limits[sized], formula.resource)
+    shares, amounts = (each.lately(np.zeros(1, int), after) for each in (latest.shares, latest.amounts))
+    factor = covering(one, shares)
+    floor = np.maximum(room.floor, room.factor * covering(0 * one, amounts) * (factor > _MOST_FACTOR))
+    return room._replace(factor=room.factor * np.minimum(factor, _MOST_FACTOR), floor=floor)
 
 
 def heading(risk: float) -> str:

@@ -1,0 +1,86 @@
+"""One job's decision, with its reason in words."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from runcast.limits.estimates import Estimates
+from runcast.limits.policy import ENOUGH_TO_CUT, Decisions, Reason
+from runcast.resources import RESOURCES, Resource, ResourceRow
+from runcast.run import VERSION, Job
+from runcast.units import counted
+
+_FOLLOWS = "its peaks fill whatever it is given, as they do where they include the page cache, and it completes"
+
+
+class Ask(NamedTuple):
+    """One job's row of `Decisions`, with None for the unknown."""
+
+    expected: float | None
+    limit: float | None
+    wanted: float | None
+    amount: float | None
+    reason: Reason
+    too_low: bool
+    backed: bool
+    why: str  # it is left alone; empty if it isn't
+    alarm: str | None  # for one that is too low
+
+
+def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, resource: Resource) -> Ask:
+    *amounts, code, too_low, backed = (column[place].item() for column in decisions)
+    expected, limit, wanted, amount = (None if math.isnan(each) else each for each in amounts)
+    reason, row, alarm = Reason(code), RESOURCES[resource], None
+    if too_low and reason == Reason.PEAKS_FOLLOW_THE_LIMIT:
+        alarm = f"more memory isn't advised: {_FOLLOWS}."
+    elif too_low and wanted and amount:
+        alarm = f"the {resource} limit of {row.show(amount)} looks too low: {_grounds(reason, expected, wanted, row)}."
+    why = "" if reason <= Reason.FIXED else _why(reason, estimates, place, job, row.show_limit(wanted or 0))
+    return Ask(expected, limit, wanted, amount, reason, too_low, backed, why, alarm)
+
+
+def _grounds(reason: Reason, expected: float | None, wanted: float, row: ResourceRow) -> str:
+    seen = (
+        "a like job has just run out of it"
+        if reason == Reason.KILLED or not expected
+        else f"expected {row.show(expected)}"
+    )
+    unless = ", unless the job checkpoints" if reason == Reason.RUNS_TO_ITS_LIMIT else ""
+    return f"{seen}. Ask for at least {row.show_limit(wanted)}{unless}"
+
+
+def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str) -> str:
+    def fact(column: Any) -> Any:
+        each = np.atleast_1d(column) if np.isscalar(column) else column
+        return each[place % len(each)]
+
+    match reason:
+        case Reason.KILLED:
+            return f"a run of {job.task} has just been killed at its limit, and too few have completed since"
+        case Reason.PEAKS_FOLLOW_THE_LIMIT:
+            return _FOLLOWS
+        case Reason.CHANGED:
+            return f"{job.task} has changed ({fact(estimates.changed)}), and too few runs show what it needs now"
+        case Reason.FEW_RUNS:
+            runs, pieces = (0 if fact(estimates.borrowed) else int(fact(each)) for each in estimates.track[:2])
+            had = counted(pieces, "run") if runs else "no runs"
+            arrays = ", as each array counts once (#RUNCAST can tell its members apart)" if pieces < runs else ""
+            return f"{had} to go by{arrays}, and it takes {ENOUGH_TO_CUT}"
+        case Reason.MISSING_FEATURE:
+            name = fact(estimates.missing)
+            return f"it lacks an argument or an input file that earlier runs of {job.task} had ({name})"
+        case Reason.UNRECORDED_FEATURE:
+            had = counted(int(fact(estimates.recorded)), "earlier run")
+            name = fact(estimates.rarest) or min(job.features.keys() - {VERSION})
+            return f"{had} of {job.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
+        case Reason.NEW_VALUE:
+            return f"too few earlier runs of {job.task} had {fact(estimates.new_value)}"
+        case Reason.RUNS_TO_ITS_LIMIT:
+            return "it usually runs to its limit"
+        case Reason.UNSAMPLED:
+            return "the job is too short for the scheduler's samples to show its peak"
+        case Reason.NOT_LOWERED:
+            return f"{wanted} should do, and --lower-memory would ask for that"
+        case _:
+            return "there is none to spare"

@@ -1,0 +1,87 @@
+"""Whether a task's runs still speak for a job whose script has changed. Each part of a script has its own digest."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from runcast.limits.policy import ENOUGH_TO_CUT
+from runcast.prediction.census import CONFIRMING_RUNS
+
+OPTIONAL = "~"
+"""It starts the name of a part that a job may lack, or bring anew, without having changed: a file given to it."""
+
+_HABIT = 5  # harmless changes of one part in a row, after which the next is taken to be harmless too
+_HABIT_OF_ALL = 10  # the same, for changes that are each in another part
+_TOLERANCE = 1.25
+
+
+class Version(NamedTuple):
+    """One past run. Amounts are shares of what was expected of it."""
+
+    digests: str
+    needed: float
+    surely_needed: float  # less the noise of a very small job
+    completed: bool  # and is a piece of evidence by itself
+
+
+class Ruling(NamedTuple):
+    changed: str = ""
+    edited: bool = False
+    needed: float = 0.0  # the most that its version has needed, where that is more than the others did
+
+
+def judge(digests: str, past: Sequence[Version]) -> Ruling:
+    """`past` is in the order that the runs ended. Those without digests only show what the task used to need."""
+    own, known = _parts(digests), [run for run in past if run.digests]
+    names = {name for run in known for name in _parts(run.digests) if not name.startswith(OPTIONAL)} | own.keys()
+    changed, edited, needed = [], False, 0.0
+    for name in sorted(names) if own else ():
+        runs = [run for run in known if name in _parts(run.digests) or not name.startswith(OPTIONAL)]
+        same = [run for run in runs if _parts(run.digests).get(name) == own.get(name)]
+        if len(same) == len(runs):
+            continue
+        others = [run for run in past if not run.digests or _parts(run.digests).get(name) != own.get(name)]
+        if mattered := _needed_more(same, others):
+            needed = max(needed, *(run.needed for run in same))
+        if sum(run.completed for run in same) >= (ENOUGH_TO_CUT if mattered else CONFIRMING_RUNS):
+            continue
+        if not mattered and _is_habit(name, runs):
+            edited = True
+        else:
+            changed.append(name)
+    if changed and not needed and _edits_everywhere(known):
+        return Ruling(edited=True)
+    return Ruling(", ".join(name.removeprefix(OPTIONAL) for name in changed[:3]), edited, needed)
+
+
+@lru_cache(maxsize=1024)
+def _parts(digests: str) -> Mapping[str, str]:
+    return dict(word.rpartition("=")[::2] for word in digests.split())
+
+
+def _needed_more(runs: Sequence[Version], others: Sequence[Version]) -> bool:
+    most = max((run.needed for run in others), default=0)
+    return any(run.surely_needed > _TOLERANCE * most for run in runs)
+
+
+def _harmless_changes(runs: Sequence[Version], names: Sequence[str]) -> int:
+    """How many times these parts have changed to something new since the last time that it mattered."""
+    count, earlier, seen = 0, list[Version](), set()
+    for digests, group in groupby(runs, lambda run: tuple(map(_parts(run.digests).get, names))):
+        stretch = list(group)
+        if earlier:
+            count = 0 if _needed_more(stretch, earlier) else count + (digests not in seen)
+        earlier += stretch
+        seen.add(digests)
+    return count
+
+
+def _is_habit(name: str, runs: Sequence[Version]) -> bool:
+    return _harmless_changes(runs, [name]) >= _HABIT
+
+
+def _edits_everywhere(runs: Sequence[Version]) -> bool:
+    """A part that changes by habit, such as a log that the script names, doesn't vouch for the others."""
+    names = {name for run in runs for name in _parts(run.digests) if not name.startswith(OPTIONAL)}
+    return _harmless_changes(runs, [name for name in names if not _is_habit(name, runs)]) >= _HABIT_OF_ALL
