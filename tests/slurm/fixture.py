@@ -1,4 +1,7 @@
-"""A real one-node Slurm with accounting: 8 CPUs, 16000M, partitions `main` (2 days) and `short` (10 minutes)."""
+"""A real one-node Slurm with accounting: 8 CPUs, 16000M, partitions `main` (2 days) and `short` (10 minutes).
+
+Tests that are marked `on_a_site` get three nodes, with what slurm-up.sh lists for --site.
+"""
 
 import os
 import shutil
@@ -15,6 +18,8 @@ from tests.programs import require
 _HERE = Path(__file__).parent
 _DAEMONS = ("munged", "mariadbd", "slurmdbd", "slurmctld", "slurmd")
 _PACKAGES = "slurmctld slurmd slurm-client slurmdbd munge mariadb-server iproute2"
+
+on_a_site = pytest.mark.parametrize("slurm_cluster", ["--site"], indirect=True, ids=["site"])
 
 
 class Cluster:
@@ -58,13 +63,14 @@ class Cluster:
 
 
 @pytest.fixture(scope="module")
-def slurm_cluster():
+def slurm_cluster(request):
     """One for each file of tests, so that none finds another's jobs in the accounts."""
     path = os.environ["PATH"] + ":/usr/sbin:/sbin"
     require(all(shutil.which(name, path=path) for name in _DAEMONS), f"Slurm (apt-get install {_PACKAGES})")
     folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))  # pytest's own paths are too long for sockets
     environment = {"SLURM_UP_TIMEOUT": "240", **os.environ}
-    started = subprocess.run([_HERE / "slurm-up.sh", folder], env=environment, capture_output=True, text=True)
+    command = [_HERE / "slurm-up.sh", *getattr(request, "param", "").split(), folder]
+    started = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert started.returncode == 0, started.stderr
     yield Cluster(folder)
     subprocess.run([_HERE / "slurm-down.sh", folder], check=True)
