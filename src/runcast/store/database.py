@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +12,12 @@ from runcast.errors import InputError, RuncastError
 from runcast.resources import KILLS
 from runcast.run import CAMPAIGN_JOBS, WORKFLOW_RUN, Run, Task, Value, stem as stem_of
 from runcast.store import schema, spool
+from runcast.store.connection import PatientConnection, primary_code
 from runcast.store.folder import DATABASE, SPOOL, StorePath, locate, not_a_store, prepare, writable
 from runcast.store.rows import COLUMNS, from_row
 from runcast.store.spool import Described, FileStamp, Submission
 from runcast.store.writing import Added, Writer, origin, traced
 
-_PATIENCE_S = 600.0  # for another process's import to finish
 _KILLS = tuple(sorted(KILLS))
 _WRAPPED = "source = 'run+sacct'"
 # `Run.job_name`
@@ -54,7 +54,7 @@ def open_store(path: StorePath = None, *, write: bool = False) -> Iterator["Stor
     )
     location = (folder / DATABASE).as_uri() + ("" if can_write else "?mode=ro") if exists or can_write else ":memory:"
     try:
-        with closing(sqlite3.connect(location, timeout=_PATIENCE_S, isolation_level=None, uri=True)) as connection:
+        with closing(PatientConnection(location, folder)) as connection:
             store = Store(folder, connection, can_write)
             store.bring_up_to_date()
             if write:  # an index is derived, so the store's format doesn't change with it
@@ -65,7 +65,7 @@ def open_store(path: StorePath = None, *, write: bool = False) -> Iterator["Stor
 
 
 def _explained(error: sqlite3.Error, folder: Path) -> Exception:
-    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+    match primary_code(error):
         case sqlite3.SQLITE_NOTADB:
             return not_a_store(folder, f"its {DATABASE} isn't a database")
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
@@ -96,6 +96,7 @@ class Store:
         self.connection.execute("BEGIN IMMEDIATE")
         with self.connection:
             yield
+            self.connection.execute("COMMIT")  # unlike commit(), this waits for readers as any statement does
         vars(self).pop("job_names", None)
 
     def bring_up_to_date(self) -> None:
@@ -109,8 +110,11 @@ class Store:
                 if not schema.is_current(self.connection, self.folder):
                     schema.migrate(self.connection)
         if self.can_write and next(spool.waiting(self.folder), None):
-            with suppress(sqlite3.OperationalError):  # a full disk: the entries wait, and what is stored still answers
+            try:
                 self._take_in_spool()
+            except sqlite3.OperationalError as error:  # on a full disk the entries wait, and what is stored answers
+                if primary_code(error) not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+                    raise
 
     def _take_in_spool(self) -> None:
         with self.transaction():

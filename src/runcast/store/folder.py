@@ -1,5 +1,6 @@
 """Where the store is, what it holds, and how a file in it is written."""
 
+import errno
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,10 @@ StorePath = str | os.PathLike[str] | None
 DATABASE = "runs.sqlite"
 SPOOL = "spool"
 MODELS = "models"
+NO_LOCKS_CURE = (
+    "Set RUNCAST_STORE to a folder on another file system, or ask the site's staff for locks (Lustre's flock option, "
+    "or NFS's lock daemon)."
+)
 
 
 def locate(path: StorePath = None) -> Path:
@@ -48,6 +53,21 @@ def check_writable(folder: Path) -> None:
     if not all(writable(path) for path in (nearest, folder / DATABASE, folder / SPOOL) if path.exists()):
         fault = f"the store {folder} is" if nearest == folder else f"can't make the store {folder}: {nearest} is"
         raise InputError(f"{fault} read-only. Make it writable, or name another with --store.")
+
+
+def lock_fault(folder: Path) -> str | None:
+    """Why files in this folder can't be locked, as on Lustre without `flock` or NFS without its lock daemon."""
+    import fcntl
+    import tempfile
+
+    try:
+        # Closing a file drops all of this process's locks on it, so the database serves only where none is a writer's.
+        with tempfile.TemporaryFile(dir=folder, prefix=".") if writable(folder) else (folder / DATABASE).open() as file:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            return error.strerror
+    return None
 
 
 def prepare(folder: Path) -> None:
