@@ -47,7 +47,7 @@ def _run(job: Any, source: Source) -> Run | str:
     peak = max(map(_step_peak, steps), default=None) or None
     allocated, requested = (_tres(dig(job, "tres", kind)) for kind in ("allocated", "requested"))
     nodes = _number(job, "allocation_nodes") or allocated.get("node")
-    request = positive(requested.get("mem") or allocated.get("mem"), MIB / (nodes or 1))
+    request = positive(allocated.get("mem") or requested.get("mem"), MIB / (nodes or 1))
     task, name = task_and_name(word(job.get("name")) or "", word(dig(job, "comment", "job")) or "")
     cpu_s = (_number(job, "time", "total", "seconds") or 0) + (_number(job, "time", "total", "microseconds") or 0) / 1e6
     return Run(

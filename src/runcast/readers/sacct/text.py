@@ -172,7 +172,8 @@ def _runs(attempts: Iterator[_JobRows], names: Sequence[str], source: Source) ->
 def _per_node(
     request: tuple[float, str] | None, allocated: float | None, cpus: float | None, nodes: float | None
 ) -> float | None:
-    if request is None or (request[1] == "c" and not cpus):
+    # From 21.08 ReqMem has no unit, and is the request before placement: more nodes, CPUs or GPUs add to the limit.
+    if request is None or (request[1] == "c" and not cpus) or (allocated and not request[1]):
         return allocated and allocated / (nodes or 1)
     memory, per = request
     return memory if per == "n" else memory * ((cpus or 1) if per == "c" else 1) / (nodes or 1)
