@@ -145,7 +145,7 @@ def test_the_backtests_asks_are_sbatchs_on_the_same_history(cli, stand_in, store
     cli("train")
     hold_off_sync(store)
     write_script("job.sh", f"#SBATCH -J {last.task} --time=1-0 --mem=32000M")
-    stand_in.answers(sinfo="main 64000\n")
+    stand_in.answers(nodes="NodeName=node1 CPUTot=8 RealMemory=64000 Partitions=main\n")
     asks, found = submitted(cli, "--risk=0.05", *thrifty), runcast.predict(last.task, risk=0.05)
     assert found.evidence["time"].model == model
     assert thrifty or asks == (found.ask_s, found.ask_memory_bytes)

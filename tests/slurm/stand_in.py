@@ -19,12 +19,14 @@ PARTITIONS = """\
 PartitionName=main Default=YES DefaultTime=01:00:00 MaxTime=2-00:00:00
 PartitionName=short Default=NO DefaultTime=NONE MaxTime=00:10:00
 """
+NODES = "NodeName=node1 CPUTot=8 RealMemory=16000 Partitions=main,short\n"
 
 # Each prints the file of its name, and fails with the one named NAME.error.
 _ANSWER = """#!/bin/sh
 here=$(dirname "$0") name=$(basename "$0")
 printf '%s\\n' "$name $*" >> "$here/calls"
 case "$name $*" in "scontrol "*config*) name=config;; "scontrol "*partition*) name=partitions;; esac
+case "$name $*" in "scontrol "*"show node") name=nodes;; esac
 [ -e "$here/$name.error" ] && { cat "$here/$name.error" >&2; exit 1; }
 [ ! -e "$here/$name.out" ] || cat "$here/$name.out"
 """
@@ -40,10 +42,10 @@ class StandIn:
     def __init__(self, folder):
         self.folder = folder
         (folder / "jobs").mkdir()
-        for name in ("sbatch", "scontrol", "sinfo", "squeue", "sacct", "scancel"):
+        for name in ("sbatch", "scontrol", "sacctmgr", "squeue", "sacct", "scancel"):
             (folder / name).write_text(_SBATCH if name == "sbatch" else _ANSWER)
             (folder / name).chmod(0o755)
-        self.answers(config=CONFIG, partitions=PARTITIONS, sinfo="main 16000\nshort 16000\n")
+        self.answers(config=CONFIG, partitions=PARTITIONS, nodes=NODES)
 
     def answers(self, **texts):
         for name, text in texts.items():

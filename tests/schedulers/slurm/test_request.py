@@ -33,12 +33,41 @@ def test_only_directives_that_start_a_line_before_the_first_command_count():
         ("-N 2-4", None, None, None),
         ("-N 2-2 --gres=gpu:3", 2, 2, 6),
         ("--exclusive", None, 1, None),
-        ("-G v100:2 --cpus-per-gpu 6", 12, 1, 2),
+        ("-G v100:2 --cpus-per-gpu 6", 12, None, 2),
+        ("-G 2", None, None, 2),
+        ("-N 1 -G a100:2,v100:1", 1, 1, 3),
+        ("--gres=gpu:0", 1, 1, None),
+        ("--mincpus=3", 3, 1, None),
+        ("-n 4 --mincpus=3", None, None, None),
+        ("-w node[1-2]", None, None, None),
+        ("-N 1 -n 2 --tres-per-task=cpu=4,gres/gpu:a100=2", 8, 1, 4),
     ],
 )
 def test_the_shape_is_worked_out_where_slurm_has_no_choice(line, cpus, nodes, gpus):
     found = asked(line)
     assert (found.cpus, found.nodes, found.gpus) == (cpus, nodes, gpus)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("--gres=tmp:5G,gpu:a100:2", "a100"),
+        ("--gres=gres/gpu:2080ti", "2080ti"),
+        ("--gpus=h100:1", "h100"),
+        ("--gpus-per-node=v100:1,a100:1", "a100,v100"),
+        ("--gpus-per-task=1g.5gb:1", "1g.5gb"),
+        ("--tres-per-task=cpu=2,gres/gpu:l40=1", "l40"),
+        ("--gres=gpu:2", None),
+        ("--gres=gpumem:10G -G 2", None),
+    ],
+)
+def test_the_gpus_type_is_read_from_any_option_that_names_it(line, kind):
+    assert asked(line).gpu_type == kind
+
+
+def test_variables_name_the_constraint_qos_and_account():
+    found = asked(SBATCH_CONSTRAINT="avx", SBATCH_QOS="long", SBATCH_ACCOUNT="lab")
+    assert [found.get(name) for name in ("constraint", "qos", "account")] == ["avx", "long", "lab"]
 
 
 @pytest.mark.parametrize(("array", "members"), [("7", 1), ("0-99%10", 100), ("1,3,10-12", 5), ("0-15:4", 4)])

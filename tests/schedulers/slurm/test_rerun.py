@@ -5,8 +5,9 @@ import pytest
 from runcast.errors import InputError
 from runcast.run import Run
 from runcast.schedulers.slurm import recovery, rerun
+from runcast.schedulers.slurm.qos import Rules
 from runcast.schedulers.slurm.recipe import Recipe
-from runcast.schedulers.slurm.site import Partition
+from runcast.schedulers.slurm.site import Node, Partition
 from runcast.settings import Settings
 
 GB = 2**30
@@ -32,8 +33,30 @@ def test_memory_doubles_in_the_users_form_within_a_node():
     assert changes("memory", "--mem=4G", most_per_node=6 * GB) == {"mem": "6G"}
 
 
-def test_the_other_limit_stays_as_the_killed_attempt_had_it():
-    assert changes("memory", "-t 600 --mem=4G") == {"time": "1:00:00", "mem": "8G"}
+def test_the_other_limit_is_the_users_own_unless_it_had_been_raised():
+    assert changes("memory", "-t 600 --mem=4G") == {"mem": "8G"}
+    assert changes("time", "--mem=32G") == {"time": "2:00:00"}
+    assert changes("memory", "-t 30 --mem=4G") == {"time": "1:00:00", "mem": "8G"}
+    assert changes("time", "-n 8 --mem-per-cpu=500M") == {"time": "2:00:00", "mem-per-cpu": "1G"}
+
+
+def test_idle_threads_dont_count_toward_memory_for_each_cpu():
+    directives = "-n 4 --threads-per-core=1 --mem-per-cpu=2G"
+    assert changes("memory", directives, nodes=(Node(threads=2),)) == {"mem-per-cpu": "4G"}
+
+
+@pytest.mark.parametrize("script", ["", "#SBATCH -t 60"])
+def test_nothing_is_raised_under_limits_that_cant_be_read(script):
+    partition = Partition(longest_s=86400, rules=Rules())
+    with pytest.raises(InputError, match="can't be read"):
+        rerun.raised("time", [RUN], Recipe([], ".", script).request(), partition, Settings(), 2)
+
+
+def test_only_a_deadline_that_the_rerun_keeps_stands_in_the_way():
+    request = Recipe(["-t", "60", "--deadline=now+2hours"], ".", "").request()
+    assert rerun.raised("time", [RUN], request, Partition(), Settings(), 2).after == 7200
+    with pytest.raises(InputError, match="--deadline"):
+        changes("time", "--deadline=now+2hours")
 
 
 def test_an_arrays_killed_members_keep_its_throttle():

@@ -65,6 +65,6 @@ def _over_the_partitions_limit(request: Request, limit: JobLimit, prediction: Pr
     if prediction.expected_s and prediction.expected_s > limit.most and prediction.evidence["time"].basis != "user":
         cure = f"It is expected to take {format_duration(prediction.expected_s)}, so choose"
     return [
-        f"--time={request.get('time')} is over the partition's MaxTime of {limit.text(limit.most)}, so the job "
+        f"--time={request.get('time')} is over {limit.bound} of {limit.text(limit.most)}, so the job "
         f"stays pending for ever unless its QOS lifts that. {cure} another partition."
     ]

@@ -11,7 +11,7 @@ from runcast.measurement.wrapped import wrapped_in_script
 from runcast.prediction.questions import parse_text
 from runcast.resources import Resource
 from runcast.run import FIELDS, Job, Value, current_user
-from runcast.schedulers.slurm import features, limits, options, recipe, request, script
+from runcast.schedulers.slurm import allocation, features, limits, options, recipe, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.recipe import Recipe
 from runcast.schedulers.slurm.request import Request
@@ -42,7 +42,7 @@ class Draft(NamedTuple):
 
     def job(self, partition: Partition, cluster: str) -> Job:
         """As the accounts would show it had the user submitted it unchanged."""
-        asked = limits.limits_of(self.request, partition)
+        asked, given = limits.limits_of(self.request, partition), allocation.expected(self.request, partition)
         return Job(
             task=self.task,
             source="sbatch",
@@ -51,7 +51,7 @@ class Draft(NamedTuple):
             machine=partition.name,
             requested_s=asked["time"].asked,
             requested_memory_bytes=asked["memory"].asked,
-            cpus=self.request.cpus,
+            cpus=given.cpus,
             gpus=self.request.gpus,
             nodes=self.request.nodes,
             features=self.features,

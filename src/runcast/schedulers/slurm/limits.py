@@ -2,16 +2,26 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from runcast.engines import SLURM
 from runcast.resources import Resource
+from runcast.schedulers.slurm import allocation
+from runcast.schedulers.slurm.allocation import Allocation
+from runcast.schedulers.slurm.qos import Qos
 from runcast.schedulers.slurm.request import Request, parse_memory
 from runcast.schedulers.slurm.site import Partition
 from runcast.units import MIB
 
 NO_LIMIT_S = 365 * 86400.0
 """Slurm plans a job without a limit as a year. Recorded as its request, it keeps our limit from passing for one."""
+
+_UNREAD = "the limits of its QOS and account, which can't be read"
+_PICKS_NODES = ("constraint", "nodelist", "nodefile", "exclude", "reservation", "gres", "tres-per-task", "tmp")
+
+_Bound = tuple[float | None, str]
+"""An amount that a job can't have more of, and what sets it. None where it is unknown, which rules out any raise."""
 
 
 class JobLimit(NamedTuple):
@@ -24,43 +34,133 @@ class JobLimit(NamedTuple):
     most: float
     shares: float = 1
     fixed: str | None = None  # why it has to stay
+    bound: str = "the partition"  # what sets `most`
 
     def text(self, amount: float) -> str:
         return SLURM.directives[self.resource].text(amount / self.shares)
 
 
-def limits_of(request: Request, partition: Partition) -> dict[Resource, JobLimit]:
-    return {"time": _time(request, partition), "memory": _memory(request, partition)}
+def limits_of(request: Request, partition: Partition, placed: Allocation | None = None) -> dict[Resource, JobLimit]:
+    """`placed` is what an earlier attempt got, and so what Slurm can give again."""
+    if partition.choices:
+        each = [limits_of(request, choice, placed) for choice in partition.choices]
+        return {resource: _in_all([limits[resource] for limits in each]) for resource in each[0]}
+    given, qos = placed or allocation.expected(request, partition), _qos(request, partition)
+    return {"time": _time(request, partition, given, qos), "memory": _memory(request, partition, given, qos)}
 
 
-def _time(request: Request, partition: Partition) -> JobLimit:
-    asked, fixed = request.time_s if "time" in request else partition.default_s, None
+def _qos(request: Request, partition: Partition) -> Qos | None:
+    if partition.rules is None:
+        return Qos("", "", {})
+    return partition.rules.of_job(request.get("account"), request.get("qos"), partition.name, partition.qos_name)
+
+
+def _in_all(limits: Sequence[JobLimit]) -> JobLimit:
+    """For a job that may start in any of several partitions."""
+    least = min(limits, key=lambda limit: limit.most)
+    fixed = next((limit.fixed for limit in limits if limit.fixed), None)
+    if len({(limit.option, limit.shares) for limit in limits}) > 1:
+        fixed = fixed or "its partitions would give it different amounts"
+    asked = min(filter(None, (limit.asked for limit in limits)), default=None)
+    differ = any(limit.asked != asked for limit in limits)  # a raise of one default might be a cut of another
+    return least._replace(asked=asked, fixed=fixed, most=min(least.most, asked) if asked and differ else least.most)
+
+
+def _tightest(bounds: Iterable[_Bound], harmless: float) -> tuple[float, str]:
+    """An unknown bound counts as `harmless`, the amount that the job would have without us."""
+    return min(((harmless if amount is None else amount, what) for amount, what in bounds), key=lambda bound: bound[0])
+
+
+def _time(request: Request, partition: Partition, given: Allocation, qos: Qos | None) -> JobLimit:
+    bounds, fixed = list(_time_bounds(request, partition, given, qos)), None
+    asked = request.time_s if "time" in request else partition.default_s
+    if "time" in request or asked:
+        most, bound = _tightest(bounds, asked or math.inf)
+    else:  # Slurm gives it the most that it may have
+        most, bound = _tightest(bounds, 0)
+        asked = min((amount for amount, _ in bounds if amount and amount < math.inf), default=None)
+        fixed = None if most else f"its default depends on {bound}"
     if option := next((name for name in ("signal", "time-min") if name in request), None):
         fixed = f"a job with --{option} plans around its limit"
     elif request.is_on_command_line("time"):
         fixed = "it is set on the command line"
-    return JobLimit("time", "time", asked, "time" not in request, partition.longest_s or math.inf, fixed=fixed)
+    return JobLimit("time", "time", asked, "time" not in request, most, fixed=fixed, bound=bound)
 
 
-def _memory(request: Request, partition: Partition) -> JobLimit:
+def _time_bounds(request: Request, partition: Partition, given: Allocation, qos: Qos | None) -> Iterator[_Bound]:
+    is_lifted = qos and "PartitionTimeLimit" in qos.flags and "MaxWall" in qos.caps
+    yield math.inf if is_lifted else partition.longest_s or math.inf, "the partition's MaxTime"
+    yield from ((None, f"its --{name}") for name in ("deadline", "reservation") if request.get(name))
+    if not qos:
+        yield None, _UNREAD
+        return
+    counts = {"cpu": given.cpus, "node": given.nodes, "gres/gpu": given.gpus}
+    for name, cap in qos.caps.items():
+        limit, _, resource = name.partition(" ")
+        if limit == "MaxWall":
+            yield cap, "its QOS's or account's MaxWall"
+        elif "Mins" in limit and (request.wants_gpus or not resource.startswith("gres/gpu")):
+            count = counts.get(resource)
+            yield cap // count * 60 if count else None, f"its QOS's or account's {limit}"
+
+
+def _memory(request: Request, partition: Partition, given: Allocation, qos: Qos | None) -> JobLimit:
     """In the user's own form, which can't be mixed with another."""
     if forms := request.memory_forms:
         form, amount = forms[-1], parse_memory(request.get(forms[-1]) or "") if len(forms) == 1 else None
+    elif partition.default_per_gpu and request.wants_gpus:
+        form, amount = "mem-per-gpu", partition.default_per_gpu
     elif partition.default_per_cpu:
         form, amount = "mem-per-cpu", partition.default_per_cpu
     else:
         form, amount = "mem", partition.default_per_node
-    shares = request.shares(form)
+    shares = {"mem": 1, "mem-per-cpu": given.cpus_per_node, "mem-per-gpu": given.gpus_per_node}[form]
     asked, fixed = amount * shares if amount and shares else None, None
     if any(map(request.is_on_command_line, forms)):
         fixed = "it is set on the command line"
-    elif not asked or "exclusive" in request:
+    elif not asked or allocation.takes_whole_nodes(request, partition):
         fixed = "the job takes whole nodes, or Slurm chooses what each gets"
-    # Beyond MaxMemPerCPU, Slurm would add CPUs to the job.
-    by_cpus = (partition.most_per_cpu or 0) * (request.shares("mem-per-cpu") or 0)
-    most, step = min(partition.most_per_node or math.inf, by_cpus or math.inf), MIB * (shares or 1)
+    elif partition.most_per_cpu and not given.cpus:
+        fixed = "with the partition's MaxMemPerCPU, less memory may mean fewer CPUs"
+    elif not qos:
+        fixed = f"it depends on {_UNREAD}"
+    elif any(_counts_memory(name, partition) for name in qos.caps if name.startswith("MinTRES")):
+        fixed = "its QOS has a minimum"
+    most, bound = _tightest(_memory_bounds(request, partition, given, qos, asked), asked or 0)
+    step = MIB * (shares or 1)
     most = most // step * step if most < math.inf else most
-    return JobLimit("memory", form, asked, not forms, most, shares or 1, fixed)
+    return JobLimit("memory", form, asked, not forms, most, shares or 1, fixed, bound)
+
+
+def _memory_bounds(
+    request: Request, partition: Partition, given: Allocation, qos: Qos | None, asked: float | None
+) -> Iterator[_Bound]:
+    yield partition.most_per_node or math.inf, "the partition's MaxMemPerNode"
+    if partition.most_per_cpu:  # beyond it, Slurm would add CPUs to the job
+        yield given.cpus_per_node and given.cpus_per_node * partition.most_per_cpu, "the partition's MaxMemPerCPU"
+    yield _node_memory(request, partition, given, asked), "the nodes that it can be sure of"
+    if not qos:
+        yield None, _UNREAD
+        return
+    for name, cap in qos.caps.items():
+        limit, _, resource = name.partition(" ")
+        if _counts_memory(name, partition) and not limit.startswith("MinTRES"):
+            nodes = 1 if limit == "MaxTRESPerNode" else given.nodes
+            is_amount = resource == "mem" and "Mins" not in limit
+            yield cap / nodes if nodes and is_amount else None, f"its QOS's or account's {limit}"
+
+
+def _counts_memory(cap: str, partition: Partition) -> bool:
+    return cap.endswith(" mem") or (cap.endswith(" billing") and partition.bills_memory)
+
+
+def _node_memory(request: Request, partition: Partition, given: Allocation, asked: float | None) -> float | None:
+    """The largest node's if the job can run on any one; else the smallest's that it fits now, as it may need that."""
+    nodes = [node for node in allocation.usable_nodes(request, partition) if node.cpus >= (given.cpus_per_node or 0)]
+    is_choosy = request.wants_gpus or any(name in request for name in _PICKS_NODES)
+    if given.nodes == 1 and given.cpus and not is_choosy:
+        return max((node.memory_bytes for node in nodes if node.is_up), default=None)
+    return min((node.memory_bytes for node in nodes if node.memory_bytes >= (asked or 0)), default=None)
 
 
 def sampling_s(request: Request, the_sites: float | None) -> float:

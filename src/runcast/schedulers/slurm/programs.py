@@ -1,6 +1,7 @@
 """The one place that runs Slurm's programs."""
 
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -26,6 +27,12 @@ def ask(command: Sequence[str], *, cluster: str | None = None, patience_s: float
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
     command = [command[0], *([f"--clusters={cluster}"] if cluster else []), *command[1:]]
     return checked(run(command, environment=environment | _PLAIN, patience_s=patience_s))
+
+
+def records(text: str, key: str) -> list[dict[str, str]]:
+    """The lines of `scontrol --oneliner` that have this field. Of a field that free text repeats, the first counts."""
+    found = (dict(reversed(re.findall(r"(\w+)=(\S*)", line))) for line in text.splitlines())
+    return [fields for fields in found if key in fields]
 
 
 def run(

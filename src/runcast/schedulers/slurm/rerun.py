@@ -8,6 +8,7 @@ from runcast.engines import SLURM
 from runcast.errors import InputError
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Run
+from runcast.schedulers.slurm import allocation
 from runcast.schedulers.slurm.limits import JobLimit, limits_of
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.site import Partition
@@ -37,7 +38,9 @@ def raised(
     resource: Resource, runs: Sequence[Run], request: Request, partition: Partition, settings: Settings, factor: float
 ) -> Raise:
     """More of what ran out: `factor` times as much, and no less than the user had asked for before we cut it."""
-    limits = {each: _as_placed(limit, runs[0]) for each, limit in limits_of(request, partition).items()}
+    if request.is_on_command_line("deadline"):  # it was the first attempt's, and the rerun goes without
+        request = Request({name: setting for name, setting in request.settings.items() if name != "deadline"})
+    limits = limits_of(request, partition, allocation.as_placed(runs[0], request, partition))
     limit, had = limits[resource], max(run.limit(resource) or 0 for run in runs)
     step = SLURM.directives[resource].step * limit.shares
     # Time can pass its limit by the scheduler's grace, which is no sign of a need; a peak that did is.
@@ -45,22 +48,19 @@ def raised(
     wanted = math.ceil(max(needed * factor, limit.asked or 0) / step) * step
     after = min(wanted, limit.most, settings.ceiling(resource)) // step * step
     if not (had := had or needed) or after <= had:
-        raise _no_more(resource, runs[0], had)
-    changes = _as_they_ran(runs, request, limits) | {limit.option: limit.text(after)} | _members(runs, request)
+        raise _no_more(limit, runs[0], had, settings)
+    changes = _earlier_raises(runs, limits) | {limit.option: limit.text(after)} | _members(runs, request)
     return Raise(resource, [run.id or "" for run in runs], had, after, changes)
 
 
-def _as_placed(limit: JobLimit, run: Run) -> JobLimit:
-    count = {"mem-per-cpu": run.cpus, "mem-per-gpu": run.gpus}.get(limit.option)
-    return limit._replace(shares=count / (run.nodes or 1)) if count else limit
-
-
-def _no_more(resource: Resource, run: Run, had: float) -> InputError:
+def _no_more(limit: JobLimit, run: Run, had: float, settings: Settings) -> InputError:
+    resource = limit.resource
     if not had:
         return InputError(f"the accounts don't say what {resource} limit job {run.id} had. Resubmit it by hand.")
+    bound = f"your {resource}.ceiling" if settings.ceiling(resource) < limit.most else limit.bound
     return InputError(
-        f"job {run.id} ran out of {resource} at {RESOURCES[resource].show(had)}, the most that partition {run.machine} "
-        f"or your {resource}.ceiling allows. Submit it to a larger partition, or split the work."
+        f"job {run.id} ran out of {resource} at {RESOURCES[resource].show(had)} in partition {run.machine}, and can't "
+        f"be given more because of {bound}. Submit it by hand to a larger partition or QOS, or split the work."
     )
 
 
@@ -81,12 +81,10 @@ def ranges(indexes: Iterable[int]) -> str:
     return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in spans)
 
 
-def _as_they_ran(runs: Sequence[Run], request: Request, limits: Mapping[Resource, JobLimit]) -> dict[str, str]:
-    """The options that repeat the limits that these runs had, where the user's own line wouldn't."""
-    had = {resource: max(run.limit(resource) or 0 for run in runs) for resource in limits}
-    is_slurms = {"time": "time-min" in request, "memory": not limits["memory"].asked or "exclusive" in request}
+def _earlier_raises(runs: Sequence[Run], limits: Mapping[Resource, JobLimit]) -> dict[str, str]:
+    """The options that keep a limit above the user's own. One below it was our cut, and isn't repeated."""
     return {
-        limit.option: limit.text(had[resource])
+        limit.option: limit.text(had)
         for resource, limit in limits.items()
-        if had[resource] and had[resource] != limit.asked and not is_slurms[resource]
+        if limit.asked and (had := min(max(run.limit(resource) or 0 for run in runs), limit.most)) > limit.asked
     }

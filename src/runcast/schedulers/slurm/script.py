@@ -10,6 +10,7 @@ from runcast.errors import InputError
 from runcast.schedulers.slurm import options
 
 _SBATCH = ("#SBATCH", "#SLURM")
+_SEPARATORS = ("hetjob", "packjob")
 _OURS = "#RUNCAST"
 _FOREIGN = re.compile(r"^#(?:PBS|BSUB)\b", re.MULTILINE)
 _LARGEST_BYTES = 4 * 1024**2  # Slurm's default max_script_size
@@ -29,7 +30,7 @@ class Script(NamedTuple):
                 break
             for mark in filter(line.startswith, _SBATCH):
                 words += self._words(line.removeprefix(mark), number)
-        return options.parse([options.NEXT_COMPONENT if word in ("hetjob", "packjob") else word for word in words])
+        return options.parse([options.NEXT_COMPONENT if word.lower() in _SEPARATORS else word for word in words])
 
     def notes(self) -> list[str]:
         """The words of the #RUNCAST lines, wherever they stand."""

@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from runcast.schedulers.slurm import programs
+from runcast.run import current_user
+from runcast.schedulers.slurm import programs, qos
 from runcast.schedulers.slurm.request import parse_memory, parse_time
 from runcast.store.folder import prepare, write_atomically
+from runcast.units import MIB
 
 FOLDER = "slurm"
 """Where in the store our files about Slurm are."""
@@ -20,6 +24,18 @@ FOLDER = "slurm"
 _KEPT_FOR_S = 3600.0
 _PATIENCE_S = 20.0
 _DEFAULT_SAMPLING_S = 30.0
+_CACHE_COUNTS_FROM = (23, 11)
+_OUT_OF_SERVICE = re.compile(r"DRAIN|FUTURE|(?<![A-Z_])DOWN")  # a POWERED_DOWN node starts on demand
+
+
+class Node(NamedTuple):
+    """A kind of node, with the memory that jobs may have of it. `threads` are the CPUs that a core counts as."""
+
+    memory_bytes: float = math.inf
+    cpus: float = math.inf
+    threads: int = 1
+    has_gpus: bool = True
+    is_up: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +48,17 @@ class Partition:
     longest_s: float | None = None
     default_per_cpu: float | None = None
     default_per_node: float | None = None
+    default_per_gpu: float | None = None
+    default_cpus_per_gpu: int | None = None
     most_per_cpu: float | None = None
     most_per_node: float | None = None
+    unit: Literal["cpu", "core", "socket", "node"] = "cpu"  # what a job gets whole
+    one_task_per_core: bool = False
+    bills_memory: bool = False
+    nodes: tuple[Node, ...] = (Node(),)  # none where the site hides them
+    qos_name: str | None = None
+    rules: qos.Rules | None = None  # the site's, where it enforces them
+    choices: tuple["Partition", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,16 +68,15 @@ class Site:
     cluster: str
     sampling_s: float | None
     partitions: tuple[Partition, ...]
+    peaks_hold_cache: bool = False
+    rules: qos.Rules | None = None
 
     def partition(self, names: str | None) -> Partition | None:
-        """The named one or the default. Of several, a nameless one that allows only what all of them do."""
+        """The named one or the default. Of several, a nameless one that has them as its `choices`."""
         wanted = (names or "").split(",")
-        found = [each for each in self.partitions if (each.name in wanted if names else each.is_default)]
-        if len(found) <= 1:
-            return next(iter(found), None)
-        amounts = [name for name in vars(found[0]) if name not in ("name", "is_default")]
-        least = {name: min(filter(None, (getattr(each, name) for each in found)), default=None) for name in amounts}
-        return Partition(name=None, is_default=False, **least)
+        named = (each for each in self.partitions if (each.name in wanted if names else each.is_default))
+        found = tuple(replace(each, rules=self.rules) for each in named)
+        return Partition(choices=found) if len(found) > 1 else next(iter(found), None)
 
 
 def configuration(cluster: str | None = None) -> dict[str, str]:
@@ -63,20 +87,26 @@ def configuration(cluster: str | None = None) -> dict[str, str]:
 
 def describe(cluster: str | None = None) -> Site:
     """Ask the controller of this cluster, or of another."""
-    partitions = _ask(["scontrol", "--oneliner", "--all", "show", "partition"], cluster)
-    nodes = _ask(["sinfo", "--noheader", "--all", "--exact", "--format=%R %m"], cluster)
-    return parse(configuration(cluster), partitions, nodes)
+    config = configuration(cluster)
+    partitions, nodes = (_ask(["scontrol", "--oneliner", "--all", "show", of], cluster) for of in ("partition", "node"))
+    return replace(parse(config, partitions, nodes), rules=rules_of(config, cluster))
+
+
+def rules_of(config: Mapping[str, str], cluster: str | None = None) -> qos.Rules | None:
+    """None where the site enforces no limits of QOSs and associations."""
+    if "limits" not in config.get("AccountingStorageEnforce", ""):
+        return None
+    return qos.read(config.get("ClusterName", ""), current_user(), cluster)
 
 
 def remembered(folder: Path, cluster: str | None = None, *, keep: bool = True) -> Site:
     """As `describe`, at most once an hour, so that a loop of submissions doesn't load the controller."""
     # Clusters often share a home folder, and with it a store.
-    place = ascii((os.uname().nodename, os.environ.get("SLURM_CONF"), cluster))
+    place = ascii((os.uname().nodename, os.environ.get("SLURM_CONF"), cluster, os.getuid()))
     path = folder / FOLDER / f"site-{hashlib.blake2b(place.encode(), digest_size=8).hexdigest()}.json"
     with suppress(OSError, ValueError, TypeError, KeyError):
         if abs(time.time() - path.stat().st_mtime) < _KEPT_FOR_S:
-            record = json.loads(path.read_bytes())
-            return Site(**{**record, "partitions": tuple(Partition(**each) for each in record["partitions"])})
+            return _decoded(json.loads(path.read_bytes()))
     site = describe(cluster)
     if keep:
         prepare(folder)
@@ -84,19 +114,34 @@ def remembered(folder: Path, cluster: str | None = None, *, keep: bool = True) -
     return site
 
 
-def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
-    """From `configuration`, a line for each partition, and a `PARTITION MIB` line for each kind of node."""
-    sizes = re.findall(r"^(\S+) (\d+)", nodes, re.MULTILINE)
-    described = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in partitions.splitlines()]
-    return Site(
-        config.get("ClusterName", ""),
-        sampling_s(config),
-        tuple(
-            _partition(fields, config, [size for name, size in sizes if name == fields["PartitionName"]])
-            for fields in described
-            if "PartitionName" in fields
-        ),
+def _decoded(record: Mapping[str, Any]) -> Site:
+    """Raises KeyError for a record of an earlier release, which lacks some of the facts."""
+    rules = record["rules"]
+    if rules is not None:
+        rules = qos.Rules([qos.Association(*each) for each in rules[0]], [qos.Qos(*each) for each in rules[1]])
+    partitions = tuple(
+        Partition(**each | {"nodes": tuple(Node(*node) for node in each["nodes"]), "choices": ()})
+        for each in record["partitions"]
     )
+    return Site(record["cluster"], record["sampling_s"], partitions, record["peaks_hold_cache"], rules)
+
+
+def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
+    """From `configuration`, and scontrol's line for each partition and each node."""
+    kinds = {(fields["Partitions"], _node(fields)) for fields in programs.records(nodes, "Partitions")}
+    described = tuple(
+        _partition(fields, config, {node for names, node in kinds if fields["PartitionName"] in names.split(",")})
+        for fields in programs.records(partitions, "PartitionName")
+    )
+    return Site(config.get("ClusterName", ""), sampling_s(config), described, peaks_hold_cache(config))
+
+
+def peaks_hold_cache(config: Mapping[str, str]) -> bool:
+    """Whether MaxRSS counts the page cache, so that a job that reads much seems to need all that it has."""
+    if "cgroup" not in config.get("JobAcctGatherType", ""):
+        return False
+    version = tuple(map(int, re.findall(r"\d+", config.get("SLURM_VERSION", "")))) or _CACHE_COUNTS_FROM
+    return version >= _CACHE_COUNTS_FROM and "no_file_cache" not in config.get("JobAcctGatherParams", "").lower()
 
 
 def sampling_s(config: Mapping[str, str]) -> float | None:
@@ -110,24 +155,55 @@ def is_off(plugin: str | None) -> bool:
     return plugin is None or plugin == "(null)" or plugin.endswith("/none")
 
 
-def _partition(fields: Mapping[str, str], config: Mapping[str, str], node_sizes: Sequence[str]) -> Partition:
+def _node(fields: Mapping[str, str]) -> Node:
+    def count(name: str) -> int:
+        return int(text) if (text := fields.get(name, "")).isdecimal() else 0
+
+    cores = count("Sockets") * count("CoresPerSocket")
+    return Node(
+        memory_bytes=(count("RealMemory") - count("MemSpecLimit")) * MIB,
+        cpus=count("CPUEfctv") or count("CPUTot"),
+        threads=max(count("CPUTot") // cores, 1) if cores else 1,  # a site may count cores, whatever ThreadsPerCore is
+        has_gpus="gpu" in fields.get("Gres", ""),
+        is_up=not _OUT_OF_SERVICE.search(fields.get("State", "")),
+    )
+
+
+def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[Node]) -> Partition:
     def memory(kind: str) -> list[float | None]:
         own, general = ([parse_memory(at.get(kind + per, "")) for per in ("CPU", "Node")] for at in (fields, config))
         return own if any(own) else general
 
     (default_per_cpu, default_per_node), (most_per_cpu, most_per_node) = memory("DefMemPer"), memory("MaxMemPer")
-    largest = max((parse_memory(size) or 0 for size in node_sizes), default=None)
-    longest_s = parse_time(fields.get("MaxTime", ""))
+    for_gpus = dict(re.findall(r"(\w+)=(\d+)", f"{config.get('JobDefaults')},{fields.get('JobDefaults')}"))
     return Partition(
         name=fields["PartitionName"],
         is_default=fields.get("Default") == "YES",
-        default_s=parse_time(fields.get("DefaultTime", "")) or longest_s,
-        longest_s=longest_s,
+        default_s=parse_time(fields.get("DefaultTime", "")),
+        longest_s=parse_time(fields.get("MaxTime", "")),
         default_per_cpu=default_per_cpu,
         default_per_node=default_per_node,
+        default_per_gpu=parse_memory(for_gpus.get("DefMemPerGPU", "")),
+        default_cpus_per_gpu=int(for_gpus.get("DefCpuPerGPU", 0)) or None,
         most_per_cpu=most_per_cpu,
-        most_per_node=min(filter(None, (most_per_node, largest)), default=None),
+        most_per_node=most_per_node,
+        unit=_unit(fields, config),
+        one_task_per_core="ONE_TASK_PER_CORE" in config.get("SelectTypeParameters", "").upper(),
+        bills_memory="mem=" in fields.get("TRESBillingWeights", "").lower(),
+        nodes=tuple(sorted(nodes)),
+        qos_name=None if fields.get("QoS") == "N/A" else fields.get("QoS"),
     )
+
+
+def _unit(fields: Mapping[str, str], config: Mapping[str, str]) -> Literal["cpu", "core", "socket", "node"]:
+    is_exclusive = fields.get("OverSubscribe") == "EXCLUSIVE" or fields.get("Exclusive") in ("NODE", "TOPO")
+    if is_exclusive or config.get("SelectType") == "select/linear":
+        return "node"
+    selection = f"{fields.get('SelectTypeParameters')},{config.get('SelectTypeParameters')}".upper()
+    found = re.search(r"CR_(CORE|SOCKET)(?:_MEMORY)?\b", selection)
+    if not found:
+        return "cpu"
+    return "core" if found[1] == "CORE" else "socket"
 
 
 def _ask(command: Sequence[str], cluster: str | None) -> str:
