@@ -1,6 +1,8 @@
 """`runcast sync` and `doctor`. The cluster is shared with other tests, so each looks at its own jobs only."""
 
 import json
+import shlex
+import sys
 import time
 from datetime import datetime
 from itertools import pairwise
@@ -11,6 +13,8 @@ import pytest
 from runcast.api import slurm_sync
 from runcast.schedulers.slurm import accounting, queue
 from runcast.schedulers.slurm.programs import SlurmError
+from runcast.store.database import open_store
+from tests.slurm.jobs import MB, steady_runs
 
 DAY = 86400
 
@@ -49,14 +53,29 @@ def test_jobs_that_were_in_the_queue_at_the_last_sync_come_in_at_the_next(slurm,
     assert len(stored()) == 4
 
 
-@pytest.fixture
-def windows(monkeypatch):
+def test_a_peak_in_a_step_before_the_window_is_kept(slurm, cli, monkeypatch):
+    def peak():
+        cli("sync")
+        return [run["peak_memory_bytes"] for run in json.loads(cli("runs", "--format=json").out) if run["id"] == job]
+
+    monkeypatch.setattr(slurm_sync, "_OVERLAP_S", 0)
+    hog = shlex.join([sys.executable, "-c", "import time; held = b'x' * 200 * 2**20; time.sleep(3)"])
+    job = queue.submit([f"--wrap=srun {hog}; sleep 2; touch over; until [ -e go ]; do sleep 0.2; done"])
+    slurm.until(Path("over").exists, "the step's end")
+    assert peak() == []
+    Path("go").touch()
+    slurm.wait(job)
+    assert peak()[0] > 200 * MB
+
+
+@pytest.fixture(params=["Too wide of a date range in query", "Query result exceeds size limit"])
+def windows(monkeypatch, request):
     """The stretches that sacct is asked about, at a site that refuses more than two days at once."""
     asked = []
 
     def between(start, end, **_):
         if end - start > 2 * DAY:
-            raise SlurmError("sacct exited with 1: error: slurmdbd: Too wide of a date range in query.")
+            raise SlurmError(f"sacct exited with 1: error: slurmdbd: {request.param}.")
         if len(asked) == 20:
             asked.append(None)
             raise SlurmError("sacct gave no answer")
@@ -105,6 +124,15 @@ def test_the_doctor_passes_a_healthy_cluster_and_makes_no_store(slurm, cli, stor
         assert findings[check]["status"] == "ok"
     assert "runcast sync" in findings["sync"]["advice"]
     assert not store.exists()
+
+
+def test_the_doctor_tells_of_peaks_that_hold_the_page_cache(stand_in, cli, store):
+    stand_in.answers(config="JobAcctGatherType = jobacct_gather/cgroup\nSLURM_VERSION = 24.05.3\n")
+    with open_store(store, write=True) as opened:
+        opened.add(steady_runs("reads_much", peak_bytes=3950 * MB) + steady_runs("computes"))
+    findings = {row["check"]: row for row in json.loads(cli("doctor", "--format=json", status=None).out)}
+    assert "no_file_cache" in findings["page cache"]["advice"]
+    assert "those of reads_much follow the request" in findings["peaks"]["seen"]
 
 
 def test_the_doctor_reports_every_fault_at_once(cli, store, monkeypatch):

@@ -8,12 +8,14 @@ from pathlib import Path
 from runcast import settings, units
 from runcast.api.slurm_sync import cursor_key
 from runcast.errors import RuncastError
+from runcast.run import current_user
 from runcast.schedulers.slurm import accounting, background, health, programs, site
 from runcast.schedulers.slurm.health import Finding
 from runcast.store.database import open_store
-from runcast.store.folder import StorePath, locate, writable
+from runcast.store.folder import StorePath, locate, lock_fault, writable
 
-_PROGRAMS = ("sbatch", "sacct", "squeue", "scontrol", "sinfo", "scancel")
+_PROGRAMS = ("sbatch", "sacct", "squeue", "scontrol", "scancel")
+_LATEST_RUNS = 5000
 _MOUNTS = Path("/proc/mounts")
 
 
@@ -24,6 +26,7 @@ def doctor(*, store: StorePath = None) -> list[Finding]:
     if config:
         findings.append(health.accounting(config) or _accounting())
         findings += [check(config) for check in (health.memory_sampling, health.memory_limits, health.comments)]
+        findings += filter(None, [health.page_cache(config), health.job_limits(site.rules_of(config))])
     findings.append(_settings())
     try:
         findings += _store(locate(store), config.get("ClusterName"))
@@ -66,11 +69,15 @@ def _settings() -> Finding:
 
 def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
     nearest = next(path for path in (folder, *folder.parents) if path.exists()).resolve()
+    if fault := lock_fault(nearest):
+        yield health.no_locks(nearest, fault)
+        return
     mounts = _MOUNTS.read_text(errors="replace") if _MOUNTS.exists() else ""
     yield health.file_system(nearest, mounts, shutil.disk_usage(nearest).free)
     with open_store(folder) as store:
         runs = sum(task.runs for task in store.tasks())
         damage = store.damage()
+        latest = [] if damage else [run for run in store.runs(latest=_LATEST_RUNS) if run.user == current_user()]
         cursors = [store.note(cursor_key(cluster or "", all_users)) for all_users in (False, True)]
     if damage:
         yield Finding(
@@ -80,6 +87,7 @@ def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
         yield Finding("store", "problem", f"{nearest} is read-only", "Make it writable, or set RUNCAST_STORE.")
     else:
         yield Finding("store", "ok", f"{folder}, {units.counted(runs, 'run')}")
+    yield from filter(None, [health.peaks(latest)])
     if cluster:
         yield _last_sync(background.log_path(folder, cluster), max(filter(None, cursors), default=None))
 

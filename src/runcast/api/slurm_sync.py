@@ -16,7 +16,8 @@ _DAY_S = 86400.0
 _FIRST_LOOK_BACK_S = 90 * _DAY_S
 _OVERLAP_S = 3600.0  # the accounts lag by seconds, or for as long as slurmdbd was down
 _SHORTEST_WINDOW_S = 600.0
-_TOO_MUCH = ("too wide", "too large")  # slurmdbd's words for MaxQueryTimeRange, and for its cap on an answer's size
+# Slurm's words for MaxQueryTimeRange, and for its cap on an answer's size.
+_TOO_MUCH = ("too wide of a date range", "query result exceeds size limit")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from runcast.schedulers.slurm import health
+from runcast.schedulers.slurm import health, qos
 
 MOUNTS = r"""/dev/sda1 / ext4 rw 0 0
 filer:/home /home nfs4 rw,hard 0 0
@@ -38,3 +38,22 @@ def test_slurms_default_sampling_is_too_slow_to_lower_memory_by():
     finding = health.memory_sampling({"JobAcctGatherType": "jobacct_gather/cgroup", "JobAcctGatherFrequency": "30"})
     assert finding.status == "warning"
     assert "--acctg-freq" in finding.advice
+
+
+@pytest.mark.parametrize(
+    ("selection", "constrains", "status", "seen"),
+    [
+        ("CR_CORE_MEMORY", "yes", "ok", "OUT_OF_MEMORY"),
+        ("CR_CORE_MEMORY", "no", "warning", "ConstrainRAMSpace"),
+        ("CR_CORE", "yes", "warning", "CR_*_Memory"),
+    ],
+)
+def test_cgroups_alone_dont_enforce_memory(selection, constrains, status, seen):
+    config = {"TaskPlugin": "task/cgroup", "SelectTypeParameters": selection, "ConstrainRAMSpace": constrains}
+    finding = health.memory_limits(config)
+    assert finding.status == status
+    assert seen in finding.seen
+
+
+def test_limits_that_cant_be_read_are_a_warning():
+    assert health.job_limits(qos.Rules()).status == "warning"

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from runcast.readers.reading import Options
@@ -31,7 +32,14 @@ def of_jobs(ids: Sequence[str], *, cluster: str | None = None) -> list[Run]:
 def between(start: float, end: float, *, all_users: bool = False, cluster: str | None = None) -> list[Run]:
     """The ended attempts that were in the queue at any moment between two times, whenever they were submitted."""
     whose = "--allusers" if all_users else f"--user={current_user()}"
-    return _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster)
+    runs = _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster)
+    # sacct leaves out the steps that lie outside the two times, and the peak may be in one of those.
+    cut = {(run.id, run.started) for run in runs if not start < (run.started or 0) <= (run.ended or end) < int(end)}
+    whole = {(run.id, run.started): run for run in of_jobs(sorted({job for job, _ in cut if job}), cluster=cluster)}
+    return [
+        whole.get((run.id, run.started), replace(run, peak_memory_bytes=None)) if (run.id, run.started) in cut else run
+        for run in runs
+    ]
 
 
 def field(job_id: str, name: str, *, cluster: str | None = None) -> dict[str, str]:

@@ -1,19 +1,26 @@
 """What `doctor` makes of what it finds. Each function judges one thing."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from runcast import units
-from runcast.schedulers.slurm import site
+from runcast.errors import listed
+from runcast.run import Run
+from runcast.schedulers.slurm import qos, site
+from runcast.store.folder import NO_LOCKS_CURE
 
 _SLOW_SAMPLING_S = 30.0  # Slurm's default
 _FLEETING = frozenset({"tmpfs", "ramfs"})
 _SHARED = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs", "cifs", "smb", "fuse")
 _LOCAL_LOCKS = frozenset({"nolock", "noflock", "localflock", "local_lock=all", "local_lock=posix"})
 _LITTLE_ROOM_BYTES = 200 * 1024**2
+_AT_THE_LIMIT = 0.95  # the page cache grows until the kernel reclaims it, just under the limit
+_LEAST_AT_THE_LIMIT = 3
+_MEASURE = "start the job's command with `runcast run --`, which measures the peak itself."
 
 
 @dataclass(frozen=True)
@@ -35,24 +42,67 @@ def accounting(config: Mapping[str, str]) -> Finding | None:
 
 
 def memory_sampling(config: Mapping[str, str]) -> Finding:
-    measure = "start the job's command with `runcast run --`, which measures the peak itself."
     if (every_s := site.sampling_s(config)) is None:
-        advice = f"Ask the site's staff to set JobAcctGatherType and JobAcctGatherFrequency, or {measure}"
+        advice = f"Ask the site's staff to set JobAcctGatherType and JobAcctGatherFrequency, or {_MEASURE}"
         return Finding("memory sampling", "warning", "Slurm doesn't record memory, so only time is predicted", advice)
     seen = f"every {units.format_duration(every_s)}, by {config['JobAcctGatherType']}"
     if every_s < _SLOW_SAMPLING_S:
         return Finding("memory sampling", "ok", seen)
-    advice = f"Before you turn on --lower-memory, add `#SBATCH --acctg-freq=task=5`, or {measure}"
+    advice = f"Before you turn on --lower-memory, add `#SBATCH --acctg-freq=task=5`, or {_MEASURE}"
     return Finding("memory sampling", "warning", f"{seen}: a shorter peak goes unseen", advice)
 
 
 def memory_limits(config: Mapping[str, str]) -> Finding:
-    if "cgroup" in config.get("TaskPlugin", ""):
+    in_cgroups = "cgroup" in config.get("TaskPlugin", "")
+    if "memory" not in config.get("SelectTypeParameters", "").lower():
+        seen = "Slurm doesn't allot memory: SelectTypeParameters has no CR_*_Memory"
+    elif in_cgroups and config.get("ConstrainRAMSpace", "").lower() == "yes":
         return Finding("memory limits", "ok", "jobs run in cgroups, where a memory kill shows as OUT_OF_MEMORY")
-    if "overmemorykill" in config.get("JobAcctGatherParams", "").lower():
+    elif "overmemorykill" in config.get("JobAcctGatherParams", "").lower():
         return Finding("memory limits", "ok", "enforced by sampling; a kill shows as FAILED, and is recognised")
+    elif in_cgroups:
+        seen = "jobs run in cgroups, but Slurm doesn't show ConstrainRAMSpace=yes, which holds them to their memory"
+    else:
+        seen = "nothing holds a job to the memory that it asked for"
     advice = "Leave --lower-memory off: a job that asks for too little would harm its neighbours."
-    return Finding("memory limits", "warning", "nothing holds a job to the memory that it asked for", advice)
+    return Finding("memory limits", "warning", seen, advice)
+
+
+def page_cache(config: Mapping[str, str]) -> Finding | None:
+    """Only if peaks include it."""
+    if not site.peaks_hold_cache(config):
+        return None
+    seen = "Slurm's peaks include it, so a job that reads or writes much seems to need all that it asked for"
+    advice = f"Ask the site's staff for JobAcctGatherParams=no_file_cache (Slurm 25.11.1), or {_MEASURE}"
+    return Finding("page cache", "warning", seen, advice)
+
+
+def peaks(runs: Iterable[Run]) -> Finding | None:
+    """Only if most of some task's jobs, by Slurm's figures, completed with all their memory in use."""
+    counted, full = Counter[str](), Counter[str]()
+    for run in runs:
+        if run.source == "sacct" and run.state == "completed" and run.peak_memory_bytes and run.requested_memory_bytes:
+            counted[run.task] += 1
+            full[run.task] += run.peak_memory_bytes >= _AT_THE_LIMIT * run.requested_memory_bytes
+    tasks = [task for task, count in full.most_common() if count >= _LEAST_AT_THE_LIMIT and 2 * count > counted[task]]
+    if not tasks:
+        return None
+    seen = f"those of {listed(tasks, 3)} follow the request, so they are probably page cache and not need"
+    return Finding("peaks", "warning", seen, f"To learn the need, {_MEASURE}")
+
+
+def job_limits(rules: qos.Rules | None) -> Finding | None:
+    """Only where the site enforces them."""
+    if rules is None:
+        return None
+    if rules.associations and rules.qoses:
+        return Finding("job limits", "ok", "those of your QOSs and accounts can be read")
+    seen = "those of your QOSs and accounts can't be read, so runcast only lowers a --time or a DefaultTime"
+    return Finding("job limits", "warning", seen, "Try `sacctmgr show qos` and `scontrol show assoc_mgr` to see why.")
+
+
+def no_locks(folder: Path, fault: str) -> Finding:
+    return Finding("file system", "problem", f"files in {folder} can't be locked ({fault})", NO_LOCKS_CURE)
 
 
 def comments(config: Mapping[str, str]) -> Finding:
