@@ -23,6 +23,9 @@ WORKFLOW_RUN = "workflow_run"
 VERSION = "script_version"
 """The feature that holds a digest of each part of a job's script, as `PART=DIGEST ...`. No model learns from it."""
 
+OPTIONAL = "~"
+"""It starts the name of a part that a job may lack, or bring anew, without having changed: what it is given."""
+
 CAMPAIGN_JOBS = "runcast-"
 """How the names of a campaign's Slurm jobs start."""
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -245,4 +246,5 @@ def test_a_default_that_is_too_low_is_raised_and_a_request_is_only_warned_of(hel
 def test_a_runcast_run_in_the_script_tells_the_features_that_its_runs_will_have(held, store):
     Path("in").write_text("12345")
     held(write_script("job.sh", "runcast run --task t --input $1 mode=fast n=$2 -- work"), "in", "7")
-    assert remembered(store)[0].features == {"input_bytes": 5, "input_files": 1, "arg2": 7, "mode": "fast", "n": 7}
+    expected = {"input_bytes": 5, "input_files": 1, "arg2": 7, "mode": "fast", "n": 7, "script_version": ANY}
+    assert remembered(store)[0].features == expected

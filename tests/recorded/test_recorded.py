@@ -31,7 +31,8 @@ def killed():
 
 
 def pooled():
-    return [replace(run, user="ann") if run.user == "user0" else run for run in jobs(640, of=kinds(6), memory=False)]
+    site = (replace(run, machine="main") for run in jobs(640, of=kinds(6), memory=False))
+    return [replace(run, user="ann") if run.user == "user0" else run for run in site]
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def _remember(planned: Plan, job_id: str, cluster: str | None) -> None:
         user_requested_memory_bytes=asked.get("memory"),
         features=planned.draft.features,
     )
-    spool.write(planned.folder, spool.Submission(run, asdict(planned.draft.recipe)))
+    spool.write(planned.folder, spool.Submission(run, asdict(planned.draft.recipe), planned.draft.members))
     if cluster and planned.settings:
         background.start_sync(planned.folder, cluster, planned.settings.sync_interval)
 

@@ -8,7 +8,7 @@ from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import SAMPLING_NOTE
 from runcast.progress import Progress, silent
 from runcast.run import current_user
-from runcast.schedulers.slurm import accounting, programs, site
+from runcast.schedulers.slurm import accounting, programs, site, submit_lines
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
 
@@ -84,6 +84,8 @@ def _pull(
                 raise
             window_s /= 2
             continue
+        if any(run.user == current_user() for run in runs):
+            runs = submit_lines.described(runs, accounting.submit_lines(reached, until, cluster=cluster))
         with store.transaction():
             added = store.add(runs)
             store.leave_note(key, until)

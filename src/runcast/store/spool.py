@@ -7,7 +7,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,11 +39,17 @@ class Submission:
     """A job handed to a scheduler. `run` has its id, the time and what else only the submitter knows.
 
     That is joined to the scheduler's record of the job, and of an array's members, once there is one.
-    `recipe` is whatever the submitter needs to submit it again.
+    `recipe` is whatever the submitter needs to submit it again. `members` has the features that each adds, by index.
     """
 
     run: Run
     recipe: Mapping[str, Any] = field(default_factory=dict)
+    members: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+
+    def of(self, run: Run) -> Run:
+        """What it tells of the job, or of one member."""
+        added = self.members.get((run.id or "").partition("_")[2])
+        return replace(self.run, features={**self.run.features, **added}) if added else self.run
 
 
 @dataclass(frozen=True)
@@ -84,5 +90,5 @@ def decode(text: str) -> Entry:
         return Described(record["machines"])
     run = Run(**record["run"])
     if "recipe" in record:
-        return Submission(run, record["recipe"])
+        return Submission(run, record["recipe"], record.get("members", {}))
     return Measured(run, *(tuple(FileStamp(*file) for file in record[key]) for key in ("inputs", "outputs")))

@@ -59,7 +59,7 @@ class Writer:
         query = f"SELECT number, handle, {COLUMNS} FROM runs WHERE handle = ?1 OR handle BETWEEN ?2 AND ?3"
         for number, handle, *values in self.connection.execute(query, (job.id, f"{job.id}_", f"{job.id}_:")).fetchall():
             if _was_submitted_as(old := from_row(values), job):
-                self._update(number, handle, old, identity.witnessed(old, job))
+                self._update(number, handle, old, identity.witnessed(old, submission.of(old)))
         self._save_counts()
 
     def _with_submissions(self, batch: Sequence[Run]) -> list[Run]:
@@ -68,10 +68,10 @@ class Writer:
         query = f"SELECT id, record FROM submissions WHERE id IN ({_places(ids)}) ORDER BY submitted DESC"
         for job_id, record in self.connection.execute(query, ids):
             if isinstance(entry := spool.decode(record), Submission):
-                jobs[job_id].append(entry.run)
+                jobs[job_id].append(entry)
         return [
-            next((identity.witnessed(run, job) for job in jobs[job_id] if _was_submitted_as(run, job)), run)
-            for run, job_id in zip(batch, ids, strict=True)
+            next((identity.witnessed(run, job.of(run)) for job in jobs[key] if _was_submitted_as(run, job.run)), run)
+            for run, key in zip(batch, ids, strict=True)
         ]
 
     def _add_batch(self, batch: Sequence[Run]) -> None:

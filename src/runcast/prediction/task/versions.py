@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from runcast.limits.policy import ENOUGH_TO_CUT
 from runcast.prediction.census import CONFIRMING_RUNS
-
-OPTIONAL = "~"
-"""It starts the name of a part that a job may lack, or bring anew, without having changed: a file given to it."""
+from runcast.run import OPTIONAL
+from runcast.units import parse_number
 
 _HABIT = 5  # harmless changes of one part in a row, after which the next is taken to be harmless too
+_HABIT_OF_GIVEN = 2  # the same for an optional part: such as these have been among the runs all along
+_LEAP = 2.0  # no habit vouches for a number that is so many times beyond all earlier ones
 _HABIT_OF_ALL = 10  # the same, for changes that are each in another part
 _TOLERANCE = 1.25
 
@@ -35,7 +36,7 @@ def judge(digests: str, past: Sequence[Version]) -> Ruling:
     """`past` is in the order that the runs ended. Those without digests only show what the task used to need."""
     own, known = _parts(digests), [run for run in past if run.digests]
     names = {name for run in known for name in _parts(run.digests) if not name.startswith(OPTIONAL)} | own.keys()
-    changed, edited, needed = [], False, 0.0
+    changed, edited, leapt, needed = [], False, False, 0.0
     for name in sorted(names) if own else ():
         runs = [run for run in known if name in _parts(run.digests) or not name.startswith(OPTIONAL)]
         same = [run for run in runs if _parts(run.digests).get(name) == own.get(name)]
@@ -46,11 +47,13 @@ def judge(digests: str, past: Sequence[Version]) -> Ruling:
             needed = max(needed, *(run.needed for run in same))
         if sum(run.completed for run in same) >= (ENOUGH_TO_CUT if mattered else CONFIRMING_RUNS):
             continue
-        if not mattered and _is_habit(name, runs):
-            edited = True
-        else:
+        if is_leap := _is_leap(own.get(name, ""), [_parts(run.digests).get(name, "") for run in others]):
+            leapt = True
+        if mattered or is_leap or not _is_habit(name, runs):
             changed.append(name)
-    if changed and not needed and _edits_everywhere(known):
+        elif not name.startswith(OPTIONAL):
+            edited = True
+    if changed and not (needed or leapt) and _edits_everywhere(known):
         return Ruling(edited=True)
     return Ruling(", ".join(name.removeprefix(OPTIONAL) for name in changed[:3]), edited, needed)
 
@@ -78,7 +81,13 @@ def _harmless_changes(runs: Sequence[Version], names: Sequence[str]) -> int:
 
 
 def _is_habit(name: str, runs: Sequence[Version]) -> bool:
-    return _harmless_changes(runs, [name]) >= _HABIT
+    return _harmless_changes(runs, [name]) >= (_HABIT_OF_GIVEN if name.startswith(OPTIONAL) else _HABIT)
+
+
+def _is_leap(value: str, earlier: Sequence[str]) -> bool:
+    numbers = [abs(number) for text in set(earlier) if (number := parse_number(text)) is not None]
+    own = parse_number(value)
+    return bool(numbers) and own is not None and not min(numbers) / _LEAP <= abs(own) <= _LEAP * max(numbers)
 
 
 def _edits_everywhere(runs: Sequence[Version]) -> bool:

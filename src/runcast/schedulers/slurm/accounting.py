@@ -50,6 +50,18 @@ def field(job_id: str, name: str, *, cluster: str | None = None) -> dict[str, st
     return {member: value for member, _, value in rows}
 
 
+def submit_lines(start: float, end: float, *, cluster: str | None = None) -> dict[str, tuple[str, str]]:
+    """The working folder and sbatch's words, by the id of each of one's own jobs. Slurm has them from 21.08."""
+    layout = ["--allocations", "--noheader", "--parsable", f"--delimiter={_DELIMITER}"]
+    selection = [f"--user={current_user()}", f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"]
+    try:
+        output = programs.ask(["sacct", *layout, *selection, "--format=JobID,WorkDir,SubmitLine"], cluster=cluster)
+    except programs.SlurmError:
+        return {}
+    rows = (record.split(_DELIMITER) for record in os.fsdecode(output).split(_DELIMITER + "\n"))
+    return {row[0]: (row[1], row[2]) for row in rows if len(row) == 3}
+
+
 def unsettled(job_id: str, *, cluster: str | None = None) -> set[str]:
     """The job, or those of an array's members, that the accounts have as not ended, or not yet by name."""
     states, names = (field(job_id, name, cluster=cluster) for name in ("State", "JobName"))

@@ -1,5 +1,7 @@
 """The published models' say on a submission, in Slurm's words. Nothing here opens the database, or trains."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from runcast.errors import InputError
@@ -22,7 +24,7 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: 
     if not (partition := site.partition(request.get("partition"))):
         raise InputError("can't tell which partition it is for")
     if draft.unknown:
-        raise InputError(f"{draft.unknown[0]}, on a #RUNCAST line, has no value yet")
+        raise InputError(draft.unknown[0])
     limits = limits_of(request, partition)
 
     def adjust(resource: Resource, bounds: Bounds) -> Bounds:
@@ -31,18 +33,30 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: 
 
     risk = member_risk(settings.risk, request.members)
     here = settings._replace(risk=risk, sampling_s=sampling_s(request, site.sampling_s))
-    (prediction,) = answer(Models(folder), [draft.job(partition, site.cluster)], here, thrifty=thrifty, adjust=adjust)
+    members = answer(Models(folder), draft.jobs(partition, site.cluster), here, thrifty=thrifty, adjust=adjust)
+    deciding = {resource: _most_demanding(members, resource) for resource in RESOURCES}
     terms = f"at {100 * settings.risk:g}% risk"
     if thrifty:
         terms = f"thrifty, with {100 * settings.risk:g}% risk over all jobs"
     elif request.members > 1:
         terms += f" for all {request.members:,} members together"
-    changes = [_change(limit, prediction, terms) for limit in limits.values()]
-    warnings = [] if changes[0].option else _over_the_partitions_limit(request, limits["time"], prediction)
-    warnings += [ask.alarm for ask in prediction.asks.values() if ask.alarm]
+    changes = [_change(limit, deciding[resource], terms) for resource, limit in limits.items()]
+    warnings = [] if changes[0].option else _over_the_partitions_limit(request, limits["time"], deciding["time"])
+    warnings += [alarm for resource, each in deciding.items() if (alarm := each.asks[resource].alarm)]
     if any(change.option for change in changes):
-        warnings += [each.message for each in prediction.warnings if each.kind not in ("few_runs", "capped")]
+        cautions = (caution for each in deciding.values() for caution in each.warnings)
+        warnings += dict.fromkeys(each.message for each in cautions if each.kind not in ("few_runs", "capped"))
     return changes, warnings
+
+
+def _most_demanding(members: Sequence[Prediction], resource: Resource) -> Prediction:
+    """An array has one limit. One member that is left alone leaves it alone, unless another needs more still."""
+
+    def demand(prediction: Prediction) -> tuple[float, bool, float]:
+        ask = prediction.asks[resource]
+        return ask.amount or math.inf, ask.too_low, ask.wanted or 0
+
+    return max(members, key=demand)
 
 
 def _change(limit: JobLimit, prediction: Prediction, terms: str) -> Change:
@@ -66,5 +80,5 @@ def _over_the_partitions_limit(request: Request, limit: JobLimit, prediction: Pr
         cure = f"It is expected to take {format_duration(prediction.expected_s)}, so choose"
     return [
         f"--time={request.get('time')} is over {limit.bound} of {limit.text(limit.most)}, so the job "
-        f"stays pending for ever unless its QOS lifts that. {cure} another partition."
+        f"is refused, or stays pending for ever. {cure} another partition or QOS."
     ]

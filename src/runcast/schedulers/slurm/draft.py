@@ -1,24 +1,27 @@
 """A submission, understood: its script, what it asks for, its task and its features."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from runcast.errors import InputError, suggestion
-from runcast.measurement.wrapped import wrapped_in_script
-from runcast.prediction.questions import parse_text
 from runcast.resources import Resource
-from runcast.run import FIELDS, Job, Value, current_user
-from runcast.schedulers.slurm import allocation, features, limits, options, recipe, request, script
+from runcast.run import Job, Value, current_user
+from runcast.schedulers import shell
+from runcast.schedulers.features import as_text
+from runcast.schedulers.files import Files
+from runcast.schedulers.references import Context
+from runcast.schedulers.slurm import allocation, description, limits, options, recipe, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.recipe import Recipe
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
 from runcast.schedulers.slurm.site import Partition
 
-_TAKES_VALUE = {"--task": True, "--risk": True, "--lower-memory": False, "--thrifty": False}
+_TAKES_VALUE = {"--task": True, "--risk": True, "--manifest": True, "--lower-memory": False, "--thrifty": False}
 
 
 class Change(NamedTuple):
@@ -30,20 +33,28 @@ class Change(NamedTuple):
     option: str | None = None
 
 
+class Past(NamedTuple):
+    """Where and when a job was submitted. Its variables are lost, and its files may have changed since."""
+
+    folder: str
+    moment: float
+
+
 class Draft(NamedTuple):
-    """`wishes` are the options on #RUNCAST lines, and `unknown` the features there that have no value yet."""
+    """`wishes` are the options on #RUNCAST lines. `features`, `members` and `unknown` are as in `Described`."""
 
     task: str
     features: Mapping[str, Value]
+    members: Mapping[str, Mapping[str, Value]]
     unknown: Sequence[str]
     wishes: Mapping[str, str]
     request: Request
     recipe: Recipe
 
-    def job(self, partition: Partition, cluster: str) -> Job:
-        """As the accounts would show it had the user submitted it unchanged."""
+    def jobs(self, partition: Partition, cluster: str) -> list[Job]:
+        """As the accounts would show it had the user submitted it unchanged; of an array, each kind of member."""
         asked, given = limits.limits_of(self.request, partition), allocation.expected(self.request, partition)
-        return Job(
+        job = Job(
             task=self.task,
             source="sbatch",
             cluster=cluster,
@@ -56,43 +67,53 @@ class Draft(NamedTuple):
             nodes=self.request.nodes,
             features=self.features,
         )
+        kinds = {frozenset(each.items()): each for each in self.members.values()}
+        return [replace(job, features={**self.features, **each}) for each in kinds.values()] or [job]
 
 
 def reads_stdin(line: Line) -> bool:
     return not line.command and not {"wrap", "help", "usage", "version"} & set(line.values)
 
 
-def read(line: Line, stdin: bytes | None) -> Draft:
+def read(line: Line, stdin: bytes | None, past: Past | None = None) -> Draft:
     """Raises InputError for a submission that we can't be sure of understanding."""
-    source = _script_of(line, stdin)
-    directives = source.directives()
-    asked = request.resolve(line, os.environ, directives)
+    started_in, environment = (past.folder, {}) if past else (os.getcwd(), os.environ)
+    source, files = _script_of(line, stdin, Path(started_in)), Files(past.moment if past else math.inf)
+    asked = request.resolve(line, environment, source.directives())
     if options.NEXT_COMPONENT in asked:
         raise InputError("the parts of a heterogeneous job have no history of their own")
-    if source.has_foreign_directives and "ignore-pbs" not in asked and "SBATCH_IGNORE_PBS" not in os.environ:
+    if source.has_foreign_directives and "ignore-pbs" not in asked and "SBATCH_IGNORE_PBS" not in environment:
         raise InputError("the script has #PBS or #BSUB lines, which runcast doesn't read")
-    program, *arguments = line.command or features.main_command(source.text) or ["wrap" if stdin is None else "sbatch"]
-    folder = Path(asked.get("chdir") or "").absolute()
-    exported = features.exported(asked.get("export"))
-    wishes, assignments = _sorted_notes(source.notes())
-    fill = partial(features.expand, arguments=arguments, variables=os.environ | exported)
-    declared, unknown = _declared({name: fill(text) for name, text in assignments.items()}, folder)
-    if inside := wrapped_in_script(source.text):  # its runs will have these features, so the job must have them too
-        declared = features.of_wrapped(inside, fill, folder) | declared
-    found = features.of_arguments([*arguments, *(f"{name}={value}" for name, value in exported.items())], folder)
+    program, *arguments = line.command or shell.main_command(source.text) or ["wrap" if stdin is None else "sbatch"]
+    variables, stated = description.passed_on(asked.get("export"), environment)
+    context = Context(
+        folder=started_in if past else os.path.join(started_in, asked.get("chdir") or ""),
+        arguments=arguments,
+        variables=variables,
+        stated=list(stated.items()),
+        knows_variables=not past,
+        is_nameless=not line.command,
+    )
+    if past and source.path and files.is_newer(str(source.path)):
+        # All that is known is that it isn't today's.
+        source, asked = Script(""), request.resolve(line, {}, options.parse([]))
+    wishes, notes = _sorted_notes(source.notes())
+    found = description.described(source.text, context, asked, notes, wishes.get("manifest"), files)
+    task = shell.expand(wishes.get("task", ""), variables | shell.positional(arguments))
     return Draft(
-        task=_text(fill(wishes.get("task", "")) or asked.get("job-name") or Path(program).name),
-        features=found | declared,
-        unknown=unknown,
+        task=as_text(task or asked.get("job-name") or Path(program).name),
+        features=found.features,
+        members=found.members,
+        unknown=found.unknown,
         wishes=wishes,
         request=asked,
-        recipe=Recipe(line.words(), os.getcwd(), source.text, recipe.variables_of(source.text, os.environ)),
+        recipe=Recipe(line.words(), started_in, source.text, recipe.variables_of(source.text, environment)),
     )
 
 
-def _script_of(line: Line, stdin: bytes | None) -> Script:
+def _script_of(line: Line, stdin: bytes | None, folder: Path) -> Script:
     if line.command:
-        if found := script.find(line.command[0], Path.cwd(), line.values.get("chdir")):
+        if found := script.find(line.command[0], folder, line.values.get("chdir")):
             return found
         raise InputError(f"can't read {line.command[0]} ahead of sbatch")
     if "wrap" in line.values:
@@ -114,22 +135,3 @@ def _sorted_notes(notes: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]
         else:
             raise InputError(f'"{word}" on a #RUNCAST line is no option or NAME=VALUE.{suggestion(name, _TAKES_VALUE)}')
     return wishes, assignments
-
-
-def _declared(assignments: Mapping[str, str | None], folder: Path) -> tuple[dict[str, Value], list[str]]:
-    """The values, and the names that have none: an unset variable, or a file that an earlier job has yet to write."""
-    known, unknown = {}, []
-    for name, text in assignments.items():
-        if name in FIELDS:
-            raise InputError(f'"{name}" on a #RUNCAST line is a field of every run. Give the feature another name')
-        path = folder / os.path.expanduser(text[1:]) if text and text.startswith("@") else None
-        if not text or (path and not os.path.exists(path)):
-            unknown.append(name)
-        else:
-            known[name] = parse_text(name, f"@{path}" if path else _text(text))
-    return known, unknown
-
-
-def _text(word: str) -> str:
-    """An argument need not be UTF-8, but the store's text must."""
-    return os.fsencode(word).decode(errors="replace")

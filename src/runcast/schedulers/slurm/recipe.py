@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runcast.errors import InputError
+from runcast.schedulers import shell
 from runcast.schedulers.slurm import options, queue, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
 
-_MENTION = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
-_NEVER_KEPT = re.compile(r"^(?:SLURM_|SSH_|(?:OLD)?PWD$|TMPDIR$|_$)|TOKEN|KEY|SECRET|PASS|CRED|AUTH", re.IGNORECASE)
+_SET_ANEW = re.compile(r"(?:SLURM|SSH)_\w*|(?:OLD)?PWD|TMPDIR|_")
 _SPENT = ("begin", "deadline", "hold", "parsable", "quiet", "wait")
 
 
@@ -67,9 +67,10 @@ class Recipe:
 
 
 def variables_of(text: str, environment: Mapping[str, str]) -> dict[str, str]:
-    mentioned = {name for name in _MENTION.findall(text) if not _NEVER_KEPT.search(name)}
+    mentioned = {name for name in shell.MENTION.findall(text) if not _SET_ANEW.fullmatch(name)}
     return {
         name: value
         for name, value in environment.items()
-        if name in mentioned or (name.startswith("SBATCH_") and name != "SBATCH_WAIT")
+        if (name in mentioned and not shell.is_secret(name, value))
+        or (name.startswith("SBATCH_") and name != "SBATCH_WAIT")
     }

@@ -49,6 +49,7 @@ _RANGE = re.compile(r"(\d+)(?:-(\d+)(?::(\d+))?)?", re.ASCII)
 _GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task", "tres-per-task", "gpus-per-socket")
 _GPUS = re.compile(r"(?:gres[:/])?gpu(?::(?!\d+$)([^:=]+))?(?:[:=](\d+))?", re.ASCII)
 _CPUS_IN_TRES = re.compile(r"(?:^|,)cpu[:=](\d+)", re.ASCII)
+_MOST_MEMBERS = 4_000_001  # the largest MaxArraySize
 _SHAPES_CPUS = ("overcommit", "extra-node-info", "sockets-per-node", "cores-per-socket")
 
 
@@ -168,8 +169,17 @@ class Request:
     @property
     def members(self) -> int:
         """How many jobs this is: an array's size, else 1."""
-        ranges = _RANGE.findall((self.get("array") or "").partition("%")[0])
-        return sum(len(range(int(low), int(high or low) + 1, int(step or 1) or 1)) for low, high, step in ranges) or 1
+        return sum(map(len, self._ranges)) or 1
+
+    @property
+    def indexes(self) -> list[int]:
+        """Of an array's members. None of an array that is larger than Slurm allows."""
+        return [index for each in self._ranges for index in each] if self.members <= _MOST_MEMBERS else []
+
+    @property
+    def _ranges(self) -> list[range]:
+        found = _RANGE.findall((self.get("array") or "").partition("%")[0])
+        return [range(int(low), int(high or low) + 1, int(step or 1) or 1) for low, high, step in found]
 
     @property
     def _lists_nodes(self) -> bool:

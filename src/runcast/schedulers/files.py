@@ -1,0 +1,50 @@
+"""A bounded look at the files that a job names."""
+
+import math
+import os
+import stat
+from pathlib import Path
+
+SMALL_BYTES = 64 * 1024
+
+_MOST_BYTES = 16 * 2**20  # read for one submission, in all
+
+
+class Files:
+    """`as_of` is when the job was submitted, if that was a while ago. Paths are absolute."""
+
+    def __init__(self, as_of: float = math.inf) -> None:
+        self.as_of = as_of
+        self._statuses: dict[str, os.stat_result | None] = {}
+        self._texts: dict[str, str | None] = {}
+        self._read = 0
+
+    def status(self, path: str) -> os.stat_result | None:
+        """Of a regular file: reading a pipe would take from the job, or block."""
+        if path not in self._statuses:
+            try:
+                status = os.stat(path)
+                self._statuses[path] = status if stat.S_ISREG(status.st_mode) else None
+            except (OSError, ValueError):
+                self._statuses[path] = None
+        return self._statuses[path]
+
+    def is_newer(self, path: str) -> bool:
+        """Than the submission, so that it says nothing of the job."""
+        return (status := self.status(path)) is not None and status.st_ctime > self.as_of
+
+    def size(self, path: str) -> float | None:
+        return float(status.st_size) if (status := self.status(path)) and not self.is_newer(path) else None
+
+    def text(self, path: str, most: int = SMALL_BYTES) -> str | None:
+        """None for a file that is large, binary or unreadable."""
+        if (size := self.size(path)) is None or size > most:
+            return None
+        if path not in self._texts:
+            self._read += int(size)
+            try:
+                content = Path(path).read_bytes() if self._read <= _MOST_BYTES else b"\0"
+            except OSError:
+                content = b"\0"
+            self._texts[path] = None if b"\0" in content else content.decode("utf-8-sig", "replace")
+        return self._texts[path]

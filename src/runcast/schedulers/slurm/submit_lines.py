@@ -1,0 +1,67 @@
+"""Features for jobs that didn't come through runcast, from the accounts' SubmitLine and the files that still exist."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from runcast.errors import InputError
+from runcast.run import Run
+from runcast.schedulers import shell
+from runcast.schedulers.slurm import draft, options, script
+from runcast.schedulers.slurm.draft import Draft, Past
+from runcast.schedulers.slurm.options import Line
+
+_TAKES_ANY = re.compile(r"\$\{?[@*#]|\bshift\b|\bgetopts\b")
+_SLACK_S = 1.0  # the accounts have whole seconds
+
+
+def described(runs: Sequence[Run], lines: Mapping[str, tuple[str, str]]) -> list[Run]:
+    """`lines` has the working folder and the SubmitLine, by id."""
+    read = cache(_read)
+
+    def one(run: Run) -> Run:
+        given = lines.get(run.id or "")
+        if not (given and run.submitted and (found := read(*given, run.submitted))) or found.unknown:
+            return run
+        if found.recipe.script and found.task != run.task:  # it was misread, or a #RUNCAST line names its task
+            return run
+        member = found.members.get((run.id or "").partition("_")[2], {})
+        return replace(run, features={**run.features, **found.features, **member})
+
+    return list(map(one, runs))
+
+
+def _read(folder: str, text: str, submitted: float) -> Draft | None:
+    if not (line := only_reading(text, folder)):
+        return None
+    try:
+        found = draft.read(line, None, Past(folder, submitted + _SLACK_S))
+    except (InputError, OSError):
+        return None
+    return found if _takes(found.recipe.script, len(line.command) - 1) else None
+
+
+def only_reading(text: str, folder: str) -> Line | None:
+    """The accounts drop the quotes, so a space may part two words or belong to one."""
+    program, *words = text.split(" ")
+    if os.path.basename(program) != "sbatch" or "" in words:
+        return None
+    for at, word in enumerate(words):
+        if word.partition("=")[0] == "--wrap":
+            command = " ".join([word.partition("=")[2], *words[at + 1 :]]).strip()
+            may_be_sbatchs = any(_is_option(each) for each in words[at + 1 :])
+            return None if may_be_sbatchs else options.parse([*words[:at], f"--wrap={command}"])
+    line = options.parse(words, lambda word: script.is_script(os.path.join(folder, word)))
+    return line if line.command and script.is_script(os.path.join(folder, line.command[0])) else None
+
+
+def _is_option(word: str) -> bool:
+    return word.startswith("-") and any(each.name in options.KNOWN for each in options.parse([word]).options)
+
+
+def _takes(text: str, count: int) -> bool:
+    """Whether a script reads so many arguments. If it reads fewer, some of the words were one."""
+    highest = max((int(name) for name in shell.MENTION.findall(text) if name.isdigit()), default=0)
+    return count <= max(highest, 1) or not highest or bool(_TAKES_ANY.search(text))

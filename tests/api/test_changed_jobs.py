@@ -1,0 +1,189 @@
+"""`runcast sbatch` and a job that differs from its synthetic history, with stand-ins for Slurm's programs."""
+
+import itertools
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from runcast.schedulers.slurm import draft, options, request
+from runcast.store.database import open_store
+from tests.slurm.jobs import hold_off_sync, steady_runs, train, write_script
+
+pytestmark = pytest.mark.slow
+
+HOURS = 240
+PICKS = 'N=$(sed -n "${SLURM_ARRAY_TASK_ID}p" list.txt)'
+
+
+def script(*lines):
+    return write_script("job.sh", "#SBATCH -t 4:00:00", *lines)
+
+
+@pytest.fixture
+def ran(stand_in, store):
+    """Adds runs of the job as it stands now, as if it had come through runcast. They are stored at the next `asked`."""
+    hold_off_sync(store)
+    clock = itertools.count(time.time() - 10**7, 20_000)
+
+    def run(*arguments, count=12, runtime_s=3.0, **fields):
+        job = draft.read(options.parse(arguments), None)
+        fields = {"requested_s": 60 * HOURS, "gpus": job.request.gpus, "features": job.features} | fields
+        for each, start in zip(steady_runs("job.sh", count, runtime_s, **fields), clock, strict=False):
+            run.runs.append(replace(each, id=str(int(start)), submitted=start, started=start, ended=start + runtime_s))
+
+    run.runs = []
+    return run
+
+
+@pytest.fixture
+def asked(cli, store, ran):
+    """The minutes that the job would get, and what is said."""
+
+    def ask(*arguments):
+        train(store, ran.runs)
+        result = cli("sbatch", "--dry-run", *arguments)
+        limit = re.search(r"--time=(\S+)", result.out)
+        return request.parse_time(limit[1]) / 60 if limit else HOURS, result.err
+
+    return ask
+
+
+def left_alone(answer, words):
+    minutes, said = answer
+    return minutes == HOURS and words in said
+
+
+@pytest.mark.parametrize(
+    ("line", "arguments", "name"), [(". ./run.env", [], "run.N=130"), ('. "$1"', ["run.env"], "arg1.N=130")]
+)
+def test_a_larger_value_in_a_file(ran, asked, line, arguments, name):
+    Path("run.env").write_text("N=3\n")
+    ran(script(line, "sleep $N"), *arguments)
+    Path("run.env").write_text("# the same\nN=3\n")
+    assert asked("job.sh", *arguments)[0] == 1
+    Path("run.env").write_text("N=130\n")
+    assert left_alone(asked("job.sh", *arguments), name)
+
+
+def test_a_variable_that_is_new_larger_or_gone(ran, asked, monkeypatch):
+    ran(script("sleep ${NSTEPS:-3} ${MORE:-500}"))
+    monkeypatch.setenv("NSTEPS", "130")
+    assert left_alone(asked("job.sh"), "NSTEPS")
+    assert asked("--export=NONE", "job.sh")[0] == 1
+
+
+def test_the_limit_follows_a_variable_that_has_varied(ran, asked, monkeypatch):
+    for steps in (100, 200, 400, 800) * 3:
+        monkeypatch.setenv("NSTEPS", str(steps))
+        ran(script("sleep $NSTEPS"), count=1, runtime_s=steps)
+    monkeypatch.setenv("NSTEPS", "600")
+    assert 10 < asked("job.sh")[0] < 30
+
+
+def test_an_edited_script_is_left_alone_until_its_runs_show_that_little_has_changed(ran, asked):
+    ran(script("sleep 3"))
+    assert asked(script("# a note", "#SBATCH --mail-type=END", "sleep 3"))[0] == 1
+    assert left_alone(asked(script("sleep 3", "gzip result")), "has changed (gzip")
+    ran("job.sh", count=3)
+    assert asked("job.sh")[0] == 1
+
+
+def test_an_edit_that_mattered_is_never_cut_to_the_old_time(ran, asked):
+    ran(script("sleep 3"), count=100)
+    script("sleep 1300")
+    for _ in range(4):
+        assert asked("job.sh")[0] > 1300 / 60
+        ran("job.sh", count=3, runtime_s=1300)
+
+
+def test_daily_edits_that_change_nothing_keep_the_saving_and_hide_no_other(ran, asked):
+    for day in range(12):
+        ran(script(f"echo day {day}", f"fit --rate {20 + day} --steps 5"), count=1, runtime_s=300)
+    assert asked(script("echo today", "fit --rate 35 --steps 5"))[0] < 20
+    assert left_alone(asked(script("echo today", "fit --rate 35 --steps 6")), "fit.steps")
+    assert left_alone(asked(script("echo today", "fit --rate 3500 --steps 5")), "fit.rate")
+
+
+def test_names_that_always_differ_cost_nothing_but_a_first_other_name_is_noticed(ran, asked):
+    ran(script("fit $1"), "model1", runtime_s=300)
+    assert left_alone(asked("job.sh", "model70"), "arg1")
+    for number in range(2, 6):
+        ran("job.sh", f"model{number}", count=1, runtime_s=300)
+    assert asked("job.sh", "model70")[0] < 10
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        (["--gres=gpu:k80:1", "-Cfast"], "gpu_type=k80"),
+        (["--gres=gpu:a100:2", "-Cfast"], "gpus=2"),
+        (["--gres=gpu:1", "-Cfast"], "gpu_type"),
+        (["-Cfast"], "gpu"),
+        (["--gres=gpu:a100:1", "-Cslow"], "constraint=slow"),
+        (["--gres=gpu:a100:1"], "constraint"),
+    ],
+)
+def test_other_gpus_or_constraints(ran, asked, other, words):
+    ran("--gres=gpu:a100:1", "-Cfast", script("fit"), count=40)
+    assert asked("--gres=gpu:a100:1", "-Cfast", "job.sh")[0] == 1
+    assert left_alone(asked(*other, "job.sh"), words)
+
+
+def members_ran(cli, store, sizes, *arguments):
+    """Through the spool, which joins each member's features to the accounts' record of it."""
+    job = cli("sbatch", "--parsable", f"--array=1-{len(sizes)}", *arguments).out.strip()
+    now = time.time()
+    times = {"submitted": now, "started": now, "ended": now, "requested_s": 60 * HOURS}
+    runs = [steady_runs("job.sh", 1, size)[0] for size in sizes]
+    train(store, [replace(run, id=f"{job}_{index}", **times) for index, run in enumerate(runs, start=1)])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        (PICKS, "sleep $N"),
+        ("#RUNCAST --manifest list.txt", "pick.py"),
+        ("#RUNCAST size=@part$SLURM_ARRAY_TASK_ID", "pick.py $SLURM_ARRAY_TASK_ID"),
+        ("fit part${SLURM_ARRAY_TASK_ID}",),
+    ],
+)
+def test_an_arrays_ask_covers_its_largest_member(cli, store, asked, lines):
+    def lay_out(sizes):
+        Path("list.txt").write_text("".join(f"{size}\n" for size in sizes))
+        for index, size in enumerate(sizes, start=1):
+            Path(f"part{index}").write_bytes(bytes(size))
+        return sizes
+
+    members_ran(cli, store, lay_out(range(100, 1300, 100)), script(*lines))
+    with open_store(store) as opened:
+        assert len({str(run.features) for run in opened.runs()}) == 12
+    lay_out([200, 1100, 200])
+    assert 1100 / 60 < asked("--array=1-3", "job.sh")[0] < 60
+    assert asked("--array=1,3", "job.sh")[0] < 1100 / 60
+    lay_out([200, 9000, 200])
+    assert asked("--array=1-3", "job.sh")[0] > 9000 / 60
+
+
+def test_members_that_nothing_tells_apart_are_one_piece_of_evidence(cli, store, asked):
+    members_ran(cli, store, [3] * 12, script("pick.py $SLURM_ARRAY_TASK_ID"))
+    assert left_alone(asked("--array=1-12", "job.sh"), "each array counts once")
+
+
+def test_a_member_without_a_line_leaves_the_array_alone(asked):
+    Path("list.txt").write_text("size\n5\n")
+    assert left_alone(asked("--array=1-2", script("#RUNCAST --manifest list.txt:1")), "no line for member 2")
+
+
+def test_after_a_kill_by_our_limit_the_request_stands_until_like_jobs_have_completed(ran, asked):
+    ran(script("fit"), count=300, runtime_s=600)
+    cut = 60 * asked("job.sh")[0]
+    ran("job.sh", count=1, runtime_s=cut, state="timeout", requested_s=cut, user_requested_s=60 * HOURS)
+    for _ in range(3):
+        assert left_alone(asked("job.sh"), "killed at its limit")
+        ran("job.sh", count=1, runtime_s=6000)
+    for _ in range(3):
+        assert asked("job.sh")[0] > 100
+        ran("job.sh", count=5, runtime_s=6000)
