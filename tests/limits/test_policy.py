@@ -120,3 +120,12 @@ def test_an_ask_is_the_request_or_lies_between_the_limit_and_that(request_s, exp
 
 def test_an_arrays_risk_is_that_of_any_member_dying():
     assert 1 - (1 - member_risk(0.05, 200)) ** 200 == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("sign", [{"filled": 6}, {"holds_cache": True}])
+def test_only_a_kill_raises_memory_whose_peaks_hold_the_page_cache(sign):
+    job = {"request": GB, "expected": 0.95 * GB, "limit": 1.2 * GB, "resource": "memory", "is_default": True}
+    assert decided(**job).reason == Reason.RAISED
+    found = decided(**job, **sign)
+    assert (found.reason, found.ask) == (Reason.PEAKS_FOLLOW_THE_LIMIT, GB)
+    assert decided(**job, **sign, killed_at=GB).ask >= 2 * GB

@@ -66,6 +66,7 @@ class Bounds(NamedTuple):
     is_fixed: bool = False
     may_cut: bool = True
     killed_at: float = 0.0  # the limit that has just killed a like job, which the model has yet to hear of
+    holds_cache: bool = False  # the site is known to count the page cache in its peaks
     most: float = np.inf  # that the site allows
     samples: Floats | float = np.inf  # how often the scheduler looks at the amount, in the job's expected time
 
@@ -138,8 +139,9 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     wanted = room.applied(needed * np.where(estimates.edited, _AFTER_AN_EDIT, 1))
     runs, was_killed = np.where(estimates.borrowed, 0, track.runs), lately.killed_at > 0
     # The page cache fills whatever a job is given. Only a kill shows that it needed that much.
-    is_cache = is_peak & (runs > 0) & (2 * track.filled >= runs) & ~was_killed & (lately.since_upset == 0)
-    wanted = np.where(is_cache, np.minimum(wanted, room.whole(lately.filled_at)), wanted)
+    is_full = (2 * track.filled >= runs) | (bounds.holds_cache & (quantile > request))
+    is_cache = is_peak & (runs > 0) & is_full & ~was_killed & (lately.since_upset == 0)
+    wanted = np.where(is_cache & (lately.filled_at > 0), np.minimum(wanted, room.whole(lately.filled_at)), wanted)
     raised = np.minimum(wanted, room.ceiling)  # a ceiling caps a raise, but is no ground to cut below the need
     few = (runs == 0) | (track.pieces < ENOUGH_TO_CUT)
     missing, new_value, changed = (

@@ -1,1 +1,1 @@
-"""Learners: arrays in, arrays out. Fitted models are frozen dataclasses of arrays that predict with numpy alone."""
+"""Learners: arrays in, arrays out. Fitted models are immutable records of arrays that predict with numpy alone."""

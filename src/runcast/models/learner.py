@@ -36,7 +36,7 @@ class Sample:
 
 
 class Regressor(Protocol):
-    """A fitted model: a frozen dataclass of arrays, numbers, text and other such dataclasses."""
+    """A fitted model: an immutable record of arrays, numbers, text and other such records."""
 
     def predict(self, x: Floats) -> Floats: ...
 

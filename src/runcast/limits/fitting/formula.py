@@ -10,7 +10,7 @@ import numpy as np
 from runcast.arrays import Bools, Floats
 from runcast.limits.distribution import runs_to_back, score_of
 from runcast.limits.fitting.censoring import imputed
-from runcast.limits.fitting.spread import fit_spread
+from runcast.limits.fitting.spread import fit_spread, without_freak_lows
 from runcast.models.formula import Formula, fit_formula, fit_terms
 from runcast.models.learner import Sample, folds, held_out
 
@@ -42,12 +42,11 @@ class Limit(NamedTuple):
 def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: float, powers: Sequence[float]) -> Limit:
     """Where `killed`, y is a lower bound. With `RISING_POWERS`, there is one column, the size, or none."""
     sample = imputed(bounded, killed, 0)
-    sample = replace(sample, x=(x := sample.x[:, columns]))
-    formula, errors = fit_formula(x, sample.y, powers), np.zeros(0)
-    if len(sample) > 1:
-        terms = formula.terms
-        guesses = held_out(sample, folds(sample, 0), lambda past, x: fit_terms(past.x, past.y, terms).predict(x))
-        errors = np.log(sample.y / guesses)
+    sample = replace(sample, x=sample.x[:, columns])
+    formula, errors = _fitted(sample, powers)
+    if (freaks := errors < without_freak_lows(errors, _USUAL_SPREAD)).any():  # they would drag the formula down
+        formula, errors = _fitted(sample := sample.take(np.flatnonzero(~freaks)), powers)
+    x = sample.x
     spread = fit_spread(None, np.zeros((len(errors), 2)), errors, sample.group, 0)
     margin = max(float(spread.distribution(x[:1], np.zeros((1, 2))).limit(risk)[0]), _LEAST_MARGIN)
     in_size = x.shape[1] == 1 and powers == RISING_POWERS
@@ -56,10 +55,19 @@ def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: floa
         margin=margin,
         steeper=margin * _hidden_slope(formula, x[:, 0], risk) if in_size else 0.0,
         ranges=tuple((float(column.min()), float(column.max())) for column in x.T),
-        runs=len(sample),
+        runs=len(bounded),
         covered=float((spread.held_out <= score_of(risk)).mean()) if len(sample) > 2 else None,
         assumed=len(np.unique(sample.group)) < runs_to_back(risk),
     )
+
+
+def _fitted(sample: Sample, powers: Sequence[float]) -> tuple[Formula, Floats]:
+    """With its held-out errors, in the logarithm."""
+    formula = fit_formula(sample.x, sample.y, powers)
+    if len(sample) < 2:
+        return formula, np.zeros(0)
+    guesses = held_out(sample, folds(sample, 0), lambda past, x: fit_terms(past.x, past.y, formula.terms).predict(x))
+    return formula, np.log(sample.y / guesses)
 
 
 def _reach(spread: float, count: int, risk: float, usual: float) -> float:

@@ -29,7 +29,8 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: 
 
     def adjust(resource: Resource, bounds: Bounds) -> Bounds:
         its, may_cut = limits[resource], settings.lower_memory or not RESOURCES[resource].is_peak
-        return bounds._replace(is_default=its.is_default, is_fixed=bool(its.fixed), may_cut=may_cut, most=its.most)
+        bounds = bounds._replace(may_cut=may_cut, holds_cache=site.peaks_hold_cache)
+        return bounds._replace(is_default=its.is_default, is_fixed=bool(its.fixed), most=its.most)
 
     risk = member_risk(settings.risk, request.members)
     here = settings._replace(risk=risk, sampling_s=sampling_s(request, site.sampling_s))
