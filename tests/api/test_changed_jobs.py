@@ -97,6 +97,7 @@ def test_an_edit_that_mattered_is_never_cut_to_the_old_time(ran, asked):
     for _ in range(4):
         assert asked("job.sh")[0] > 1300 / 60
         ran("job.sh", count=3, runtime_s=1300)
+    assert 1300 / 60 < asked("job.sh")[0] < 90
 
 
 def test_daily_edits_that_change_nothing_keep_the_saving_and_hide_no_other(ran, asked):
@@ -185,5 +186,5 @@ def test_after_a_kill_by_our_limit_the_request_stands_until_like_jobs_have_compl
         assert left_alone(asked("job.sh"), "killed at its limit")
         ran("job.sh", count=1, runtime_s=6000)
     for _ in range(3):
-        assert asked("job.sh")[0] > 100
+        assert 100 < asked("job.sh")[0] < HOURS
         ran("job.sh", count=5, runtime_s=6000)

@@ -12,7 +12,7 @@ from runcast.features.encoding import known_of, level_of
 from runcast.limits.distribution import SCORES, runs_to_back, score_of
 from runcast.models.auto.model import Auto
 from runcast.prediction.estimates import Evidence, Part
-from runcast.prediction.task.model import TaskModel
+from runcast.prediction.task.model import TaskModel, has_any
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Job, stem
 from runcast.units import counted, format_value
@@ -57,6 +57,8 @@ def about_jobs(part: Part, jobs: Sequence[Job], resource: Resource, risk: float)
     for row, job in enumerate(jobs):
         own = _about_features(part.own, job, x[row], outside[row], new[row], missing[row]) if odd[row] else ()
         found[row][:0] = [*own, *([_START_UP] if hidden[row] else []), *common]
+    for row, column in np.argwhere(has_any(x, part.own.seen.unfinished)).tolist():
+        found[row].append(_mostly_killed(f"every run with {part.own.category(x[row], column)}", resource))
     return found
 
 
@@ -95,12 +97,16 @@ def _about_evidence(evidence: Evidence, job: Job, resource: Resource) -> Iterato
             evidence.basis,
         )
     if evidence.killed > evidence.runs / 2:
-        yield Caution(
-            "mostly_killed",
-            f"{evidence.killed:,} of {counted(evidence.runs, 'run')} ran out of {resource}, so what the task needs is "
-            "mostly a guess from lower bounds. Let the next runs finish under a generous limit.",
-            resource,
-        )
+        yield _mostly_killed(f"{evidence.killed:,} of {counted(evidence.runs, 'run')}", resource)
+
+
+def _mostly_killed(runs: str, resource: Resource) -> Caution:
+    return Caution(
+        "mostly_killed",
+        f"{runs} ran out of {resource}, so what the task needs is mostly a guess from lower bounds. Let the next runs "
+        "finish under a generous limit.",
+        resource,
+    )
 
 
 def _about_record(learned: "Learned", resource: Resource, risk: float) -> Iterator[Caution]:

@@ -18,8 +18,11 @@ _FARTHEST_START = 5.0
 _WHERE_NONE_FINISHED = 2.0  # times the limit that it hit: the usual next try
 
 
-def imputed(sample: Sample, killed: Bools, seed: int) -> Sample:
-    """The sample, with each lower bound replaced by a draw from the tail above it (stochastic EM, log-normal)."""
+def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = False) -> Sample:
+    """The sample, with each lower bound replaced by a draw from the tail above it (stochastic EM, log-normal).
+
+    `alone` are the killed runs of a kind of which none has finished.
+    """
     from scipy.special import log_ndtr, ndtri_exp
 
     if not killed.any():
@@ -47,7 +50,7 @@ def imputed(sample: Sample, killed: Bools, seed: int) -> Sample:
         evenly = (random.permutation(len(bounds)) + random.uniform(0.01, 0.99, len(bounds))) / len(bounds)
         tail = log_ndtr((centre[killed] - bounds) / spread) + np.log(evenly)
         logs[killed] = centre[killed] - spread * ndtri_exp(tail)
-    return replace(sample, y=np.exp(logs))
+    return replace(sample, y=np.maximum(np.exp(logs), alone * _WHERE_NONE_FINISHED * sample.y))
 
 
 def _forest_on(residuals: Sample, seed: int) -> Floats:

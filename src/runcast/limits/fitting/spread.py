@@ -135,7 +135,10 @@ def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     beyond = np.maximum(np.minimum(LEVELS, 1 - LEVELS) * (count + 1), 1)
     trust = np.maximum(beyond / (beyond + _RUNS_BEYOND_TO_TRUST), count / (count + 100))
     quantiles = trust * seen + (1 - trust) * assumed
-    # A run that was really seen far out is never explained away.
-    quantiles = np.where((beyond <= 1) & (SCORES > 0), np.maximum(quantiles, seen), quantiles)
+    # A run that was really seen far out is never explained away. Nor are more runs beyond a quantile than its level
+    # and a standard error allow: they refute the assumed shape, as a second mode does.
+    allowed = ((1 - LEVELS) * count + np.sqrt(LEVELS * (1 - LEVELS) * count)).astype(int).clip(max=count - 1)
+    is_own = (beyond <= 1) | (quantiles < ordered[::-1][allowed])
+    quantiles = np.where(is_own & (SCORES > 0), np.maximum(quantiles, seen), quantiles)
     quantiles -= quantiles[MEDIAN] * np.exp(-(SCORES**2))
     return np.append(np.minimum.accumulate(quantiles[MEDIAN::-1])[:0:-1], np.maximum.accumulate(quantiles[MEDIAN:]))

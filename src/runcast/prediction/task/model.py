@@ -10,7 +10,7 @@ import numpy as np
 from runcast.arrays import Bools, Floats, Ints
 from runcast.features.encoding import Column, Encoding, known_of, property_names
 from runcast.features.job_table import JobTable
-from runcast.limits.distribution import SCORES, Distribution
+from runcast.limits.distribution import MEDIAN, SCORES, Distribution
 from runcast.limits.estimates import Estimates, Track, unknown
 from runcast.limits.spread import Calibrated
 from runcast.prediction.estimates import Evidence
@@ -37,7 +37,9 @@ class Seen(NamedTuple):
     optional: Bools  # runs often lacked it, so that its absence says something
     hints: Bools  # it goes with the outcome but doesn't cause it, so it says nothing beyond the range seen
     giveaways: tuple[str, ...]  # features that look like the answer itself
-    drift: float  # how far the latest runs were above their predictions, in the logarithm; 0 unless it is clear
+    drift: float  # how far the latest runs were above the earlier ones, in the logarithm; 0 unless it is clear
+    unfinished: tuple[tuple[int, float], ...]  # the categories with which every run was killed, as a column and a code
+    unlike: Mapping[str, tuple[int, float]]  # of a stem's tasks, those that need far more: their runs, and their error
     actual: Floats  # for some runs that finished, in order
     expected: Floats  # for the same runs, when held out
     signatures: Ints  # of the latest runs
@@ -55,7 +57,7 @@ class TaskModel(NamedTuple):
 
     def estimates(self, jobs: Sequence[Job], moments: Floats | None = None) -> Estimates:
         """As of these moments, or else after its latest run."""
-        _, outside, new, missing = self.oddities(jobs)
+        x, outside, new, missing = self.oddities(jobs)
         names, evidence, is_accounted = self.encoding.names, self.evidence, not self.track.unaccounted[0]
         columns = {column.name: column for column in self.encoding.columns}
         properties = property_names(self.machines)
@@ -72,14 +74,21 @@ class TaskModel(NamedTuple):
             min(((columns.get(name, Column(name)).runs, name) for name in each), default=(np.inf, ""))
             for each in features
         ]
+        logs, new_values = self.distribution(jobs).logs, [novelty.new_value(each, columns) for each in values]
+        for row, column in np.argwhere(has_any(x, self.seen.unfinished)).tolist():
+            new_values[row] = f"{self.category(x[row], column)} and finished"
+        for row, job in enumerate(jobs):
+            if own := self.seen.unlike.get(job.task):
+                logs[row] = logs[row, MEDIAN] + own[1] + _LOG_SD_OF_UNKNOWN * SCORES
+                rarest[row] = own[0], "a need far above that of the tasks named like it"
         found = unknown(0)._replace(
-            distribution=self.distribution(jobs),
+            distribution=Distribution(logs),
             track=self.track,
             borrowed=evidence.basis == "user",
             checked=self.track.pieces * (evidence.basis == "task"),
             unfamiliar=(outside | new).sum(axis=1) > 0,
             missing=[next(each, "") for each in lacking],
-            new_value=[novelty.new_value(each, columns) for each in values],
+            new_value=new_values,
             recorded=np.array([runs for runs, _ in rarest], float),
             rarest=[name for _, name in rarest],
         )
@@ -106,6 +115,11 @@ class TaskModel(NamedTuple):
         missing = np.isnan(x) & ~new & ~self.seen.optional & (self.seen.importance >= MATTERS)
         return x, outside & own, new & own, missing & own
 
+    def category(self, x: Floats, column: int) -> str:
+        """As NAME=VALUE."""
+        found = self.encoding.columns[column]
+        return f"{found.name}={(found.levels or ())[int(x[column])]}"
+
     def matrix(self, jobs: Sequence[Job]) -> tuple[Floats, Bools]:
         """The jobs' features, and which of them hold a level that was never seen."""
         rows = [known_of(job, self.machines) for job in jobs]
@@ -125,7 +139,7 @@ class TaskModel(NamedTuple):
                 filled = self._filled(x[rows], gaps[rows], count)
                 each = self.calibrated.distribution(filled, full[rows].repeat(count))
                 logs[rows] = each.mixed(count).logs if count > 1 else each.logs
-        return Distribution(logs + max(self.seen.drift, 0)).widened(self._log_sd(x, new))
+        return Distribution(logs).widened(self._log_sd(x, new))
 
     def _told_in_part(self, x: Floats) -> Bools:
         """Sources differ in which of a job's own fields they record. A mix that none had is no new kind of job."""
@@ -170,6 +184,14 @@ class TaskShelf(NamedTuple):
 
     def is_fresh(self, recipe: str, kills: int, changes: int, stale_share: float) -> bool:
         return (self.recipe, self.kills) == (recipe, kills) and 0 <= changes - self.changes <= stale_share * self.runs
+
+
+def has_any(x: Floats, categories: Sequence[tuple[int, float]]) -> Bools:
+    """Which cells hold one of these categories."""
+    found = np.zeros(x.shape, bool)
+    for column, code in categories:
+        found[:, column] |= x[:, column] == code
+    return found
 
 
 def _stand_ins(distance: Floats, fitted: Floats, count: int) -> Ints:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from runcast.models import catalog
 from runcast.models.learner import Sample
 from runcast.prediction.census import census_of
 from runcast.prediction.estimates import Basis, Evidence
+from runcast.prediction.task import shifts
 from runcast.prediction.task.latest import LATEST, signatures
-from runcast.prediction.task.model import Seen, TaskModel
+from runcast.prediction.task.model import Seen, TaskModel, has_any
 from runcast.prediction.task.samples import sample_of
 from runcast.resources import Resource
 from runcast.run import Run
@@ -43,10 +45,21 @@ def fit_task_model(
     encoding, bounded, killed, kept = sample_of(runs, resource, machines)
     if not kept:
         return None
+    learner, unfinished = (
+        None if model == "auto" else catalog.learner(model),
+        shifts.never_finished(encoding, bounded.x, killed),
+    )
     with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
-        sample = imputed(bounded, killed, seed)
-        calibrated, held_out = fit_calibrated(sample, None if model == "auto" else catalog.learner(model), seed)
-    errors = np.log(sample.y)[: len(held_out)] - held_out
+        sample = imputed(bounded, killed, seed, has_any(bounded.x, unfinished).sum(axis=1) > 0)
+        calibrated, held_out = fit_calibrated(sample, learner, seed)
+        errors = np.log(sample.y)[: len(held_out)] - held_out
+        is_dated = all(run.ended or run.started for run in kept)
+        latest, drift = shifts.drift_of(errors) if is_dated else (0, 0.0)
+        if drift > 0:  # the older runs are scaled up, so that they still show the shape and the spread
+            lift = drift * (np.arange(len(sample)) < len(sample) - latest)
+            calibrated, lifted = fit_calibrated(replace(sample, y=sample.y * np.exp(lift)), learner, seed)
+            held_out = lifted - lift
+            errors = np.log(sample.y) - held_out
     finished = np.flatnonzero(~killed[: len(held_out)])
     shown, examples = finished[_evenly(len(finished), _CHECKS_KEPT)], sample.x[_evenly(len(sample), _EXAMPLES)]
     properties, table = property_names(machines), tables_of_jobs(kept)[resource]
@@ -58,7 +71,9 @@ def fit_task_model(
         hints=np.array([name in properties or name.startswith("requested_") for name in encoding.names], bool)
         & (sample.speed == 0),
         giveaways=_giveaways(sample.take(~killed), encoding.names, resource),
-        drift=_drift(errors) if all(run.ended or run.started for run in kept) else 0.0,
+        drift=drift,
+        unfinished=unfinished,
+        unlike=shifts.unlike_siblings([run.job_name or run.task for run in kept], errors) if basis == "stem" else {},
         actual=sample.y[shown],
         expected=np.exp(held_out[shown]),
         signatures=signatures(table)[: len(held_out)][-LATEST:],
@@ -103,14 +118,3 @@ def _giveaways(sample: Sample, names: Sequence[str], resource: Resource) -> tupl
         if same or (named and np.corrcoef(feature, target)[0, 1] > 0.97):
             found.append(name)
     return tuple(found)
-
-
-def _drift(errors: Floats) -> float:
-    """The latest runs' median error, where it is too large to be chance or to ignore."""
-    recent = int(np.clip(len(errors) // 5, 5, 30))
-    if len(errors) < 3 * recent:
-        return 0.0
-    shift = np.median(errors[-recent:]) - np.median(errors[:-recent])
-    spread = 1.4826 * np.median(np.abs(errors[:-recent] - np.median(errors[:-recent])))
-    clear = abs(shift) > max(5 * spread / recent**0.5, 0.1)
-    return float(np.median(errors[-recent:])) if clear else 0.0

@@ -1,0 +1,71 @@
+"""Kinds of history that fool a quantile, each from both sides. All runs are synthetic."""
+
+import random
+
+import pytest
+
+import runcast
+from runcast.run import Run
+from tests.prediction.synthetic_site import keep
+
+FIELDS = {
+    "time": ("runtime_s", "s", "timeout", 1.0),
+    "memory": ("peak_memory_bytes", "memory_bytes", "out_of_memory", 1e6),
+}
+
+
+@pytest.fixture(params=[("time", 1), ("memory", 2)], ids=["time", "memory"])
+def history(request):
+    """Stores a run for each (amount, fields), a day apart, and gives what is predicted at a risk of 5%."""
+    resource, seed = request.param
+    (field, unit, kill, scale), noise = FIELDS[resource], random.Random(seed)
+
+    def predicted(rows, values=None, task="job"):
+        runs = []
+        for day, (amount, given) in enumerate(rows):
+            fields = {"task": "job", "started": 1.5e9 + 86400 * day, "runtime_s": 60.0} | given
+            is_killed = fields.pop("killed", False)
+            fields[field] = scale * amount * (1 if is_killed else noise.lognormvariate(0, 0.08))
+            runs.append(Run(**fields, state=kill if is_killed else "completed"))
+        keep(runs)
+        found = runcast.predict(task, values or {}, risk=0.05)
+        kinds = {each.kind for each in found.warnings}
+        return getattr(found, f"expected_{unit}") / scale, getattr(found, f"limit_{unit}") / scale, kinds
+
+    return predicted
+
+
+def test_a_slowdown_moves_the_whole_curve_and_is_told(history):
+    rows = [
+        (size * (100 if day < 130 else 400), {"features": {"size": size}})
+        for day in range(140)
+        for size in [1 + day % 7]
+    ]
+    expected, limit, kinds = history(rows, {"size": 3})
+    assert 1100 < expected < 1400
+    assert 1250 < limit < 2000
+    assert "drift" in kinds
+
+
+def test_a_slow_spell_that_is_over_moves_nothing(history):
+    expected, _, kinds = history([(900 if 60 <= day < 80 else 300, {}) for day in range(90)])
+    assert expected < 400
+    assert "drift" not in kinds
+
+
+def test_a_second_mode_among_few_runs_is_covered(history):
+    _, limit, _ = history([(4000 if day % 8 == 3 else 500, {}) for day in range(64)])
+    assert 3800 < limit < 8000
+
+
+def test_a_value_that_was_always_killed_gets_twice_that_limit_and_a_warning(history):
+    big, small = (1000, {"features": {"db": "big"}, "killed": True}), (200, {"features": {"db": "small"}})
+    _, limit, kinds = history([big, small, small, small, small] * 8, {"db": "big"})
+    assert 2000 <= limit < 30_000
+    assert "mostly_killed" in kinds
+
+
+def test_a_task_that_is_unlike_its_siblings_goes_by_its_own_runs_however_old(history):
+    rows = [(9000, {"task": "run_900"})] * 2 + [(100, {"task": f"run_{number}"}) for number in range(120)]
+    assert 9000 < history(rows, task="run_900")[1] < 30_000
+    assert history([], task="run_901")[1] < 300
