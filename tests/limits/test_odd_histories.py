@@ -69,3 +69,13 @@ def test_a_task_that_is_unlike_its_siblings_goes_by_its_own_runs_however_old(his
     rows = [(9000, {"task": "run_900"})] * 2 + [(100, {"task": f"run_{number}"}) for number in range(120)]
     assert 9000 < history(rows, task="run_900")[1] < 30_000
     assert history([], task="run_901")[1] < 300
+
+
+def test_repeats_of_one_input_vouch_for_that_input_and_not_for_a_new_one():
+    noise = random.Random(3)
+    inputs = [(size, 50 * size * noise.lognormvariate(0, 0.5)) for size in range(10, 130, 10)]
+    runs = [Run(task="job", features={"n": n}, runtime_s=time * noise.uniform(0.98, 1.02)) for n, time in inputs * 5]
+    keep(runs)
+    size, time = inputs[4]
+    assert time < runcast.predict("job", {"n": size}, risk=0.05).limit_s < 1.3 * time
+    assert 1.8 < runcast.predict("job", {"n": 55}, risk=0.05).limit_s / (50 * 55) < 6

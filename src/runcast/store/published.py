@@ -57,7 +57,8 @@ PARTS = {
     "prediction.pooled.model": {"last jobs": "LastJobs", "learned": "Learned", "pooled model": "PooledModel"},
     "prediction.routing": {"pooled shelf": "PooledShelf", "router": "Router"},
     "prediction.task.latest": {"latest": "Latest"},
-    "prediction.task.model": {"seen": "Seen", "task model": "TaskModel", "task shelf": "TaskShelf"},
+    "prediction.task.model": {"new inputs": "NewInputs", "seen": "Seen",
+                              "task model": "TaskModel", "task shelf": "TaskShelf"},
 }  # fmt: skip
 _HOMES = {tag: (f"runcast.{module}", name) for module, parts in PARTS.items() for tag, name in parts.items()}
 _TAGS = {home: tag for tag, home in _HOMES.items()}

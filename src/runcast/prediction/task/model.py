@@ -9,7 +9,7 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
 from runcast.features.encoding import Column, Encoding, known_of, property_names
-from runcast.features.job_table import JobTable
+from runcast.features.job_table import JobTable, among, mixed
 from runcast.limits.distribution import MEDIAN, SCORES, Distribution
 from runcast.limits.estimates import Estimates, Track, unknown
 from runcast.limits.spread import Calibrated
@@ -46,6 +46,13 @@ class Seen(NamedTuple):
     held_out: Floats  # and what was expected of each when it was held out
 
 
+class NewInputs(NamedTuple):
+    """Where inputs were repeated, a run's error is that of a repeat. This model was checked on whole inputs instead."""
+
+    known: Ints  # the inputs that have run, sorted
+    calibrated: Calibrated
+
+
 class TaskModel(NamedTuple):
     encoding: Encoding
     machines: Mapping[str, Mapping[str, Value]]
@@ -53,6 +60,7 @@ class TaskModel(NamedTuple):
     evidence: Evidence
     seen: Seen
     track: Track
+    new_inputs: NewInputs | None
     latest: Latest | None = None
 
     def estimates(self, jobs: Sequence[Job], moments: Floats | None = None) -> Estimates:
@@ -134,10 +142,17 @@ class TaskModel(NamedTuple):
         gaps = np.isnan(x) & (~self.seen.optional | new | self._told_in_part(x))
         unsure = (gaps & (self.seen.importance >= MATTERS / 3)).any(axis=1)
         logs = np.empty((len(jobs), len(SCORES)))
-        for rows, count in ((~unsure, 1), (unsure, min(_STAND_INS, len(self.seen.examples)))):
+        is_new = np.zeros(len(jobs), bool)
+        if self.new_inputs:
+            inputs = inputs_of(self._filled(x, gaps & ~unsure[:, None], 1)[:, ~self.seen.hints])
+            is_new = ~among(self.new_inputs.known, inputs) & ~unsure
+        for rows, count, model in (
+            (~unsure & ~is_new, 1, self.calibrated),
+            (is_new, 1, (self.new_inputs or self).calibrated),
+            (unsure, min(_STAND_INS, len(self.seen.examples)), self.calibrated),
+        ):
             if rows.any():
-                filled = self._filled(x[rows], gaps[rows], count)
-                each = self.calibrated.distribution(filled, full[rows].repeat(count))
+                each = model.distribution(self._filled(x[rows], gaps[rows], count), full[rows].repeat(count))
                 logs[rows] = each.mixed(count).logs if count > 1 else each.logs
         return Distribution(logs).widened(self._log_sd(x, new))
 
@@ -184,6 +199,11 @@ class TaskShelf(NamedTuple):
 
     def is_fresh(self, recipe: str, kills: int, changes: int, stale_share: float) -> bool:
         return (self.recipe, self.kills) == (recipe, kills) and 0 <= changes - self.changes <= stale_share * self.runs
+
+
+def inputs_of(x: Floats) -> Ints:
+    """A number for each row, which equal rows share."""
+    return mixed(np.zeros(len(x), np.int64), *np.nan_to_num(x + 0.0, nan=-np.inf).view(np.int64).T)
 
 
 def has_any(x: Floats, categories: Sequence[tuple[int, float]]) -> Bools:

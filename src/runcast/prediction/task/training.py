@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from runcast.arrays import Floats
+from runcast.arrays import Floats, Ints
 from runcast.features.encoding import Machines, property_names
 from runcast.features.job_table import tables_of_jobs
 from runcast.limits.estimates import Track
@@ -14,12 +14,12 @@ from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_calibrated
 from runcast.limits.spread import Calibrated
 from runcast.models import catalog
-from runcast.models.learner import Sample
+from runcast.models.learner import Learner, Sample
 from runcast.prediction.census import census_of
 from runcast.prediction.estimates import Basis, Evidence
 from runcast.prediction.task import shifts
 from runcast.prediction.task.latest import LATEST, signatures
-from runcast.prediction.task.model import Seen, TaskModel, has_any
+from runcast.prediction.task.model import NewInputs, Seen, TaskModel, has_any, inputs_of
 from runcast.prediction.task.samples import sample_of
 from runcast.resources import Resource
 from runcast.run import Run
@@ -27,6 +27,9 @@ from runcast.run import Run
 _EXAMPLES = 200
 _CHECKS_KEPT = 2000
 _OFTEN = 0.02
+_FEWEST_INPUTS = 6  # with fewer, holding one out shows little but the gaps between them
+_MOSTLY_NEW = 0.75  # inputs for each run, above which a run that is held out is a new input already
+_REPEATS_KEPT = 3
 _UNITS = np.log([1, 1e3, 1e6, 1e9, 60, 3600, 1024, 1024**2, 1024**3])
 _NAMED_LIKE = {"time": re.compile("time|elapsed|duration|wall", re.I), "memory": re.compile("mem|rss|peak", re.I)}
 
@@ -50,26 +53,29 @@ def fit_task_model(
         shifts.never_finished(encoding, bounded.x, killed),
     )
     with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
-        sample = imputed(bounded, killed, seed, has_any(bounded.x, unfinished).sum(axis=1) > 0)
+        lessons = sample = imputed(bounded, killed, seed, has_any(bounded.x, unfinished).sum(axis=1) > 0)
         calibrated, held_out = fit_calibrated(sample, learner, seed)
         errors = np.log(sample.y)[: len(held_out)] - held_out
         is_dated = all(run.ended or run.started for run in kept)
         latest, drift = shifts.drift_of(errors) if is_dated else (0, 0.0)
         if drift > 0:  # the older runs are scaled up, so that they still show the shape and the spread
             lift = drift * (np.arange(len(sample)) < len(sample) - latest)
-            calibrated, lifted = fit_calibrated(replace(sample, y=sample.y * np.exp(lift)), learner, seed)
+            calibrated, lifted = fit_calibrated(lessons := replace(sample, y=sample.y * np.exp(lift)), learner, seed)
             held_out = lifted - lift
             errors = np.log(sample.y) - held_out
+        properties = property_names(machines)
+        hints = np.array([name in properties or name.startswith("requested_") for name in encoding.names], bool)
+        hints &= sample.speed == 0
+        new_inputs = _for_new_inputs(lessons, inputs_of(sample.x[:, ~hints]), learner, seed)
     finished = np.flatnonzero(~killed[: len(held_out)])
     shown, examples = finished[_evenly(len(finished), _CHECKS_KEPT)], sample.x[_evenly(len(sample), _EXAMPLES)]
-    properties, table = property_names(machines), tables_of_jobs(kept)[resource]
+    table = tables_of_jobs(kept)[resource]
     seen = Seen(
         examples=examples,
         fitted=calibrated.model.inside(examples)[:, 0],
         importance=_importance(calibrated, examples),
         optional=np.isnan(sample.x).mean(axis=0) >= _OFTEN,
-        hints=np.array([name in properties or name.startswith("requested_") for name in encoding.names], bool)
-        & (sample.speed == 0),
+        hints=hints,
         giveaways=_giveaways(sample.take(~killed), encoding.names, resource),
         drift=drift,
         unfinished=unfinished,
@@ -82,7 +88,20 @@ def fit_task_model(
     typical_error = float(np.median(np.abs(np.expm1(-errors[finished])))) if len(finished) >= 3 else None
     evidence = Evidence(len(sample), int(table.killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
     described = {name: dict(known) for name, known in machines.items()}
-    return TaskModel(encoding, described, calibrated, evidence, seen, Track(*census_of(table).counts[:, -2:-1]))
+    track = Track(*census_of(table).counts[:, -2:-1])
+    return TaskModel(encoding, described, calibrated, evidence, seen, track, new_inputs)
+
+
+def _for_new_inputs(sample: Sample, inputs: Ints, learner: Learner | None, seed: int) -> NewInputs | None:
+    """From the latest few runs of each input. None where few were repeats, or runs are held out in groups anyway."""
+    known, group, counts = np.unique(inputs, return_inverse=True, return_counts=True)
+    is_grouped = len(np.unique(sample.group)) < len(sample) / 2 and len(np.unique(sample.group)) != len(known)
+    if not _FEWEST_INPUTS <= len(known) <= _MOSTLY_NEW * len(sample) or is_grouped:
+        return None
+    order = np.argsort(group, kind="stable")
+    later = np.cumsum(counts)[group[order]] - np.arange(len(order))
+    rows = np.sort(order[later <= _REPEATS_KEPT])
+    return NewInputs(known, fit_calibrated(replace(sample, group=group).take(rows), learner, seed)[0])
 
 
 def _evenly(count: int, most: int) -> list[int]:
