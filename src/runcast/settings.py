@@ -20,6 +20,8 @@ class Settings(NamedTuple):
     memory_floor: float | None = None
     memory_ceiling: float | None = None
     lower_memory: bool = False
+    rescue: bool = False
+    advise_only: bool = False
     sync_interval: float = 60.0
     sampling_s: float = 30.0  # between a scheduler's looks at memory: Slurm's default, until a site tells its own
     policy_weight: float = 1.0
@@ -42,7 +44,7 @@ _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
     "risk": (lambda value: _positive(value, 0.5), "a share above 0 and at most 0.5, such as 0.01"),
     **{f"time.{bound}": (TIME.amount, TIME.wanted) for bound in ("floor", "ceiling")},
     **{f"memory.{bound}": (MEMORY.amount, MEMORY.wanted) for bound in ("floor", "ceiling")},
-    "lower_memory": _SWITCH,
+    **dict.fromkeys(("lower_memory", "rescue", "advise_only"), _SWITCH),
     "sync.interval": (TIME.amount, TIME.wanted),
     "policy.weight": (_positive, "a positive number"),
     "policy.max_mape_rise": (_positive, "a positive number of percent"),

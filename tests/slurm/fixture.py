@@ -52,7 +52,7 @@ class Cluster:
             states = self.states(*ids)
             known = {queue.job_id_of(member) for member in states} >= set(map(queue.job_id_of, ids))
             over = known and not {"PENDING", "RUNNING"} & set(states.values())
-            return over and not any(map(accounting.unsettled, ids)) and states
+            return over and not any(map(accounting.unsettled, ids)) and self.states(*ids)
 
         return self.until(ended, f"the end of {', '.join(ids)}")
 

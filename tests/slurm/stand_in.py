@@ -51,6 +51,14 @@ class StandIn:
         for name, text in texts.items():
             Path(self.folder, f"{name}.out").write_text(text)
 
+    def refuses(self, **texts):
+        for name, text in texts.items():
+            Path(self.folder, f"{name}.error").write_text(text)
+
+    def calls(self, program):
+        path = self.folder / "calls"
+        return [line for line in (path.read_text().splitlines() if path.exists() else ()) if line.startswith(program)]
+
     @property
     def jobs(self):
         """The arguments of each submission so far."""

@@ -34,6 +34,8 @@ def test_a_timeout_and_a_memory_kill_are_each_retried_to_success(slurm, cli, sto
         (slow,) = ids("sbatch", "--parsable", "slow 'job'.sh", 'a "b"')
     (hog,), (array,) = ids("sbatch", "--parsable", "hog.sh"), ids("sbatch", "--parsable", "array.sh")
     assert minutes(slow) < 60
+    after_slow, after_array = (queue.submit([f"--dependency=afterok:{job}", "--wrap=true"]) for job in (slow, array))
+    pairs = queue.submit([f"--dependency=aftercorr:{array}", "--array=1-5", "--wrap=true"])
     assert "still in the queue" in cli("retry", slow, status=2).err
     slurm.time_out(slow)
     slurm.time_out(f"{array}_2")
@@ -51,6 +53,14 @@ def test_a_timeout_and_a_memory_kill_are_each_retried_to_success(slurm, cli, sto
     again = [slow_again, hog_again, f"{for_time}_2", f"{for_memory}_3", f"{for_memory}_4"]
     folder = Path(shown(slow_again)["WorkDir"])
     assert slurm.wait(slow_again, hog_again, for_time, for_memory) == dict.fromkeys(again, "COMPLETED")
+    followers = [after_slow, *(f"{pairs}_{index}" for index in (2, 3, 4))]
+    assert slurm.until(
+        lambda: all(slurm.states(after_slow, pairs).get(job) == "COMPLETED" for job in followers), "dependents"
+    )
+    # One member failed by itself.
+    assert {job.id: job.reason for job in queue.queued()} == dict.fromkeys(
+        (after_array, f"{pairs}_5"), "DependencyNeverSatisfied"
+    )
     assert (folder / "slow.txt").read_text() == 'a "b"|dark red|\n'
     assert b"hunter2" not in (store / "runs.sqlite").read_bytes()
 

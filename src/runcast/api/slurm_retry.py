@@ -4,15 +4,18 @@ import re
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from runcast import settings as configured
-from runcast.errors import InputError
+from runcast.errors import InputError, listed
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Run, current_user
-from runcast.schedulers.slurm import accounting, limits, queue, recovery, rerun, site
+from runcast.schedulers.slurm import accounting, dependents, limits, queue, recovery, rerun, site
+from runcast.schedulers.slurm.dependents import Succession
+from runcast.schedulers.slurm.ledger import Ledger
+from runcast.schedulers.slurm.programs import SlurmError
 from runcast.schedulers.slurm.recipe import Recipe
 from runcast.schedulers.slurm.site import Partition
 from runcast.store import spool
@@ -23,13 +26,12 @@ from runcast.store.spool import Submission
 _JOB_ID = re.compile(r"\d+(_\d+)?", re.ASCII)
 _LAG_S = 15.0  # how long we wait for the accounts to catch up with the queue
 _LONGEST_WAIT_S = 90 * 86400.0  # from a submission to its last requeue
-_COUNTS_MEMBERS = re.compile(r"SLURM_ARRAY_TASK_(?:COUNT|MIN|MAX|STEP)")
 
 
 class Retried(NamedTuple):
     """One resubmission: the killed job or members, their limit before and after (seconds, or bytes a node).
 
-    `new_id` is None for a dry run.
+    `new_id` is None for a dry run. `followers` are the jobs that waited for the killed one, and now wait for this.
     """
 
     killed: Sequence[str]
@@ -39,6 +41,7 @@ class Retried(NamedTuple):
     command: Sequence[str]
     new_id: str | None
     warnings: Sequence[str]
+    followers: Sequence[str] = ()
 
 
 def retry(
@@ -77,13 +80,55 @@ def retry(
                 _remember(opened, new_id, killed[step.resource], ours, recipe, partition)
             command = ["sbatch", *line.words()]
             results.append(Retried(step.ids, step.resource, step.before, step.after, command, new_id, warnings))
+    if reruns := {member: each.new_id for each in results if each.new_id for member in each.killed}:
+        ledger = Ledger(opened.folder, first.cluster or "")
+        try:
+            followers, stuck = succeed(ledger, reruns, ours.run.task if ours else first.task, cluster=cluster)
+        except (SlurmError, OSError) as error:  # the reruns' ids must still be told
+            warnings.append(f"jobs that wait for {job_id} may not follow the rerun: {error}")
+            return results
+        if stuck:
+            warnings.append(
+                f"{listed(stuck)} can't follow the rerun, and won't start until `scontrol update JobId=ID "
+                "Dependency=...` says what to wait for."
+            )
+        results[-1] = results[-1]._replace(followers=followers)
     return results
+
+
+def succeed(
+    ledger: Ledger, new_jobs: Mapping[str, str], task: str, rescue: str | None = None, cluster: str | None = None
+) -> tuple[list[str], list[str]]:
+    """Note the new job of each killed member, and move the jobs that wait for them, or for their rescue.
+
+    Gives the jobs that were moved, and those that this job still keeps from ever starting.
+    """
+    job_id = queue.job_id_of(next(iter(new_jobs)))
+    reruns = {**dependents.succession_of(ledger, job_id).reruns}
+    reruns |= {member: new + member.removeprefix(job_id) for member, new in new_jobs.items()}
+    jobs = [job for job in queue.queued(cluster=cluster) if job.name != queue.RESCUE]
+    waiting = [job.id for job in jobs if job.job_id == job_id and job.id not in reruns]
+    states = accounting.field(job_id, "State", cluster=cluster)
+    ended = [state for member, state in states.items() if member not in reruns and member not in waiting]
+    succession = Succession(job_id, reruns, waiting, bool(set(ended) - {"COMPLETED", "PENDING"}))
+
+    def rewrite(dependency: str, index: str) -> str:
+        dependency = dependents.moved(dependency, index, succession)
+        return dependents.moved(dependency, index, succession._replace(job=rescue)) if rescue else dependency
+
+    moved, refused = dependents.update(jobs, rewrite, cluster)
+    ledger.write(job_id, "rerun", succession)
+    for new in set(new_jobs.values()):
+        ledger.write(new, "task", task)
+    failed = re.compile(rf":{job_id}(?:_[\d*]+)?\(failed\)")
+    stuck = [job.job_id for job in jobs if failed.search(rewrite(job.dependency, job.id.partition("_")[2]))]
+    return moved, list(dict.fromkeys(refused + stuck))
 
 
 def _killed(job_id: str, cluster: str | None, store: Store | None) -> dict[Resource, list[Run]]:
     """The last attempts that ran out of something; with a store, only those that haven't been retried."""
     waiting = {job.id for job in queue.queued(ids=[job_id], cluster=cluster)}
-    last = {member: run for member, run in _last_attempts(job_id, cluster, waiting).items() if member not in waiting}
+    last = {member: run for member, run in last_attempts(job_id, cluster, waiting).items() if member not in waiting}
     if stranger := next((run.user for run in last.values() if run.user != current_user()), None):
         raise InputError(f"job {job_id} is {stranger}'s. Only its owner can retry it.")
     if any("+" in member for member in last):
@@ -96,7 +141,7 @@ def _killed(job_id: str, cluster: str | None, store: Store | None) -> dict[Resou
             raise InputError(f"Slurm's accounts have no job {job_id} that ran. Check the id with sacct.")
         told = ", ".join(f"{count} {state}" if states.total() > 1 else state for state, count in states.items())
         raise InputError(f"job {job_id} didn't run out of time or memory ({told}), so there is nothing to retry.")
-    reruns = [store and store.note(_retried_key(run)) for _, run in killed]
+    reruns = [store and _rerun_of(run, store) for _, run in killed]
     if all(reruns):
         again = ", ".join(sorted(set(map(str, reruns))))
         raise InputError(f"job {job_id} was retried already, as {again}. Retry that, or add --force to do it again.")
@@ -104,12 +149,18 @@ def _killed(job_id: str, cluster: str | None, store: Store | None) -> dict[Resou
     return {resource: runs for resource in RESOURCES if (runs := [run for lack, run in left if lack == resource])}
 
 
-def _last_attempts(job_id: str, cluster: str | None, waiting: set[str]) -> dict[str, Run]:
+def last_attempts(job_id: str, cluster: str | None, waiting: set[str]) -> dict[str, Run]:
     deadline = time.monotonic() + _LAG_S
     while accounting.unsettled(job_id, cluster=cluster) - waiting and time.monotonic() < deadline:
         time.sleep(1)
     runs = sorted(accounting.of_jobs([job_id], cluster=cluster), key=lambda run: run.started or 0)
     return {run.id: run for run in runs if run.id and job_id in (run.id, queue.job_id_of(run.id))}
+
+
+def _rerun_of(run: Run, store: Store) -> str | None:
+    """A rescue can't write to the database, so its reruns are in the ledger alone."""
+    rescued = dependents.succession_of(Ledger(store.folder, run.cluster or ""), queue.job_id_of(run.id or "")).reruns
+    return store.note(_retried_key(run)) or rescued.get(run.id or "")
 
 
 def _retried_key(run: Run) -> str:
@@ -128,7 +179,7 @@ def _remember(
         user_requested_s=asked["time"].asked or limits.NO_LIMIT_S,
         user_requested_memory_bytes=asked["memory"].asked or first.requested_memory_bytes,
     )
-    spool.write(store.folder, Submission(run, asdict(recipe)))
+    spool.write(store.folder, replace(ours, run=run) if ours else Submission(run, asdict(recipe)))
     with store.transaction():
         for member in killed:
             store.leave_note(_retried_key(member), new_id)
@@ -142,5 +193,5 @@ def _warnings(recipe: Recipe, ours: bool, certain: bool) -> Iterator[str]:
         )
     if recipe.line.command and not recipe.script_is_unchanged():
         yield f"{recipe.line.command[0]} has changed or gone since. The rerun has the script as it was submitted."
-    if "array" in recipe.request() and (found := _COUNTS_MEMBERS.search(recipe.script)):
-        yield f"the script reads {found[0]}, which in the rerun describes only the members that run again."
+    if variable := recipe.counts_members():
+        yield f"the script reads {variable}, which in the rerun describes only the members that run again."

@@ -1,22 +1,32 @@
 """Submitting a job with predicted limits. Whatever goes wrong on our side, the job is submitted."""
 
+import hashlib
+import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from runcast import settings as configured
+from runcast.engines import SLURM
 from runcast.errors import InputError, RuncastError
-from runcast.run import Run, current_user
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Run, current_user, stem
 from runcast.schedulers.slurm import background, draft, options, programs, queue, script, site
 from runcast.schedulers.slurm.draft import Change, Draft
-from runcast.schedulers.slurm.limits import NO_LIMIT_S
+from runcast.schedulers.slurm.kills import Inquiry
+from runcast.schedulers.slurm.ledger import Cut, Ledger, Record
+from runcast.schedulers.slurm.limits import NO_LIMIT_S, JobLimit, limits_of
+from runcast.schedulers.slurm.request import parse_memory, parse_time
 from runcast.settings import Settings
 from runcast.store import spool
-from runcast.store.folder import StorePath, check_writable, locate, prepare
+from runcast.store.folder import MODELS, StorePath, check_writable, locate, prepare
 from runcast.units import parse_number
 
+_HINT_EVERY_S = 7 * 86400.0
+_SCONTROLS_NAMES = {"time": "TimeLimit", "mem": "MinMemoryNode", "mem-per-cpu": "MinMemoryCPU"}
 # Not a timeout: then the job may be in the queue after all, and would run twice.
 _REFUSED_LIMITS = re.compile(
     rb"(?:job submission failed|allocation failure).*"
@@ -27,25 +37,50 @@ _REFUSED_LIMITS = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """What would be submitted. `obstacle` says why nothing could be decided, if so."""
+    """What would be submitted. `obstacle` says why nothing could be decided, if so.
+
+    `cuts` are the changes that go below the user's limits, and `dependency` stands in for the user's.
+    """
 
     arguments: Sequence[str]
     stdin: bytes | None = None
     decisions: Sequence[Change] = ()
+    cuts: Sequence[Cut] = ()
+    dependency: str | None = None
     warnings: Sequence[str] = ()
     obstacle: str | None = None
     draft: Draft | None = None
     folder: Path | None = None
     cluster: str | None = None
     settings: Settings | None = None
+    hints_at_memory: bool = True
 
     @property
     def changes(self) -> list[str]:
+        if self.settings and self.settings.advise_only:
+            return []
         return [decision.option for decision in self.decisions if decision.option]
 
     @property
+    def worth_telling(self) -> list[Change]:
+        return [each for each in self.decisions if each.option or each.resource != "memory" or self.hints_at_memory]
+
+    @property
     def command(self) -> list[str]:
-        return ["sbatch", *self.changes, *self.arguments]
+        words = options.parse(self.arguments, script.is_script).words({"dependency"} if self.dependency else ())
+        follows = [f"--dependency={self.dependency}"] if self.dependency else []
+        return ["sbatch", *self.changes, *self._comment(), *follows, *words]
+
+    def _comment(self) -> list[str]:
+        """Without spaces, which would make the accounts' SubmitLine ambiguous."""
+        if not (self.changes and self.draft) or "comment" in self.draft.request:
+            return []
+        parts = [
+            f"{each.option[2:]},asked={RESOURCES[each.resource].show(each.asked) if each.asked else 'unlimited'}"
+            for each in self.decisions
+            if each.option
+        ]
+        return [f"--comment=runcast:{','.join(parts).replace(' ', '')}"]
 
 
 def own_options(words: Sequence[str]) -> tuple[dict[str, str], list[str], bool]:
@@ -64,6 +99,8 @@ def plan(
     risk: float | None = None,
     lower_memory: bool = False,
     thrifty: bool = False,
+    rescue: bool = False,
+    advise_only: bool = False,
     dry_run: bool = False,
     store: StorePath = None,
 ) -> Plan:
@@ -74,40 +111,54 @@ def plan(
     so_far = Plan(arguments=arguments, stdin=stdin)
     try:
         so_far = replace(so_far, draft=(read := draft.read(options.parse(arguments, script.is_script), stdin)))
+        if "off" in read.wishes:
+            return Plan(arguments=arguments, stdin=stdin)
         folder = locate(store)
         # If we couldn't remember the user's request, models would learn from our limit.
         (check_writable if dry_run else prepare)(folder)
         so_far = replace(so_far, folder=folder)
-        so_far = replace(so_far, settings=(settings := _settings(read, risk, lower_memory)))
+        settings = _settings(read, risk, lower_memory=lower_memory, rescue=rescue, advise_only=advise_only)
+        so_far = replace(so_far, settings=settings)
         if "," in (cluster := read.request.get("clusters") or "") or cluster == "all":
             raise InputError("Slurm chooses among several clusters")
         where = site.remembered(folder, cluster or None, keep=not dry_run)
-        so_far = replace(so_far, cluster=where.cluster)
+        ledger = Ledger(folder, where.cluster)
+        so_far = replace(so_far, cluster=where.cluster, dependency=_dependency(read, ledger, settings))
         if "quiet" in read.request and read.request.settings["quiet"].origin == "script":
             raise InputError("with --quiet in the script, sbatch doesn't tell the job's id")
+        limits = limits_of(read.request, where.partition(read.request.get("partition")) or site.Partition())
+        is_open = not limits["time"].fixed or (settings.lower_memory and not limits["memory"].fixed)
+        # Slurm answers while numpy loads.
+        inquiry = Inquiry(ledger, keep=not dry_run) if is_open and (folder / MODELS).exists() else None
         from runcast.schedulers.slurm.advice import advise  # here, so that even a broken numpy is only an obstacle
 
-        decisions, warnings = advise(read, where, folder, settings, thrifty or "thrifty" in read.wishes)
+        unseen = inquiry.unseen(read.task, read.recipe.job_name()) if inquiry else {}
+        decisions, warnings = advise(read, where, folder, settings, thrifty or "thrifty" in read.wishes, unseen=unseen)
+        so_far = replace(so_far, decisions=decisions, warnings=warnings, cuts=list(_cuts(decisions, limits)))
+        if so_far.cuts and (why := _why_not_cut(read, where, settings, inquiry)):
+            cut = {each.resource for each in so_far.cuts}
+            kept = [Change(each.resource, each.asked, why) if each.resource in cut else each for each in decisions]
+            return replace(so_far, decisions=kept, cuts=(), hints_at_memory=settings.lower_memory)
+        if dry_run or settings.lower_memory or len({each.reason for each in decisions}) == 1:
+            return so_far
+        return replace(so_far, hints_at_memory=_hint_is_due(ledger, read.task))
     except Exception as error:
-        return replace(so_far, obstacle=_told(error))
-    return replace(so_far, decisions=decisions, warnings=warnings)
+        return replace(so_far, decisions=(), cuts=(), obstacle=_told(error))
 
 
 def submit(
     planned: Plan, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None], warn: Callable[[str], None]
 ) -> int:
     """Run sbatch, handing over its lines as they come, and give its exit status. A sync follows in the background."""
-    line = options.parse(planned.arguments, script.is_script)
+    line = options.parse(planned.command[1:], script.is_script)
     hushed = "quiet" in line.values and planned.folder is not None  # we need the id, so the silence is ours to keep
-    receipts, complaints = [], []
+    unchanged = replace(planned, decisions=(), cuts=())
+    receipts, complaints, reserved = [], [], None
 
     def heard(output: bytes) -> None:
         if receipt := queue.parse_receipt(output):
             receipts.append(receipt)
-            try:
-                _remember(planned, *receipt)
-            except Exception as error:
-                warn(f"the job is submitted, but runcast can't follow it up: {_told(error)}.")
+            _follow_up(planned, reserved, *receipt, warn)
         if not (hushed and receipt):
             on_stdout(output)
 
@@ -115,29 +166,74 @@ def submit(
         complaints.append(output)
         on_stderr(output)
 
-    command = ["sbatch", *planned.changes, *line.words({"quiet"} if hushed else ())]
-    status = programs.relay(command, planned.stdin, heard, complained)
+    with ExitStack() as stack:
+        if planned.changes and planned.draft and planned.folder and planned.cluster is not None:
+            try:
+                record = Record(_submission(planned, planned.draft, None, planned.cluster), planned.cuts)
+                reserved = stack.enter_context(Ledger(planned.folder, planned.cluster).reserved(record))
+            except Exception as error:
+                warn(f"your request can't be remembered, so the job is submitted unchanged: {_told(error)}.")
+                return submit(unchanged, on_stdout, on_stderr, warn)
+        status = programs.relay(["sbatch", *line.words({"quiet"} if hushed else ())], planned.stdin, heard, complained)
     if status and planned.changes and not receipts and any(map(_REFUSED_LIMITS.search, complaints)):
         warn(f"sbatch refused the job with {' '.join(planned.changes)}, so it is submitted again, unchanged.")
-        return submit(replace(planned, decisions=()), on_stdout, on_stderr, warn)
+        return submit(unchanged, on_stdout, on_stderr, warn)
     return status
 
 
-def _settings(read: Draft, risk: float | None, lower_memory: bool) -> Settings:
+def _settings(read: Draft, risk: float | None, **flags: bool) -> Settings:
     """A flag beats a #RUNCAST line, which beats the files."""
     if risk is None and "risk" in read.wishes and (risk := parse_number(read.wishes["risk"])) is None:
         raise InputError(f'"--risk {read.wishes["risk"]}" on a #RUNCAST line is no number. Give one such as 0.05')
-    settings = configured.load(risk)
-    return settings._replace(lower_memory=lower_memory or "lower-memory" in read.wishes or settings.lower_memory)
+    switched_on = {name: True for name, given in flags.items() if given or name.replace("_", "-") in read.wishes}
+    return Settings(**configured.load(risk)._asdict() | switched_on)
 
 
-def _remember(planned: Plan, job_id: str, cluster: str | None) -> None:
-    if not planned.draft or not planned.folder:
-        return
-    cluster = cluster or planned.cluster
-    asked = {decision.resource: decision.asked for decision in planned.decisions if decision.option}
+def _dependency(read: Draft, ledger: Ledger, settings: Settings) -> str | None:
+    if settings.advise_only or not (given := read.request.get("dependency")):
+        return None
+    from runcast.schedulers.slurm import rescue
+
+    return followed if (followed := rescue.followed(given, ledger)) != given else None
+
+
+def _cuts(decisions: Sequence[Change], limits: Mapping[Resource, JobLimit]) -> Iterator[Cut]:
+    for change in decisions:
+        if not change.option:
+            continue
+        limit, text = limits[change.resource], change.option.partition("=")[2]
+        amount = (parse_time if change.resource == "time" else parse_memory)(text) or 0
+        if amount * limit.shares < (change.asked or math.inf):
+            step = SLURM.directives[change.resource].step * limit.shares  # scontrol takes plain minutes and MiB
+            asked = math.ceil(change.asked / step) if change.asked else "UNLIMITED"
+            name = _SCONTROLS_NAMES.get(limit.option)
+            yield Cut(change.resource, change.option, change.asked, name and f"{name}={asked}")
+
+
+def _why_not_cut(read: Draft, where: site.Site, settings: Settings, inquiry: Inquiry | None) -> str | None:
+    if inquiry and inquiry.fault:
+        return f"Slurm can't say whether a job like it was just killed ({inquiry.fault})"
+    if settings.rescue:
+        from runcast.schedulers.slurm import rescue
+
+        if obstacle := rescue.obstacle(read.request, read.recipe, where):
+            return f"it couldn't be rescued, as {obstacle}"
+    return None
+
+
+def _hint_is_due(ledger: Ledger, task: str) -> bool:
+    name = hashlib.blake2b(ascii(stem(task)).encode(), digest_size=8).hexdigest()
+    if ledger.read(name, "hint") and time.time() - ledger.written(name, "hint") < _HINT_EVERY_S:
+        return False
+    with suppress(OSError):
+        ledger.write(name, "hint", True)
+    return True
+
+
+def _submission(planned: Plan, read: Draft, job_id: str | None, cluster: str | None) -> spool.Submission:
+    asked = {each.resource: each.asked for each in planned.decisions if each.option in planned.changes}
     run = Run(
-        task=planned.draft.task,
+        task=read.task,
         id=job_id,
         cluster=cluster,
         source="sbatch",
@@ -145,11 +241,44 @@ def _remember(planned: Plan, job_id: str, cluster: str | None) -> None:
         submitted=time.time(),
         user_requested_s=asked["time"] or NO_LIMIT_S if "time" in asked else None,
         user_requested_memory_bytes=asked.get("memory"),
-        features=planned.draft.features,
+        features=read.features,
     )
-    spool.write(planned.folder, spool.Submission(run, asdict(planned.draft.recipe), planned.draft.members))
-    if cluster and planned.settings:
-        background.start_sync(planned.folder, cluster, planned.settings.sync_interval)
+    return spool.Submission(run, asdict(read.recipe), read.members)
+
+
+def _follow_up(
+    planned: Plan, reserved: Path | None, job_id: str, cluster: str | None, warn: Callable[[str], None]
+) -> None:
+    """Remember the job, arrange its rescue, and start a sync. If one of the first two fails, its cuts are undone."""
+    if not planned.draft or not planned.folder:
+        return
+    from runcast.schedulers.slurm import rescue
+
+    read, cluster = planned.draft, cluster or planned.cluster
+    ledger, cuts = Ledger(planned.folder, cluster or ""), planned.cuts if reserved else ()
+    try:
+        if reserved:
+            reserved.replace(ledger.path(job_id, "owed"))
+            ledger.hand_in(job_id)
+        else:
+            spool.write(planned.folder, _submission(planned, read, job_id, cluster))
+        if cuts and planned.settings and planned.settings.rescue:
+            rescue.arm(ledger, job_id, read.recipe, rescue.watches(cuts, read.request))
+        cuts = ()
+        if cluster and read.task != read.recipe.job_name():
+            ledger.write(job_id, "task", read.task)
+        if cluster and planned.settings:
+            background.start_sync(planned.folder, cluster, planned.settings.sync_interval)
+    except Exception as error:
+        outcome = ""
+        if cuts and rescue.undo(job_id, cuts, ledger.cluster):
+            outcome = " It has your own limits again."
+            with suppress(OSError):
+                ledger.drop(job_id, "cut")
+        elif cuts:
+            kept = " ".join(cut.option for cut in cuts)
+            outcome = f" It keeps {kept}, with no rescue. If that kills it, run `runcast retry {job_id}`."
+        warn(f"the job is submitted, but runcast can't follow it up: {_told(error)}.{outcome}")
 
 
 def _told(error: Exception) -> str:

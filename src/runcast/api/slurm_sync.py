@@ -8,9 +8,9 @@ from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import SAMPLING_NOTE
 from runcast.progress import Progress, silent
 from runcast.run import current_user
-from runcast.schedulers.slurm import accounting, programs, site, submit_lines
+from runcast.schedulers.slurm import accounting, kills, ledger, programs, site, submit_lines
 from runcast.store.database import Store, open_store
-from runcast.store.folder import StorePath
+from runcast.store.folder import StorePath, locate
 
 _DAY_S = 86400.0
 _FIRST_LOOK_BACK_S = 90 * _DAY_S
@@ -54,6 +54,7 @@ def sync(
         config = {}  # its accounts can be read while its controller is down
     name = cluster or config.get("ClusterName", "")
     key = cursor_key(name, all_users)
+    ledger.hand_in_owed(locate(store))
     with open_store(store, write=True) as opened:
         cursor = opened.note(key)
         resume = now - _FIRST_LOOK_BACK_S if cursor is None else min(cursor, now) - _OVERLAP_S
@@ -63,6 +64,7 @@ def sync(
         if sampling_s := site.sampling_s(config):
             opened.leave_note(SAMPLING_NOTE, sampling_s)
         FreshModels(opened).train_stale(progress)
+        kills.mark_learned(ledger.Ledger(opened.folder, name), now, opened.columns(kills.COLUMNS))
     return Synced(name, start, now, new, updated)
 
 

@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -35,7 +36,8 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="runcast", message="runcast %(version)s")
 @options.store
-def cli(store: Path | None) -> None:
+@click.pass_context
+def cli(context: click.Context, store: Path | None) -> None:
     """Predict a job's time and memory, and what to ask the scheduler for.
 
     \b
@@ -47,6 +49,18 @@ def cli(store: Path | None) -> None:
     To complete commands and task names, add to ~/.bashrc (for zsh, use zsh_source):
       eval "$(_RUNCAST_COMPLETE=bash_source runcast)"
     """
+    context.call_on_close(lambda: _tell_of_kills(context.meta.get("runcast.store")))
+
+
+def _tell_of_kills(store: Path | str | None) -> None:
+    """After the command, whose result must not wait for it or depend on it. What isn't told now is told next time."""
+    from runcast.api.slurm_news import news
+    from runcast.cli.output import warn
+
+    with suppress(Exception):
+        if not os.path.samestat(os.fstat(2), os.stat(os.devnull)):
+            for message in news(store):
+                warn(message)
 
 
 def main() -> NoReturn:

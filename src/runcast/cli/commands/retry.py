@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from runcast.cli import options, output
+from runcast.errors import listed
 from runcast.resources import RESOURCES
 
 
@@ -18,7 +19,7 @@ def command(job_id: str, factor: float, dry_run: bool, force: bool, parsable: bo
     """Resubmit a Slurm job that ran out of time or memory, with more of that.
 
     Of an array, only the killed members run again. The new limit is never below your own request, nor above the
-    partition's.
+    partition's. Jobs that wait for the killed one then wait for the rerun.
 
     \b
     Example:
@@ -36,6 +37,8 @@ def command(job_id: str, factor: float, dry_run: bool, force: bool, parsable: bo
         output.note(
             f"{who} ran out of {result.resource} at {show(result.before)}: asking for {show(result.after)}.", "runcast"
         )
+        if result.followers:
+            output.note(f"now waiting for the rerun: {listed(result.followers)}.", "runcast")
         if result.new_id is None:
             output.say(shlex.join(result.command))
         else:

@@ -33,6 +33,8 @@ _OPTIONS = (
     ("--risk R", "The chance of going over each limit. Default: 0.01, or as configured."),
     ("--thrifty", "Reserve least, counting reruns. The risk then holds over all jobs, and not for each."),
     ("--lower-memory", "Lower memory too. Slurm only samples it, so a short peak may have gone unseen."),
+    ("--rescue", "If runcast's limit kills the job, run it again with your request. Adds one small job to the queue."),
+    ("--advise-only", "Say what would do, and learn from the job, but change nothing."),
     ("--store PATH", "The store's folder. Default: RUNCAST_STORE, else runcast in your data folder."),
     ("-h, --help", "Show this message and exit. `sbatch --help` lists the other options."),
 )
@@ -57,6 +59,8 @@ def command(context: click.Context) -> int:
     if "help" in given:
         output.say(context.get_help())
         return 0
+    if given.get("store"):
+        context.meta["runcast.store"] = given["store"]
     typed_in = sys.stdin is None or sys.stdin.isatty()
     plan = slurm_sbatch.plan(
         arguments,
@@ -65,7 +69,9 @@ def command(context: click.Context) -> int:
         lower_memory="lower-memory" in given,
         thrifty="thrifty" in given,
         dry_run="dry-run" in given,
-        store=given.get("store") or context.meta.get("runcast.store"),
+        rescue="rescue" in given,
+        advise_only="advise-only" in given,
+        store=context.meta.get("runcast.store"),
     )
     if not {"usage", "version"} & set(given):
         _explain(plan, quiet="quiet" in given)
@@ -88,13 +94,15 @@ def _explain(plan: "Plan", quiet: bool) -> None:
     if plan.obstacle:
         output.warn(f"limits unchanged: {plan.obstacle}.")
     reasons = {decision.reason for decision in plan.decisions}
-    if len(reasons) == 1 and not plan.changes and not quiet:
+    if len(reasons) == 1 and not any(decision.option for decision in plan.decisions) and not quiet:
         output.note(f"limits unchanged: {reasons.pop()}.", "runcast")
     elif not quiet:
-        for decision in plan.decisions:
+        for decision in plan.worth_telling:
             show = RESOURCES[decision.resource].show
             instead = f" instead of {show(decision.asked) if decision.asked else 'no limit'}"
             what = f"{decision.option}{instead}" if decision.option else f"{decision.resource} unchanged"
+            if decision.option and not plan.changes:
+                what = f"would set {what}"
             output.note(f"{what}: {decision.reason}.", "runcast")
     for warning in plan.warnings:
         output.warn(warning)

@@ -10,7 +10,7 @@ from runcast.readers.reading import Options
 from runcast.readers.sacct import text as sacct
 from runcast.readers.source import text_source
 from runcast.run import Run, current_user
-from runcast.schedulers.slurm import programs
+from runcast.schedulers.slurm import programs, queue
 
 FIELDS = (
     "JobID", "Cluster", "Partition", "User", "Submit", "Start", "End", "State", "ExitCode", "ElapsedRaw",
@@ -81,7 +81,7 @@ def stored_script(job_id: str) -> str | None:
 
 def parse(output: bytes, now: float) -> list[Run]:
     source = text_source("sacct's output", output, Options(timezone=UTC, encoding="utf-8"))
-    return [run for run in sacct.read(source) if not _is_half_written(run, now)]
+    return [run for run in sacct.read(source) if run.name != queue.RESCUE and not _is_half_written(run, now)]
 
 
 def _is_half_written(run: Run, now: float) -> bool:

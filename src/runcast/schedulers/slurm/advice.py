@@ -1,7 +1,7 @@
 """The published models' say on a submission, in Slurm's words. Nothing here opens the database, or trains."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runcast.errors import InputError
@@ -18,7 +18,9 @@ from runcast.settings import Settings
 from runcast.units import counted, format_duration
 
 
-def advise(draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: bool) -> tuple[list[Change], list[str]]:
+def advise(
+    draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: bool, unseen: Mapping[Resource, float]
+) -> tuple[list[Change], list[str]]:
     """What becomes of each limit, and warnings. Raises InputError where we can't tell what the job is."""
     request = draft.request
     if not (partition := site.partition(request.get("partition"))):
@@ -42,6 +44,9 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: 
     elif request.members > 1:
         terms += f" for all {request.members:,} members together"
     changes = [_change(limit, deciding[resource], terms) for resource, limit in limits.items()]
+    for resource, limit in unseen.items():
+        why = f"a job like it has just run out of {resource} at {RESOURCES[resource].show(limit)}"
+        changes = [Change(change.resource, change.asked, why) for change in changes]
     warnings = [] if changes[0].option else _over_the_partitions_limit(request, limits["time"], deciding["time"])
     warnings += [alarm for resource, each in deciding.items() if (alarm := each.asks[resource].alarm)]
     if any(change.option for change in changes):

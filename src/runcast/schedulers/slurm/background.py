@@ -43,7 +43,7 @@ def start_sync(folder: Path, cluster: str, interval_s: float) -> bool:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env=os.environ | _ONE_THREAD,
+            env=os.environ | _ONE_THREAD | {"RUNCAST_UNATTENDED": "1"},
             start_new_session=True,
         )
     child.returncode = 0  # we never wait for it, and Python would warn of that

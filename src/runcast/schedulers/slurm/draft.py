@@ -22,6 +22,7 @@ from runcast.schedulers.slurm.script import Script
 from runcast.schedulers.slurm.site import Partition
 
 _TAKES_VALUE = {"--task": True, "--risk": True, "--manifest": True, "--lower-memory": False, "--thrifty": False}
+_TAKES_VALUE |= {"--rescue": False, "--advise-only": False, "--off": False}
 
 
 class Change(NamedTuple):

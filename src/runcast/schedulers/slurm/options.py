@@ -32,7 +32,7 @@ _WITH_VALUE = frozenset(
 KNOWN = _FLAGS | _VALUE_IF_JOINED | _WITH_VALUE
 _ALIASES = {"cluster": "clusters", "tasks-per-node": "ntasks-per-node"}
 
-OUR_FLAGS = frozenset({"dry-run", "lower-memory", "thrifty"})
+OUR_FLAGS = frozenset({"advise-only", "dry-run", "lower-memory", "rescue", "thrifty"})
 OUR_VALUES = frozenset({"risk", "store"})
 """runcast's own options. They can't be abbreviated, and none is an abbreviation of one of sbatch's."""
 

@@ -8,8 +8,11 @@ from pathlib import Path
 from runcast.run import current_user
 from runcast.schedulers.slurm import programs
 
+RESCUE = "runcast-rescue"
+"""The name of the jobs that `--rescue` adds. They are no work of the user's, and so no history."""
+
 _SUBMITTED = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?$", re.MULTILINE)
-_FIELD, _RECORD = "\x1f", "\x1e"  # ASCII's own separators: a name may hold any printable one, and newlines
+FIELD, _RECORD = "\x1f", "\x1e"  # ASCII's own separators: a name may hold any printable one, and newlines
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Queued:
     state: str
     reason: str
     name: str
+    dependency: str = ""
 
     @property
     def job_id(self) -> str:
@@ -55,11 +59,11 @@ def parse_receipt(stdout: bytes) -> tuple[str, str | None] | None:
 def queued(*, ids: Sequence[str] | None = None, name: str | None = None, cluster: str | None = None) -> list[Queued]:
     """The user's jobs in the queue, an array member by member; of those, the ones with these ids or this name."""
     # Filtered here: squeue refuses an id that it has forgotten, and splits a name at its commas.
-    layout = _FIELD.join(("%i", "%T", "%r", "%j")) + _RECORD
+    layout = FIELD.join(("%i", "%T", "%r", "%j", "%E")) + _RECORD
     command = ["squeue", "--noheader", "--all", "--array", f"--user={current_user()}", f"--format={layout}"]
     text = programs.ask(command, cluster=cluster).decode(errors="replace")
     records = text.removeprefix(f"CLUSTER: {cluster}\n").split(_RECORD + "\n")
-    jobs = [Queued(*fields) for record in records if len(fields := record.split(_FIELD, 3)) == 4]
+    jobs = [Queued(*fields) for record in records if len(fields := record.split(FIELD, 4)) == 5]
     return [job for job in jobs if (ids is None or job.id in ids or job.job_id in ids) and name in (None, job.name)]
 
 

@@ -15,6 +15,7 @@ from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
 
 _SET_ANEW = re.compile(r"(?:SLURM|SSH)_\w*|(?:OLD)?PWD|TMPDIR|_")
+_COUNTS_MEMBERS = re.compile(r"SLURM_ARRAY_TASK_(?:COUNT|MIN|MAX|STEP)")
 _SPENT = ("begin", "deadline", "hold", "parsable", "quiet", "wait")
 
 
@@ -41,6 +42,15 @@ class Recipe:
 
     def request(self) -> Request:
         return request.resolve(self.line, self.environment(), Script(self.script).directives())
+
+    def job_name(self) -> str:
+        asked = self.request()
+        return asked.get("job-name") or ("wrap" if "wrap" in asked else Path((*self.line.command, "sbatch")[0]).name)
+
+    def counts_members(self) -> str | None:
+        """A variable that the script reads, and that in a rerun describes only the members that run again."""
+        found = _COUNTS_MEMBERS.search(self.script)
+        return found[0] if found and "array" in self.request() else None
 
     def again(self, changes: Mapping[str, str]) -> Line:
         """The line with some options set anew, and without those that told the first attempt when to start."""

@@ -40,11 +40,9 @@ def from_submit_line(run: Run, submit_line: str, folder: str, stored: str | None
         if not (text := stored or (found and found.text)):
             raise _lost(run, f"its script can't be found from `{submit_line}`")
         recipe, certain = Recipe(line.words(), folder, text), len(line.command) <= 2
-    request = recipe.request()
-    if options.NEXT_COMPONENT in request:
+    if options.NEXT_COMPONENT in recipe.request():
         raise _lost(run, "it is a heterogeneous job")
-    name = request.get("job-name") or ("wrap" if "wrap" in request else Path((*line.command, "sbatch")[0]).name)
-    return recipe, certain and name == (run.name or run.task)
+    return recipe, certain and recipe.job_name() == (run.name or run.task)
 
 
 def _rejoined(words: list[str], folder: str) -> list[str]:

@@ -49,7 +49,11 @@ def raised(
     after = min(wanted, limit.most, settings.ceiling(resource)) // step * step
     if not (had := had or needed) or after <= had:
         raise _no_more(limit, runs[0], had, settings)
-    changes = _earlier_raises(runs, limits) | {limit.option: limit.text(after)} | _members(runs, request)
+    changes = (
+        _earlier_raises(runs, limits)
+        | {limit.option: limit.text(after)}
+        | only((run.id or "" for run in runs), request)
+    )
     return Raise(resource, [run.id or "" for run in runs], had, after, changes)
 
 
@@ -64,8 +68,9 @@ def _no_more(limit: JobLimit, run: Run, had: float, settings: Settings) -> Input
     )
 
 
-def _members(runs: Sequence[Run], request: Request) -> dict[str, str]:
-    indexes = [int(run.id.partition("_")[2]) for run in runs if run.id and "_" in run.id]
+def only(members: Iterable[str], request: Request) -> dict[str, str]:
+    """The change that picks these of an array's members."""
+    indexes = [int(member.partition("_")[2]) for member in members if "_" in member]
     at_once = "".join((request.get("array") or "").partition("%")[1:])
     return {"array": ranges(indexes) + at_once} if indexes else {}
 

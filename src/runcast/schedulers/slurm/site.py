@@ -70,6 +70,7 @@ class Site:
     partitions: tuple[Partition, ...]
     peaks_hold_cache: bool = False
     rules: qos.Rules | None = None
+    cancels_dependents: bool = False
 
     def partition(self, names: str | None) -> Partition | None:
         """The named one or the default. Of several, a nameless one that has them as its `choices`."""
@@ -123,7 +124,14 @@ def _decoded(record: Mapping[str, Any]) -> Site:
         Partition(**each | {"nodes": tuple(Node(*node) for node in each["nodes"]), "choices": ()})
         for each in record["partitions"]
     )
-    return Site(record["cluster"], record["sampling_s"], partitions, record["peaks_hold_cache"], rules)
+    return Site(
+        record["cluster"],
+        record["sampling_s"],
+        partitions,
+        record["peaks_hold_cache"],
+        rules,
+        record["cancels_dependents"],
+    )
 
 
 def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
@@ -133,7 +141,9 @@ def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
         _partition(fields, config, {node for names, node in kinds if fields["PartitionName"] in names.split(",")})
         for fields in programs.records(partitions, "PartitionName")
     )
-    return Site(config.get("ClusterName", ""), sampling_s(config), described, peaks_hold_cache(config))
+    cancels = any("kill_invalid_depend" in value for value in config.values())
+    name = config.get("ClusterName", "")
+    return Site(name, sampling_s(config), described, peaks_hold_cache(config), cancels_dependents=cancels)
 
 
 def peaks_hold_cache(config: Mapping[str, str]) -> bool:

@@ -1,0 +1,18 @@
+"""Telling the user, once, of each job that a limit of ours has killed."""
+
+import os
+from collections.abc import Iterator
+
+from runcast.store.folder import StorePath, locate
+
+
+def news(store: StorePath = None) -> Iterator[str]:
+    """A message counts as heard once the next is asked for. Slurm is asked only while a cut job may yet be killed."""
+    if "SLURM_JOB_ID" in os.environ or "RUNCAST_UNATTENDED" in os.environ:
+        return
+    folder = locate(store)
+    if any(folder.glob("slurm/jobs-*/*.cut")):  # spelled out, so that most commands import nothing for it
+        from runcast.schedulers.slurm import ledger, notices
+
+        for each in ledger.ledgers(folder):
+            yield from notices.untold(each)

@@ -1,0 +1,125 @@
+"""What we keep on submitted jobs outside the database, so that submissions and jobs can read it: a file a note."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from runcast.resources import Resource
+from runcast.schedulers.slurm.site import FOLDER
+from runcast.store import spool
+from runcast.store.folder import write_atomically
+from runcast.store.spool import Submission
+
+Kind = Literal[
+    "cut",  # a `Record`, for as long as there may be a kill to tell of
+    "owed",  # the same, until its submission is in the spool
+    "told",  # the killed members that the user has heard of
+    "rescue",  # the id of the job that watches over it
+    "log",  # what that printed
+    "rerun",  # a `Succession`
+    "task",  # where the job's name doesn't tell it
+    "answer",  # not on a job: what Slurm last said
+    "learned",  # not on a job: how far the models have learned
+    "hint",  # not on a job: its age is the time since a task got one
+]
+
+
+class Cut(NamedTuple):
+    """A limit of ours that is below the user's. `option` is what we added, and `undo` what scontrol takes."""
+
+    resource: Resource
+    option: str
+    asked: float | None
+    undo: str | None
+
+
+class Record(NamedTuple):
+    submission: Submission
+    cuts: Sequence[Cut]
+
+    def cut_that_killed(self, resource: Resource, limit: float) -> Cut | None:
+        """None where the limit was the user's. Slurm's figure for memory is no guide, as hyperthreads double it."""
+        cut = next((cut for cut in self.cuts if cut.resource == resource), None)
+        is_raised_since = cut and resource == "time" and cut.asked and limit >= cut.asked
+        return None if is_raised_since else cut
+
+
+class Ledger(NamedTuple):
+    """One user's notes on one cluster."""
+
+    store: Path
+    cluster: str
+
+    def path(self, name: str, kind: Kind) -> Path:
+        return self.store / FOLDER / f"{_prefix()}{self.cluster.replace('/', '_')}" / f"{name}.{kind}"
+
+    def read(self, name: str, kind: Kind) -> Any:
+        """None for a note that is absent or damaged."""
+        try:
+            return json.loads(self.path(name, kind).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def write(self, name: str, kind: Kind, value: object) -> None:
+        write_atomically(self.path(name, kind), [json.dumps(value).encode()])
+
+    def drop(self, name: str, *kinds: Kind) -> None:
+        for kind in kinds:
+            self.path(name, kind).unlink(missing_ok=True)
+
+    def names(self, kind: Kind) -> list[str]:
+        with suppress(FileNotFoundError):
+            files = (file.rpartition(".") for file in os.listdir(self.path("", kind).parent))
+            return [name for name, _, suffix in files if suffix == kind and not name.startswith(".")]
+        return []
+
+    def written(self, name: str, kind: Kind) -> float:
+        """Now, for one that another process has just dropped."""
+        try:
+            return self.path(name, kind).stat().st_mtime
+        except FileNotFoundError:
+            return time.time()
+
+    def record(self, job_id: str, kind: Kind = "cut") -> Record | None:
+        with suppress(ValueError, TypeError, KeyError):
+            text, cuts = self.read(job_id, kind)
+            if isinstance(entry := spool.decode(text), Submission):
+                return Record(replace(entry, run=replace(entry.run, id=job_id)), [Cut(*cut) for cut in cuts])
+        return None
+
+    @contextmanager
+    def reserved(self, record: Record) -> Iterator[Path]:
+        """A record that is on disk before its job is submitted. Giving it the job's id then takes no more space."""
+        name = f".{os.urandom(8).hex()}"
+        self.write(name, "owed", [spool.encode(record.submission), record.cuts])
+        try:
+            yield self.path(name, "owed")
+        finally:
+            with suppress(OSError):
+                self.drop(name, "owed")
+
+    def hand_in(self, job_id: str) -> None:
+        """Put an owed submission into the spool. Without it, our limit would pass for the user's request."""
+        if record := self.record(job_id, "owed"):
+            spool.write(self.store, record.submission)
+            with suppress(FileNotFoundError):  # a sync did the same just now
+                self.path(job_id, "owed").replace(self.path(job_id, "cut"))
+
+
+def ledgers(store: Path) -> list[Ledger]:
+    return [Ledger(store, path.name.removeprefix(_prefix())) for path in (store / FOLDER).glob(f"{_prefix()}*")]
+
+
+def hand_in_owed(store: Path) -> None:
+    for ledger in ledgers(store):
+        for job_id in ledger.names("owed"):
+            ledger.hand_in(job_id)
+
+
+def _prefix() -> str:
+    return f"jobs-{os.getuid()}-"

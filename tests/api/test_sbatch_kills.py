@@ -1,0 +1,207 @@
+"""What `runcast sbatch` does about kills, and what the user is told, with stand-ins for Slurm's programs."""
+
+import errno
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from runcast.schedulers.slurm import kills, ledger
+from runcast.schedulers.slurm.ledger import Ledger
+from runcast.store import spool
+from runcast.store.database import open_store
+from tests.slurm.jobs import hold_off_sync, remembered, steady_runs, train, write_script
+from tests.slurm.stand_in import CONFIG
+
+LIMITS = "#SBATCH --time=1-0 --mem=4000M"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    train(folder := tmp_path_factory.mktemp("trained") / "store", steady_runs("sim_1"))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _history(stand_in, trained, store, monkeypatch):
+    shutil.copytree(trained, store)
+    hold_off_sync(store)
+    write_script("sim_1", LIMITS)
+    monkeypatch.setattr(kills, "_PATIENCE_S", 60)
+
+
+@pytest.fixture
+def never_cached(monkeypatch):
+    monkeypatch.setattr(kills, "_CONTROLLER_S", 0.5)
+    monkeypatch.setattr(kills, "_last_reply", lambda *_: None)
+
+
+def row(job, state="TIMEOUT", name="sim_1", code="0:0", limit="12:00", reason="None"):
+    now = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime())
+    return "\x1f".join([job, state, code, limit, "cpu=2,mem=1G,node=2", now, now, reason, name, "\n"])
+
+
+def is_cut(stand_in):
+    return stand_in.jobs[-1][0].startswith("--time=")
+
+
+def set_up(text):
+    with open(os.environ["RUNCAST_CONFIG"], "a") as file:
+        file.write(text + "\n")
+
+
+@pytest.mark.parametrize("program", ["squeue", "sacct"])
+@pytest.mark.parametrize(
+    ("fields", "unseen"),
+    [
+        ({}, {"time": 720}),
+        ({"name": "sim_22"}, {"time": 720}),
+        ({"state": "COMPLETING", "reason": "TimeLimit"}, {"time": 720}),
+        ({"state": "OUT_OF_MEMORY"}, {"memory": 2**29}),
+        ({"state": "FAILED", "code": "0:9"}, {"memory": 2**29}),
+        ({"state": "FAILED", "code": "1:0"}, {}),
+        ({"state": "CANCELLED", "code": "0:9"}, {}),
+        ({"name": "other"}, {}),
+    ],
+)
+def test_kills_of_the_task_or_its_stem_count_whoever_submitted_them(stand_in, store, program, fields, unseen):
+    stand_in.answers(**{program: row("7_3", **fields)})
+    assert kills.Inquiry(Ledger(store, "runcast")).unseen("sim_1", "sim_1") == unseen
+
+
+def test_the_limit_that_has_just_killed_a_job_is_not_offered_again(cli, stand_in):
+    stand_in.answers(squeue=row("7"))
+    assert "--time" not in cli("sbatch", "--dry-run", "sim_1").out
+    cli("sbatch", "sim_1")
+    assert stand_in.jobs == [["sim_1"]]
+
+
+@pytest.mark.parametrize("program", ["squeue", "sacct"])
+def test_nothing_is_cut_while_slurm_cannot_be_asked(cli, stand_in, program):
+    stand_in.refuses(**{program: "Connection refused"})
+    assert "Connection refused" in cli("sbatch", "sim_1").err
+    assert stand_in.jobs == [["sim_1"]]
+
+
+def test_a_slurm_that_hangs_is_given_up_on(cli, stand_in, monkeypatch):
+    monkeypatch.setattr(kills, "_PATIENCE_S", 0.2)
+    write_script(stand_in.folder / "sacct", "exec sleep 600")
+    assert "no answer within" in cli("sbatch", "sim_1").err
+    assert stand_in.jobs == [["sim_1"]]
+
+
+def test_a_loop_of_submissions_asks_slurm_once_and_fixed_limits_never(cli, stand_in, monkeypatch):
+    monkeypatch.setattr(kills, "_CONTROLLER_S", 600)
+    monkeypatch.setattr(kills, "_ACCOUNTS_S", 600)
+    cli("sbatch", "-t", "5", "sim_1")
+    assert stand_in.calls(("squeue", "sacct")) == []
+    for _ in range(3):
+        cli("sbatch", "sim_1")
+    assert (is_cut(stand_in), len(stand_in.calls(("squeue", "sacct")))) == (True, 2)
+
+
+@pytest.mark.usefixtures("never_cached")
+def test_a_kill_by_our_limit_is_told_once_and_only_to_a_person(cli, stand_in, monkeypatch):
+    cli("sbatch", "sim_1")
+    cli("sbatch", "sim_1")
+    cli("sbatch", "-t", "5", "sim_1")
+    stand_in.answers(sacct=row("101") + row("102", "OUT_OF_MEMORY") + row("103", limit="5:00"))
+    for variable in ("SLURM_JOB_ID", "RUNCAST_UNATTENDED"):
+        with monkeypatch.context() as patch:
+            patch.setenv(variable, "1")
+            assert cli("tasks").err == ""
+    (said,) = cli("tasks").err.splitlines()
+    assert f"job 101 (sim_1) ran out of time at {stand_in.jobs[0][0]}, which runcast had set instead of 24 h" in said
+    assert "`runcast retry 101`" in said
+    assert cli("tasks").err == ""
+
+
+@pytest.mark.usefixtures("never_cached")
+def test_a_rescue_that_was_promised_and_did_not_come_is_told_too(cli, stand_in):
+    cli("sbatch", "--rescue", "sim_1")
+    stand_in.answers(squeue=row("101") + row("102", "PENDING"))
+    assert "job 102, will submit it again" in cli("tasks").err
+    assert cli("tasks").err == ""
+    stand_in.answers(squeue=row("101") + row("102", "CANCELLED"))
+    assert "didn't submit it again" in cli("tasks").err
+    assert cli("tasks").err == ""
+
+
+@pytest.mark.usefixtures("never_cached")
+def test_once_no_cut_job_is_left_other_commands_leave_slurm_alone(cli, stand_in, store):
+    cli("sbatch", "sim_1")
+    os.utime(Ledger(store, "runcast").path("101", "cut"), (0, time.time() - 3600))
+    counts = []
+    for queued in (row("101", "RUNNING"), "", ""):
+        stand_in.answers(squeue=queued)
+        cli("tasks")
+        counts.append(len(stand_in.calls("squeue")))
+    assert counts[0] < counts[1] == counts[2]
+
+
+def test_a_comment_of_the_users_own_stays(cli, stand_in):
+    cli("sbatch", write_script("sim_1", LIMITS, "#SBATCH --comment=rule_align"))
+    assert (is_cut(stand_in), stand_in.jobs[0][1:]) == (True, ["sim_1"])
+
+
+def test_an_ordinary_cut_is_one_line_and_the_hint_comes_once(cli):
+    first, second = (cli("sbatch", "sim_1").err.splitlines() for _ in range(2))
+    assert (len(first), "--lower-memory" in first[1]) == (2, True)
+    assert second == first[:1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "line", "setting"),
+    [(["--advise-only"], "", ""), ([], "#RUNCAST --advise-only", ""), ([], "", "advise_only = true")],
+)
+def test_advice_alone_is_given_and_recorded_and_changes_nothing(cli, stand_in, store, flags, line, setting):
+    set_up(setting)
+    assert "would set --time=" in cli("sbatch", "--rescue", *flags, write_script("sim_1", LIMITS, line)).err
+    assert stand_in.jobs == [["sim_1"]]
+    assert [(run.id, run.user_requested_s) for run in remembered(store)] == [("101", None)]
+
+
+def test_a_script_that_opts_out_is_passed_on_in_silence(cli, stand_in, store):
+    assert cli("sbatch", write_script("sim_1", LIMITS, "#RUNCAST --off")).err == ""
+    assert (stand_in.jobs, remembered(store)) == ([["sim_1"]], [])
+
+
+@pytest.mark.parametrize(
+    ("line", "config", "reason"),
+    [
+        ("", "DependencyParameters    = kill_invalid_depend\n", "kill_invalid_depend"),
+        ("#SBATCH --wait", "", "--wait"),
+        ("#SBATCH --no-requeue", "", "--no-requeue"),
+        ("#SBATCH -d singleton", "", "its name"),
+        ("#SBATCH --array=1-2\necho $SLURM_ARRAY_TASK_COUNT", "", "SLURM_ARRAY_TASK_COUNT"),
+    ],
+)
+def test_a_job_that_could_not_be_rescued_is_not_cut(cli, stand_in, line, config, reason):
+    set_up("rescue = true")
+    stand_in.answers(config=CONFIG + config)
+    assert reason in cli("sbatch", write_script("sim_1", LIMITS, line)).err
+    assert stand_in.jobs == [["sim_1"]]
+
+
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_on_a_full_disk_the_job_goes_in_with_the_users_limits(cli, stand_in, monkeypatch):
+    monkeypatch.setattr(ledger, "write_atomically", full_disk)
+    assert "submitted unchanged" in cli("sbatch", "sim_1").err
+    assert stand_in.jobs == [["sim_1"]]
+
+
+def test_a_disk_that_fills_during_the_submission_does_not_lose_the_request(cli, stand_in, store, monkeypatch):
+    stand_in.refuses(scontrol="Job is no longer pending execution")
+    with monkeypatch.context() as patch:
+        patch.setattr(spool, "write", full_disk)
+        assert "It keeps --time=" in cli("sbatch", "sim_1").err
+    monkeypatch.setattr("runcast.api.slurm_sync._pull", lambda *_: (0, 0))
+    cli("sync")
+    with open_store(store) as opened:
+        assert opened.submission("101").run.user_requested_s == 86400
+    assert not list(Path(store).rglob("*.owed"))

@@ -1,0 +1,146 @@
+"""Jobs that our limit kills on a real Slurm: what the next submission knows, what the user hears, and `--rescue`."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from runcast.api import slurm_rescue
+from runcast.schedulers.slurm import accounting, kills, queue
+from runcast.schedulers.slurm.ledger import Ledger
+from tests.slurm.jobs import MB, hold_off_sync, minutes, shown, steady_runs, train, write_script
+
+HOG = shlex.join([sys.executable, "-c", "import time; held = b'x' * 130 * 2**20; time.sleep(4)"])
+LIMITS = "#SBATCH -t 1-0 --mem=1000M"
+
+
+@pytest.fixture(autouse=True)
+def _quiet_store(slurm, store, monkeypatch):
+    hold_off_sync(store)
+    monkeypatch.setattr(kills, "_CONTROLLER_S", 0)
+    monkeypatch.setattr(kills, "_PATIENCE_S", 60)
+
+
+@pytest.fixture
+def submit(cli):
+    return lambda *arguments: cli("sbatch", "--parsable", *arguments).out.strip()
+
+
+def after(dependency, command="true", *more):
+    return queue.submit([f"--dependency={dependency}", "--mem=100M", *more, f"--wrap={command}"])
+
+
+def rerun_of(store, job):
+    reruns = (Ledger(store, "runcast").read(job, "rerun") or (job, {}))[1]
+    return next(map(queue.job_id_of, reruns.values()), None)
+
+
+def test_a_kill_stops_the_cut_until_a_sync_has_trained_on_it(slurm, cli, store, submit, monkeypatch):
+    train(store, steady_runs("small", peak_bytes=10 * MB))
+    write_script("a.sh", LIMITS, "#RUNCAST --task small --lower-memory", HOG)
+    write_script("b.sh", LIMITS, "#RUNCAST --task small --lower-memory")
+    assert "--mem=64M" in cli("sbatch", "--dry-run", "b.sh").out
+    job = submit("--array=3", "a.sh")
+    assert slurm.wait(job) == {f"{job}_3": "FAILED"}
+    monkeypatch.setattr(kills, "_ACCOUNTS_S", 0)
+    outcome = cli("sbatch", "--dry-run", "b.sh")
+    assert "--mem" not in outcome.out
+    assert f"job {job}_3 (small) ran out of memory at --mem=64M" in outcome.err
+    for silenced in ("_ask_controller", "_ask_accounts"):
+        with monkeypatch.context() as patch:
+            patch.setattr(kills.Inquiry, silenced, lambda _: "")
+            assert kills.Inquiry(Ledger(store, "runcast")).unseen("small", "b.sh") == {"memory": 64 * MB}
+    assert "ran out" not in cli("sync").err
+    assert kills.Inquiry(Ledger(store, "runcast")).unseen("small", "b.sh") == {}
+
+
+def test_a_timeout_runs_again_at_the_users_request_and_its_dependents_follow(slurm, cli, store, submit, monkeypatch):
+    train(store, steady_runs("nap.sh", runtime_s=5, features={"arg1": 7.0}))
+    once = '[ -e hung ] || { touch hung; sleep 900; }; echo "$API_TOKEN|$SLURM_MEM_PER_CPU|$SLURM_NTASKS" > result'
+    write_script("nap.sh", LIMITS, once)
+    monkeypatch.setenv("API_TOKEN", "hunter2")
+    job = submit("--rescue", "--hold", "nap.sh", "7")
+    monkeypatch.delenv("API_TOKEN")
+    assert (minutes(job), len(queue.queued())) == (1, 2)
+    ok, whatever = (after(f"{kind}:{job}", "cat result") for kind in ("afterok", "afterany"))
+    not_ok = after(f"afternotok:{job}")
+    slurm.run("scontrol", "release", job)
+    again = slurm.until(lambda: rerun_of(store, job), "the rerun")
+    assert minutes(again) == 1440
+    late = submit(f"--dependency=afterok:{job}", "--wrap=cat result")
+    states = slurm.wait(job, again, ok, whatever, late)
+    assert states == {job: "TIMEOUT"} | dict.fromkeys((again, ok, whatever, late), "COMPLETED")
+    assert Path("result").read_text() == "hunter2||\n"
+    never = [(not_ok, "DependencyNeverSatisfied")]
+    slurm.until(lambda: [(each.id, each.reason) for each in queue.queued()] == never, "the rest to leave the queue")
+    assert f"retried already, as {again}" in cli("retry", job, status=2).err
+    cli("sync")
+    runs = {run["id"]: run for run in json.loads(cli("runs", "--format=json").out)}
+    assert queue.RESCUE not in {run["task"] for run in runs.values()}
+    assert (runs[job]["state"], runs[job]["user_requested_s"]) == ("timeout", 86400)
+    assert (runs[again]["task"], runs[again]["features"]["arg1"]) == ("nap.sh", 7)
+    assert runs[again]["features"] == runs[job]["features"]
+
+
+def test_of_an_array_only_the_members_that_our_limit_killed_run_again(slurm, store, submit):
+    train(store, [run for name in ("clean", "mixed") for run in steady_runs(name, peak_bytes=10 * MB)])
+    write_script(
+        "job.sh",
+        LIMITS,
+        "until [ -e go ]; do sleep 1; done",
+        f"case $SLURM_ARRAY_TASK_ID in 2) {HOG} && touch done-$SLURM_JOB_NAME;; 3) exit 9;; esac",
+    )
+    jobs = (("clean", "--array=1-2"), ("mixed", "--array=2-3"))
+    clean, mixed = (submit("--rescue", "--lower-memory", "-H", "-J", *job, "job.sh") for job in jobs)
+    ok, pairs = after(f"afterok:{clean}"), after(f"aftercorr:{clean}", "true", "--array=1-2")
+    whatever = after(f"afterany:{clean}", "cat done-clean")
+    handler = submit(f"--dependency=afternotok:{mixed}", "--wrap=cat done-mixed")
+    never = after(f"afterok:{mixed}")
+    slurm.run("scontrol", "release", f"{clean},{mixed}")
+    slurm.until(lambda: "," in queue.queued(ids=[whatever])[0].dependency, "the rescue's first watch")
+    Path("go").touch()
+    again = [slurm.until(lambda job=job: rerun_of(store, job), "the rerun") for job in (clean, mixed)]
+    assert shown(again[0])["MinMemoryNode"] == "1000M"
+    assert slurm.wait(*again) == {f"{job}_2": "COMPLETED" for job in again}
+    assert set(slurm.wait(ok, pairs, whatever, handler).values()) == {"COMPLETED"}
+    assert [job.id for job in queue.queued()] == [never]
+
+
+def test_nothing_runs_again_or_stays_behind_unless_our_limit_killed_it(slurm, store, submit):
+    train(store, steady_runs("job"))
+    scripts = {"good": "true", "bad": "exit 1", "hog": HOG, "cancelled": "true"}
+    for name, command in scripts.items():
+        write_script(name, "#SBATCH -t 1-0 --mem=60M -J job", "#RUNCAST --rescue", command)
+    jobs = {name: submit("-H", name) for name in scripts}
+    rescues = [job.id for job in queue.queued(name=queue.RESCUE)]
+    handler = submit(f"--dependency=afternotok:{jobs['bad']}", "--wrap=true")
+    queue.cancel([jobs["cancelled"]])
+    slurm.run("scontrol", "release", ",".join(jobs[name] for name in ("good", "bad", "hog")))
+    assert sorted(slurm.wait(*rescues).values()) == ["COMPLETED", "FAILED", "FAILED", "FAILED"]
+    assert slurm.wait(handler) == {handler: "COMPLETED"}
+    assert [Ledger(store, "runcast").path(job, "log").read_text() for job in jobs.values()] == [""] * 4
+    assert (queue.queued(), accounting.field(str(int(handler) + 1), "State")) == ([], {})
+
+
+def test_a_rescue_that_the_job_outlasts_hands_over_to_another(store, submit, monkeypatch):
+    train(store, steady_runs("long.sh"))
+    job, ledger = submit("--rescue", "-H", write_script("long.sh", LIMITS)), Ledger(store, "runcast")
+    first, follower = ledger.read(job, "rescue"), after(f"afternotok:{job}")
+    monkeypatch.setattr(slurm_rescue, "_WATCH_S", 0)
+    assert slurm_rescue.run(ledger, job, first, [11]) == 0
+    second = ledger.read(job, "rescue")
+    waits = {each.id: each.dependency.replace("(unfulfilled)", "") for each in queue.queued()}
+    assert waits[second] == f"afterany:{job}?after:{job}+11"
+    assert waits[follower] == f"afternotok:{job},afternotok:{second}"
+
+
+def test_a_job_whose_rescue_is_refused_gets_its_users_limits_back(cli, store, monkeypatch):
+    train(store, steady_runs("refused.sh"))
+    write_script("refused.sh", "#SBATCH -t 1-0 --mem=4G")
+    monkeypatch.setattr("runcast.schedulers.slurm.rescue._SIZE", ("--mem=1T",))
+    outcome = cli("sbatch", "--parsable", "--rescue", "--lower-memory", "-H", "refused.sh")
+    job = outcome.out.strip()
+    assert "--mem=" in outcome.err
+    assert (minutes(job), shown(job)["MinMemoryNode"], "your own limits again" in outcome.err) == (1440, "4G", True)
