@@ -26,6 +26,12 @@ VERSION = "script_version"
 OPTIONAL = "~"
 """It starts the name of a part that a job may lack, or bring anew, without having changed: what it is given."""
 
+SIGNAL = "signal"
+"""Observed as 9 where a job failed by SIGKILL. Without cgroups, that may be all that shows a memory kill."""
+
+SIGKILL_CODES = ("0:9", "9:0", "137:0")
+"""How Slurm's ExitCode shows that: the signal, or the 137 that a shell makes of it, which older versions cut to 9."""
+
 CAMPAIGN_JOBS = "runcast-"
 """How the names of a campaign's Slurm jobs start."""
 

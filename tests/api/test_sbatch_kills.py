@@ -205,3 +205,21 @@ def test_a_disk_that_fills_during_the_submission_does_not_lose_the_request(cli, 
     with open_store(store) as opened:
         assert opened.submission("101").run.user_requested_s == 86400
     assert not list(Path(store).rglob("*.owed"))
+
+
+@pytest.mark.parametrize(("code", "state"), [("0:9", "out_of_memory"), ("1:0", "failed")])
+def test_a_sigkill_under_our_memory_limit_is_learned_as_a_kill_whatever_peak_was_sampled(cli, store, code, state):
+    job = cli("sbatch", "--parsable", "--lower-memory", "sim_1").out.strip()
+    Path("jobs.txt").write_text(
+        f"JobID|JobName|State|ExitCode|Elapsed|ReqMem|MaxRSS\n{job}|sim_1|FAILED|{code}|00:01:00|530M|\n"
+        f"{job}.batch|batch|FAILED|{code}|00:01:00||300M\n"
+    )
+    cli("import", "jobs.txt")
+    with open_store(store) as opened:
+        assert [run.state for run in opened.runs() if run.id == job] == [state]
+
+
+def test_an_unseen_kill_by_a_raised_default_is_followed_by_twice_that(cli, stand_in):
+    stand_in.answers(squeue=row("7", limit="2:00:00"))
+    cli("sbatch", write_script("sim_1"))
+    assert stand_in.jobs[-1][0] == "--time=5:00:00"

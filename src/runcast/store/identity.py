@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from runcast.run import SCALARS, SCHEDULERS, WORKFLOW_RUN, Run
+from runcast.run import SCALARS, SCHEDULERS, SIGNAL, WORKFLOW_RUN, Run, State
 
 _EVIDENCE = ("name", "runtime_s", "peak_memory_bytes", "submitted", "ended", "user", "machine", "cpus")
 _WITNESS_KNOWS = ("task", "name", "scale", "machine", "user_requested_s", "user_requested_memory_bytes")
@@ -109,12 +109,19 @@ def witnessed(job: Run, witness: Run) -> Run:
         _overlaid(witness, job),
         **known,
         source=job.source if tool == "sbatch" else f"{tool}+{scheduler}",
-        # A run that was stopped at a limit of its own looks like any failure to the scheduler.
-        state="timeout" if (witness.state, job.state) == ("timeout", "failed") else job.state,
+        state=_cause(job, witness) if job.state == "failed" else job.state,
         # Schedulers only sample memory, and miss spikes.
         peak_memory_bytes=max(job.peak_memory_bytes or 0, witness.peak_memory_bytes or 0) or None,
         features={**job.features, **witness.features},
     )
+
+
+def _cause(job: Run, witness: Run) -> State:
+    """Of what looks like any failure to the scheduler: a limit of the run's own, or memory that we had lowered."""
+    if witness.state == "timeout":
+        return "timeout"
+    was_cut = 0 < (job.requested_memory_bytes or 0) < (witness.user_requested_memory_bytes or 0)
+    return "out_of_memory" if was_cut and SIGNAL in job.observed else "failed"
 
 
 def _fuller(old: Run, new: Run) -> Run:

@@ -144,7 +144,7 @@ class TaskModel(NamedTuple):
         logs = np.empty((len(jobs), len(SCORES)))
         is_new = np.zeros(len(jobs), bool)
         if self.new_inputs:
-            inputs = inputs_of(self._filled(x, gaps & ~unsure[:, None], 1)[:, ~self.seen.hints])
+            inputs = inputs_of(self._filled(x, gaps & ~np.reshape(unsure, (-1, 1)), 1)[:, ~self.seen.hints])
             is_new = ~among(self.new_inputs.known, inputs) & ~unsure
         for rows, count, model in (
             (~unsure & ~is_new, 1, self.calibrated),

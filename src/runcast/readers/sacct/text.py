@@ -10,7 +10,7 @@ from runcast.readers.reading import NEVER_STARTED, REPEATED, UNFINISHED
 from runcast.readers.sacct import layouts, values
 from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, SECONDS, STATES, TIMES, TRES
 from runcast.readers.source import Source
-from runcast.run import Run, State
+from runcast.run import SIGKILL_CODES, SIGNAL, Run, State
 
 _WINDOW = 500  # jobs; a step is expected within this many of its job's row
 _ORPHAN = "a step without its job"
@@ -145,7 +145,9 @@ def _runs(attempts: Iterator[_JobRows], names: Sequence[str], source: Source) ->
         cpus, nodes = COUNTS[cpu_count] or tres.cpus, COUNTS[node_count] or tres.nodes
         request = _per_node(REQUESTS[memory], tres.memory_bytes, cpus, nodes)
         task, name = values.task_and_name(name, comment) if comment else (name, name)
-        cpu_s = TIMES[cpu_time]
+        observed = {"cpu_s": cpu_s} if (cpu_s := TIMES[cpu_time]) else {}
+        if state == "failed" and exit_code in SIGKILL_CODES:
+            observed[SIGNAL] = 9.0
         yield Run(
             task=task or source.task(),
             id=job_id,
@@ -165,7 +167,7 @@ def _runs(attempts: Iterator[_JobRows], names: Sequence[str], source: Source) ->
             ended=ended,
             user=user or None,
             machine=partition or None,
-            observed={"cpu_s": cpu_s} if cpu_s else {},
+            observed=observed,
         )
 
 

@@ -21,7 +21,10 @@ from runcast.units import counted, format_duration
 def advise(
     draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: bool, unseen: Mapping[Resource, float]
 ) -> tuple[list[Change], list[str]]:
-    """What becomes of each limit, and warnings. Raises InputError where we can't tell what the job is."""
+    """What becomes of each limit, and warnings. Raises InputError where we can't tell what the job is.
+
+    `unseen` are the limits that have just killed like jobs, which the models have yet to learn from.
+    """
     request = draft.request
     if not (partition := site.partition(request.get("partition"))):
         raise InputError("can't tell which partition it is for")
@@ -31,7 +34,9 @@ def advise(
 
     def adjust(resource: Resource, bounds: Bounds) -> Bounds:
         its, may_cut = limits[resource], settings.lower_memory or not RESOURCES[resource].is_peak
-        bounds = bounds._replace(may_cut=may_cut, holds_cache=site.peaks_hold_cache)
+        bounds = bounds._replace(
+            may_cut=may_cut and not unseen, killed_at=unseen.get(resource, 0.0), holds_cache=site.peaks_hold_cache
+        )
         return bounds._replace(is_default=its.is_default, is_fixed=bool(its.fixed), most=its.most)
 
     risk = member_risk(settings.risk, request.members)
@@ -46,7 +51,7 @@ def advise(
     changes = [_change(limit, deciding[resource], terms) for resource, limit in limits.items()]
     for resource, limit in unseen.items():
         why = f"a job like it has just run out of {resource} at {RESOURCES[resource].show(limit)}"
-        changes = [Change(change.resource, change.asked, why) for change in changes]
+        changes = [change._replace(reason=why) for change in changes]
     warnings = [] if changes[0].option else _over_the_partitions_limit(request, limits["time"], deciding["time"])
     warnings += [alarm for resource, each in deciding.items() if (alarm := each.asks[resource].alarm)]
     if any(change.option for change in changes):

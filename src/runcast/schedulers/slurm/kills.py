@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from runcast.resources import Resource
-from runcast.run import current_user, stem
+from runcast.run import SIGKILL_CODES, current_user, stem
 from runcast.schedulers.slurm import programs, queue
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.schedulers.slurm.request import parse_time
@@ -31,9 +31,8 @@ _RAN_OUT: Mapping[str, Resource] = {
     "COMPLETING TimeLimit": "time",
     "COMPLETING OutOfMemory": "memory",
 }
-# Without cgroups, a memory kill is a failure by signal 9, or by the 137 that a shell makes of it. sacct shows that as
-# 9:0, and an older squeue shows the status as wait() gives it.
-_BY_SIGNAL_9 = ("0:9", "9:0", "137:0", "9", str(137 << 8))
+# Without cgroups, a memory kill is a failure by signal 9. An older squeue shows the status as wait() gives it.
+_BY_SIGNAL_9 = (*SIGKILL_CODES, "9", str(137 << 8))
 
 
 class Kill(NamedTuple):

@@ -7,14 +7,12 @@ from typing import NamedTuple
 from runcast.engines import SLURM
 from runcast.errors import InputError
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Run
+from runcast.run import SIGKILL_CODES, Run
 from runcast.schedulers.slurm import allocation
 from runcast.schedulers.slurm.limits import JobLimit, limits_of
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.site import Partition
 from runcast.settings import Settings
-
-_KILLED_OUTRIGHT = ("0:9", "9:0")
 
 
 class Raise(NamedTuple):
@@ -29,7 +27,7 @@ class Raise(NamedTuple):
 
 def ran_out_of(run: Run, exit_code: str) -> Resource | None:
     """Without cgroups a memory kill is a failure by signal 9, and its last sample may be under the limit or lost."""
-    if run.state == "failed" and exit_code in _KILLED_OUTRIGHT:
+    if run.state == "failed" and exit_code in SIGKILL_CODES:
         return "memory"
     return next((resource for resource in RESOURCES if run.ran_out_of(resource)), None)
 
