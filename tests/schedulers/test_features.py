@@ -3,12 +3,12 @@ import shlex
 import pytest
 
 from runcast.schedulers import shell
-from runcast.schedulers.files import Files
+from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.references import Context, describe
 
 
 def of_arguments(words, folder):
-    return describe("", Context(str(folder), words, {}), Files()).features
+    return describe("", Context(str(folder), words, {}), NamedFiles()).features
 
 
 def test_numbers_are_named_after_their_options_or_their_places(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from runcast.schedulers import manifests, parameter_files
-from runcast.schedulers.files import Files
+from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.references import Context, describe, version_of
 
 
@@ -15,7 +15,7 @@ def _here(tmp_path, monkeypatch):
 
 
 def read(script, *arguments, **variables):
-    return describe(script, Context(os.getcwd(), arguments, variables), Files())
+    return describe(script, Context(os.getcwd(), arguments, variables), NamedFiles())
 
 
 def changed(before, after):
@@ -112,7 +112,7 @@ def test_what_is_read_is_bounded_and_what_is_left_over_still_counts():
 
 @given(st.text("ab1 =$:#'\"{}()<>;|\\\n\0-.~é\udc80", max_size=60), st.sampled_from([".json", ".yaml", ".toml", ""]))
 def test_any_text_has_a_version_that_can_be_stored(text, suffix):
-    version = version_of(describe(text, Context("/nowhere", [text], {"a": text}), Files()).parts)
+    version = version_of(describe(text, Context("/nowhere", [text], {"a": text}), NamedFiles()).parts)
     assert all(word.count("=") == 1 for word in version.encode().decode().split(" "))
     assert all(isinstance(value, str) for _, value in parameter_files.parse(text, suffix).values)
 

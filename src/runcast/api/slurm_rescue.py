@@ -15,7 +15,7 @@ from runcast.errors import RuncastError
 from runcast.run import Run
 from runcast.schedulers.slurm import accounting, dependents, queue, rerun, rescue
 from runcast.schedulers.slurm.dependents import Succession
-from runcast.schedulers.slurm.ledger import Ledger, Record
+from runcast.schedulers.slurm.ledger import CutJob, Ledger
 from runcast.schedulers.slurm.recipe import Recipe
 from runcast.store import spool
 
@@ -79,7 +79,7 @@ def _final_states(job_id: str) -> dict[str, str]:
     raise RuncastError(f"Slurm's accounts don't say how job {job_id} ended.")
 
 
-def _killed_by_us(job_id: str, record: Record, states: dict[str, str]) -> list[str]:
+def _killed_by_us(job_id: str, record: CutJob, states: dict[str, str]) -> list[str]:
     ends = accounting.field(job_id, "End")
     if any(
         states.get(member, "").startswith("CANCELLED") and end == max(ends.values()) for member, end in ends.items()
@@ -90,7 +90,7 @@ def _killed_by_us(job_id: str, record: Record, states: dict[str, str]) -> list[s
     return [member for member, run in runs.items() if _is_ours(run, codes.get(member, ""), record)]
 
 
-def _is_ours(run: Run, exit_code: str, record: Record) -> bool:
+def _is_ours(run: Run, exit_code: str, record: CutJob) -> bool:
     # 9:0 is also what `exit 9` gives, and nobody is here to judge.
     resource = rerun.ran_out_of(run, "" if exit_code == "9:0" else exit_code)
     return bool(resource and record.cut_that_killed(resource, run.limit(resource) or 0))

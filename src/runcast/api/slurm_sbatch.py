@@ -17,7 +17,7 @@ from runcast.run import Run, current_user, stem
 from runcast.schedulers.slurm import background, draft, options, programs, queue, script, site
 from runcast.schedulers.slurm.draft import Change, Draft
 from runcast.schedulers.slurm.kills import Inquiry
-from runcast.schedulers.slurm.ledger import Cut, Ledger, Record
+from runcast.schedulers.slurm.ledger import Cut, CutJob, Ledger
 from runcast.schedulers.slurm.limits import NO_LIMIT_S, JobLimit, limits_of
 from runcast.schedulers.slurm.request import parse_memory, parse_time
 from runcast.settings import Settings
@@ -169,7 +169,7 @@ def submit(
     with ExitStack() as stack:
         if planned.changes and planned.draft and planned.folder and planned.cluster is not None:
             try:
-                record = Record(_submission(planned, planned.draft, None, planned.cluster), planned.cuts)
+                record = CutJob(_submission(planned, planned.draft, None, planned.cluster), planned.cuts)
                 reserved = stack.enter_context(Ledger(planned.folder, planned.cluster).reserved(record))
             except Exception as error:
                 warn(f"your request can't be remembered, so the job is submitted unchanged: {_told(error)}.")

@@ -10,7 +10,7 @@ SMALL_BYTES = 64 * 1024
 _MOST_BYTES = 16 * 2**20  # read for one submission, in all
 
 
-class Files:
+class NamedFiles:
     """`as_of` is when the job was submitted, if that was a while ago. Paths are absolute."""
 
     def __init__(self, as_of: float = math.inf) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from runcast.run import OPTIONAL, Value
 from runcast.schedulers import features, parameter_files, shell
-from runcast.schedulers.files import SMALL_BYTES, Files
+from runcast.schedulers.files import SMALL_BYTES, NamedFiles
 
 UNKNOWN = "?"
 
@@ -43,13 +43,13 @@ class Context(NamedTuple):
     is_nameless: bool = False  # `arguments` are those of its main command
 
 
-class Description(NamedTuple):
+class References(NamedTuple):
     features: dict[str, Value]
     parts: dict[str, str]  # of its version: a number, or a digest
     variables: Mapping[str, str]  # as far as they are known at its end
 
 
-def describe(script: str, context: Context, files: Files, skipped: str | None = None) -> Description:
+def describe(script: str, context: Context, files: NamedFiles, skipped: str | None = None) -> References:
     """`skipped` is a file that is dealt with elsewhere."""
     reader = _Reader(context, files, skipped)
     values = reader.given([*features.named(context.arguments), *context.stated])
@@ -68,7 +68,7 @@ def describe(script: str, context: Context, files: Files, skipped: str | None = 
         if features.feature_name(name) not in found and not files.status(os.path.join(context.folder, text)):
             reader.parts[OPTIONAL + name].append(text)
     parts = {name: _value(texts) for name, texts in reader.parts.items()}
-    return Description(reader.numbers | found, parts, reader.variables)
+    return References(reader.numbers | found, parts, reader.variables)
 
 
 def version_of(parts: Mapping[str, str]) -> str:
@@ -84,7 +84,7 @@ def digest(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, context: Context, files: Files, skipped: str | None) -> None:
+    def __init__(self, context: Context, files: NamedFiles, skipped: str | None) -> None:
         self.context, self.files, self.folder = context, files, context.folder
         self.variables = {**context.variables, **shell.positional(context.arguments), **context.bound}
         self.settled = {name for name, _ in context.stated}  # variables whose value from outside needs no look

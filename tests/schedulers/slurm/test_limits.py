@@ -7,7 +7,7 @@ from runcast.schedulers.slurm import options, request
 from runcast.schedulers.slurm.limits import limits_of
 from runcast.schedulers.slurm.qos import Association, Qos, Rules
 from runcast.schedulers.slurm.script import Script
-from runcast.schedulers.slurm.site import Node, Partition
+from runcast.schedulers.slurm.site import NodeKind, Partition
 
 HOUR, MB, GB = 3600, 2**20, 2**30
 PARTITION = Partition(default_s=HOUR, longest_s=48 * HOUR, default_per_cpu=GB, most_per_node=16 * GB)
@@ -102,8 +102,10 @@ def test_memory_is_not_cut_where_that_could_pass_a_minimum_or_take_cpus_away():
     [("", 64), ("-c 16", 32), ("-C avx", 8), ("-C avx --mem=20G", 32), ("-w n1", 8), ("-N 2", 8), ("-G 1", 32)],
 )
 def test_memory_stays_within_a_node_that_the_job_is_sure_to_be_allowed(directives, gigabytes):
-    small, fat = Node(8 * GB, 8, has_gpus=False), Node(64 * GB, 8, has_gpus=False)
-    uneven = Partition(default_per_node=GB, nodes=(small, fat, Node(32 * GB, 32), Node(512 * GB, 64, is_up=False)))
+    small, fat = NodeKind(8 * GB, 8, has_gpus=False), NodeKind(64 * GB, 8, has_gpus=False)
+    uneven = Partition(
+        default_per_node=GB, nodes=(small, fat, NodeKind(32 * GB, 32), NodeKind(512 * GB, 64, is_up=False))
+    )
     assert limits(directives, partition=uneven)["memory"].most == gigabytes * GB
 
 

@@ -7,7 +7,7 @@ from runcast.run import Run
 from runcast.schedulers.slurm import recovery, rerun
 from runcast.schedulers.slurm.qos import Rules
 from runcast.schedulers.slurm.recipe import Recipe
-from runcast.schedulers.slurm.site import Node, Partition
+from runcast.schedulers.slurm.site import NodeKind, Partition
 from runcast.settings import Settings
 
 GB = 2**30
@@ -42,7 +42,7 @@ def test_the_other_limit_is_the_users_own_unless_it_had_been_raised():
 
 def test_idle_threads_dont_count_toward_memory_for_each_cpu():
     directives = "-n 4 --threads-per-core=1 --mem-per-cpu=2G"
-    assert changes("memory", directives, nodes=(Node(threads=2),)) == {"mem-per-cpu": "4G"}
+    assert changes("memory", directives, nodes=(NodeKind(threads=2),)) == {"mem-per-cpu": "4G"}
 
 
 @pytest.mark.parametrize("script", ["", "#SBATCH -t 60"])

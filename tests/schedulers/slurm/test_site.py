@@ -3,7 +3,7 @@ import json
 import pytest
 
 from runcast.schedulers.slurm import site
-from runcast.schedulers.slurm.site import Node, Partition
+from runcast.schedulers.slurm.site import NodeKind, Partition
 
 MB = 2**20
 PARTITIONS = """\
@@ -16,7 +16,7 @@ NodeName=b CoresPerSocket=8 CPUTot=16 Gres=gpu:a100:4(S:0) RealMemory=900000 Soc
 State=IDLE+DRAIN Partitions=cpu,fat Reason=was RealMemory=1
 """
 SITE = site.parse({"ClusterName": "c", "DefMemPerCPU": "2000"}, PARTITIONS, NODES)
-FAT = Node(900000 * MB, 16, threads=1, has_gpus=True, is_up=False)
+FAT = NodeKind(900000 * MB, 16, threads=1, has_gpus=True, is_up=False)
 
 
 def test_a_partitions_own_memory_settings_beat_the_clusters():
@@ -26,7 +26,7 @@ def test_a_partitions_own_memory_settings_beat_the_clusters():
 
 
 def test_a_node_offers_its_memory_less_the_systems():
-    assert SITE.partition("cpu").nodes == (Node(120000 * MB, 32, threads=2, has_gpus=False), FAT)
+    assert SITE.partition("cpu").nodes == (NodeKind(120000 * MB, 32, threads=2, has_gpus=False), FAT)
 
 
 def test_several_partitions_are_a_nameless_choice():

@@ -10,7 +10,7 @@ from runcast.arrays import Floats, Ints
 from runcast.errors import InputError
 from runcast.evaluation.backtest import own_models
 from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Replayed
-from runcast.evaluation.backtest.tally import Ledger, last_two
+from runcast.evaluation.backtest.tally import Tallies, last_two
 from runcast.features.job_table import UNTIMED, Columns, JobTable
 from runcast.limits.distribution import Distribution
 from runcast.limits.policy import ENOUGH_TO_CUT, LimitPolicy, Reason, decide
@@ -126,8 +126,8 @@ def _outcomes(
     rivals = [] if np.isnan(request).all() else [(Policy("request"), request, request, request)]
     rivals.append((Policy("last_two"), guess, guess, guess))
     rivals += [(policy, expected, limit, ask) for policy, limit, ask in zip(policies, limits, asks, strict=True)]
-    ledger = Ledger(runs, log.take(asked), resource)
-    return tuple(ledger.outcome(*rival) for rival in rivals), reasons
+    tallies = Tallies(runs, log.take(asked), resource)
+    return tuple(tallies.outcome(*rival) for rival in rivals), reasons
 
 
 def _parts(history: _History, resource: Resource) -> Iterator[Part]:

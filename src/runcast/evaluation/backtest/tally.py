@@ -35,7 +35,7 @@ def rate_of(log: JobTable, runtime_s: Floats, resource: Resource) -> Floats:
     return log.width * held / SECONDS_IN["h"]
 
 
-class Ledger:
+class Tallies:
     """The replayed runs' accounts for one resource."""
 
     def __init__(self, runs: Replayed, log: JobTable, resource: Resource) -> None:

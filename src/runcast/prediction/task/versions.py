@@ -1,6 +1,6 @@
 """Whether a task's runs still speak for a job whose script has changed. Each part of a script has its own digest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -35,9 +35,9 @@ class Ruling(NamedTuple):
 def judge(digests: str, past: Sequence[Version]) -> Ruling:
     """`past` is in the order that the runs ended. Those without digests only show what the task used to need."""
     own, known = _parts(digests), [run for run in past if run.digests]
-    names = {name for run in known for name in _parts(run.digests) if not name.startswith(OPTIONAL)} | own.keys()
+    names = _varying([digests, *(run.digests for run in known)])
     changed, edited, leapt, needed = [], False, False, 0.0
-    for name in sorted(names) if own else ():
+    for name in sorted(name for name in names if own and (name in own or not name.startswith(OPTIONAL))):
         runs = [run for run in known if name in _parts(run.digests) or not name.startswith(OPTIONAL)]
         same = [run for run in runs if _parts(run.digests).get(name) == own.get(name)]
         if len(same) == len(runs):
@@ -61,6 +61,12 @@ def judge(digests: str, past: Sequence[Version]) -> Ruling:
 @lru_cache(maxsize=1024)
 def _parts(digests: str) -> Mapping[str, str]:
     return dict(word.rpartition("=")[::2] for word in digests.split())
+
+
+def _varying(versions: Iterable[str]) -> set[str]:
+    """The parts that aren't the same in all of them."""
+    words = [set(digests.split()) for digests in set(versions)] or [set()]
+    return {word.rpartition("=")[0] for word in set.union(*words) - set.intersection(*words)}
 
 
 def _needed_more(runs: Sequence[Version], others: Sequence[Version]) -> bool:
@@ -92,5 +98,5 @@ def _is_leap(value: str, earlier: Sequence[str]) -> bool:
 
 def _edits_everywhere(runs: Sequence[Version]) -> bool:
     """A part that changes by habit, such as a log that the script names, doesn't vouch for the others."""
-    names = {name for run in runs for name in _parts(run.digests) if not name.startswith(OPTIONAL)}
+    names = [name for name in _varying(run.digests for run in runs) if not name.startswith(OPTIONAL)]
     return _harmless_changes(runs, [name for name in names if not _is_habit(name, runs)]) >= _HABIT_OF_ALL

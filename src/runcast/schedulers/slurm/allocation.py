@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runcast.run import Run
 from runcast.schedulers.slurm.request import Request, parse_memory
-from runcast.schedulers.slurm.site import Node, Partition
+from runcast.schedulers.slurm.site import NodeKind, Partition
 
 _PLACES_THREADS = ("threads-per-core", "hint", "ntasks-per-core")
 
@@ -50,7 +50,7 @@ def takes_whole_nodes(request: Request, partition: Partition) -> bool:
     return partition.unit == "node" or request.takes_whole_nodes
 
 
-def usable_nodes(request: Request, partition: Partition) -> list[Node]:
+def usable_nodes(request: Request, partition: Partition) -> list[NodeKind]:
     """At least those kinds of node that the job can run on."""
     return [node for node in partition.nodes if node.has_gpus or not request.wants_gpus]
 

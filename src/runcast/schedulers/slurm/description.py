@@ -10,7 +10,7 @@ from runcast.measurement.wrapped import wrapped_in_script
 from runcast.prediction.questions import parse_text
 from runcast.run import FIELDS, VERSION, Value
 from runcast.schedulers import features, manifests, references, shell
-from runcast.schedulers.files import Files
+from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.references import Context
 from runcast.schedulers.slurm.request import Request
 
@@ -21,7 +21,7 @@ _MOST_MEMBERS = 10_000  # that are looked at one by one
 Features = Mapping[str, Value]
 
 
-class Described(NamedTuple):
+class JobFeatures(NamedTuple):
     """`members` has what each of an array's members adds, by its index, if anything tells them apart."""
 
     features: Features
@@ -30,8 +30,8 @@ class Described(NamedTuple):
 
 
 def described(
-    script: str, context: Context, request: Request, notes: Mapping[str, str], manifest: str | None, files: Files
-) -> Described:
+    script: str, context: Context, request: Request, notes: Mapping[str, str], manifest: str | None, files: NamedFiles
+) -> JobFeatures:
     """`notes` are the NAME=VALUE pairs of the #RUNCAST lines, and `manifest` that option there."""
     if field := next((name for name in notes if name in FIELDS), None):
         raise InputError(f'"{field}" on a #RUNCAST line is a field of every run. Give the feature another name')
@@ -59,7 +59,7 @@ def described(
             unknown += [f"it has over {_MOST_MEMBERS:,} members, which differ"] * (len(indexes) > _MOST_MEMBERS)
         else:
             members, parts = {}, parts | {"array.first": str(min(indexes)), "array.last": str(max(indexes))}
-    return Described(whole.features | placed | own | {VERSION: references.version_of(parts)}, members, unknown)
+    return JobFeatures(whole.features | placed | own | {VERSION: references.version_of(parts)}, members, unknown)
 
 
 def passed_on(export: str | None, environment: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -75,7 +75,7 @@ def _placement(request: Request) -> dict[str, str | None]:
 
 
 def _declared(
-    script: str, context: Context, notes: Mapping[str, str], files: Files
+    script: str, context: Context, notes: Mapping[str, str], files: NamedFiles
 ) -> tuple[dict[str, Value], list[str]]:
     """The values that the script states, and which have none: an unset variable, or a file yet to be written."""
     fill = partial(

@@ -12,7 +12,7 @@ from runcast.resources import Resource
 from runcast.run import Job, Value, current_user
 from runcast.schedulers import shell
 from runcast.schedulers.features import as_text
-from runcast.schedulers.files import Files
+from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.references import Context
 from runcast.schedulers.slurm import allocation, description, limits, options, recipe, request, script
 from runcast.schedulers.slurm.options import Line
@@ -34,7 +34,7 @@ class Change(NamedTuple):
     option: str | None = None
 
 
-class Past(NamedTuple):
+class Earlier(NamedTuple):
     """Where and when a job was submitted. Its variables are lost, and its files may have changed since."""
 
     folder: str
@@ -42,7 +42,7 @@ class Past(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """`wishes` are the options on #RUNCAST lines. `features`, `members` and `unknown` are as in `Described`."""
+    """`wishes` are the options on #RUNCAST lines. `features`, `members` and `unknown` are as in `JobFeatures`."""
 
     task: str
     features: Mapping[str, Value]
@@ -76,10 +76,10 @@ def reads_stdin(line: Line) -> bool:
     return not line.command and not {"wrap", "help", "usage", "version"} & set(line.values)
 
 
-def read(line: Line, stdin: bytes | None, past: Past | None = None) -> Draft:
+def read(line: Line, stdin: bytes | None, past: Earlier | None = None) -> Draft:
     """Raises InputError for a submission that we can't be sure of understanding."""
     started_in, environment = (past.folder, {}) if past else (os.getcwd(), os.environ)
-    source, files = _script_of(line, stdin, Path(started_in)), Files(past.moment if past else math.inf)
+    source, files = _script_of(line, stdin, Path(started_in)), NamedFiles(past.moment if past else math.inf)
     asked = request.resolve(line, environment, source.directives())
     if options.NEXT_COMPONENT in asked:
         raise InputError("the parts of a heterogeneous job have no history of their own")

@@ -16,7 +16,7 @@ from runcast.store.folder import write_atomically
 from runcast.store.spool import Submission
 
 Kind = Literal[
-    "cut",  # a `Record`, for as long as there may be a kill to tell of
+    "cut",  # a `CutJob`, for as long as there may be a kill to tell of
     "owed",  # the same, until its submission is in the spool
     "told",  # the killed members that the user has heard of
     "rescue",  # the id of the job that watches over it
@@ -38,7 +38,7 @@ class Cut(NamedTuple):
     undo: str | None
 
 
-class Record(NamedTuple):
+class CutJob(NamedTuple):
     submission: Submission
     cuts: Sequence[Cut]
 
@@ -85,15 +85,15 @@ class Ledger(NamedTuple):
         except FileNotFoundError:
             return time.time()
 
-    def record(self, job_id: str, kind: Kind = "cut") -> Record | None:
+    def record(self, job_id: str, kind: Kind = "cut") -> CutJob | None:
         with suppress(ValueError, TypeError, KeyError):
             text, cuts = self.read(job_id, kind)
             if isinstance(entry := spool.decode(text), Submission):
-                return Record(replace(entry, run=replace(entry.run, id=job_id)), [Cut(*cut) for cut in cuts])
+                return CutJob(replace(entry, run=replace(entry.run, id=job_id)), [Cut(*cut) for cut in cuts])
         return None
 
     @contextmanager
-    def reserved(self, record: Record) -> Iterator[Path]:
+    def reserved(self, record: CutJob) -> Iterator[Path]:
         """A record that is on disk before its job is submitted. Giving it the job's id then takes no more space."""
         name = f".{os.urandom(8).hex()}"
         self.write(name, "owed", [spool.encode(record.submission), record.cuts])

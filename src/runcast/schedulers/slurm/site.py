@@ -28,7 +28,7 @@ _CACHE_COUNTS_FROM = (23, 11)
 _OUT_OF_SERVICE = re.compile(r"DRAIN|FUTURE|(?<![A-Z_])DOWN")  # a POWERED_DOWN node starts on demand
 
 
-class Node(NamedTuple):
+class NodeKind(NamedTuple):
     """A kind of node, with the memory that jobs may have of it. `threads` are the CPUs that a core counts as."""
 
     memory_bytes: float = math.inf
@@ -55,7 +55,7 @@ class Partition:
     unit: Literal["cpu", "core", "socket", "node"] = "cpu"  # what a job gets whole
     one_task_per_core: bool = False
     bills_memory: bool = False
-    nodes: tuple[Node, ...] = (Node(),)  # none where the site hides them
+    nodes: tuple[NodeKind, ...] = (NodeKind(),)  # none where the site hides them
     qos_name: str | None = None
     rules: qos.Rules | None = None  # the site's, where it enforces them
     choices: tuple["Partition", ...] = ()
@@ -121,7 +121,7 @@ def _decoded(record: Mapping[str, Any]) -> Site:
     if rules is not None:
         rules = qos.Rules([qos.Association(*each) for each in rules[0]], [qos.Qos(*each) for each in rules[1]])
     partitions = tuple(
-        Partition(**each | {"nodes": tuple(Node(*node) for node in each["nodes"]), "choices": ()})
+        Partition(**each | {"nodes": tuple(NodeKind(*node) for node in each["nodes"]), "choices": ()})
         for each in record["partitions"]
     )
     return Site(
@@ -165,12 +165,12 @@ def is_off(plugin: str | None) -> bool:
     return plugin is None or plugin == "(null)" or plugin.endswith("/none")
 
 
-def _node(fields: Mapping[str, str]) -> Node:
+def _node(fields: Mapping[str, str]) -> NodeKind:
     def count(name: str) -> int:
         return int(text) if (text := fields.get(name, "")).isdecimal() else 0
 
     cores = count("Sockets") * count("CoresPerSocket")
-    return Node(
+    return NodeKind(
         memory_bytes=(count("RealMemory") - count("MemSpecLimit")) * MIB,
         cpus=count("CPUEfctv") or count("CPUTot"),
         threads=max(count("CPUTot") // cores, 1) if cores else 1,  # a site may count cores, whatever ThreadsPerCore is
@@ -179,7 +179,7 @@ def _node(fields: Mapping[str, str]) -> Node:
     )
 
 
-def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[Node]) -> Partition:
+def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[NodeKind]) -> Partition:
     def memory(kind: str) -> list[float | None]:
         own, general = ([parse_memory(at.get(kind + per, "")) for per in ("CPU", "Node")] for at in (fields, config))
         return own if any(own) else general

@@ -10,7 +10,7 @@ from runcast.errors import InputError
 from runcast.run import Run
 from runcast.schedulers import shell
 from runcast.schedulers.slurm import draft, options, script
-from runcast.schedulers.slurm.draft import Draft, Past
+from runcast.schedulers.slurm.draft import Draft, Earlier
 from runcast.schedulers.slurm.options import Line
 
 _TAKES_ANY = re.compile(r"\$\{?[@*#]|\bshift\b|\bgetopts\b")
@@ -37,7 +37,7 @@ def _read(folder: str, text: str, submitted: float) -> Draft | None:
     if not (line := only_reading(text, folder)):
         return None
     try:
-        found = draft.read(line, None, Past(folder, submitted + _SLACK_S))
+        found = draft.read(line, None, Earlier(folder, submitted + _SLACK_S))
     except (InputError, OSError):
         return None
     return found if _takes(found.recipe.script, len(line.command) - 1) else None
