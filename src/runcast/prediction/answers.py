@@ -95,7 +95,9 @@ def most_demanding(
     alike = (job_like(replace(run, features={**run.features, **version}), task) for run in runs)
     jobs = list({repr(job): job for job in alike}.values())
     pairs = list(zip(jobs, answer(models, jobs, settings, adjust=adjust), strict=True))
-    found = {r: max(pairs, key=lambda pair: pair[1].asks[r].wanted or 0) for r in RESOURCES}
+    found = {
+        r: max(pairs, key=lambda pair: (pair[1].asks[r].wanted or 0, pair[1].asks[r].limit or 0)) for r in RESOURCES
+    }
     return {resource: pair for resource, pair in found.items() if pair[1].asks[resource].wanted}
 
 

@@ -32,7 +32,7 @@ def plotted(run: Run, resource: Resource) -> float | None:
 
 
 class Curves(NamedTuple):
-    """`runs` are those that can be plotted, in order. `model` is None where the history model answers."""
+    """`runs` are those that can be plotted, in order. `model` is None where the pooled model answers."""
 
     models: Models
     settings: Settings
