@@ -134,3 +134,35 @@ def test_any_text_has_a_version_that_can_be_stored(text, suffix):
 )
 def test_the_usual_ways_to_pick_a_members_line_are_known_and_no_other_is_guessed(line, found):
     assert manifests.detected(line, "ID") == found
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "python main.py",
+        "python -m main",
+        "bash inner.sh",
+        "cp deep.yaml $SCRATCH/run; cd $SCRATCH/run; sim",
+        'sim "$SLURM_SUBMIT_DIR/deep.yaml"',
+    ],
+)
+def test_a_value_is_found_however_the_job_gets_to_it(script):
+    Path("main.py").write_text("import os\nfrom model import fit\n")
+    Path("model.py").write_text("import main\nload('deep.yaml')\n")
+    Path("inner.sh").write_text("bash inner.sh\nsim deep.yaml\n")
+    Path("deep.yaml").write_text("steps: 9\n")
+    assert read(script, SCRATCH="/nowhere").features == {"deep.steps": 9}
+
+
+@pytest.mark.parametrize("script", ["sleep $((N * 10))", "python - <<E\nrun(os.environ['N'])\nE"])
+def test_a_variable_counts_without_its_dollar(script):
+    assert read(script, N="5").features == {"N": 5}
+
+
+def test_more_files_under_a_pattern_and_a_value_that_is_new_change_the_version():
+    script = "for f in in*.fq; do align $f ${SET:-small}; done"
+    Path("in1.fq").write_bytes(bytes(500))
+    before = read(script)
+    assert "arguments" in changed(before, read(script, SET="set2024"))
+    Path("in2.fq").write_bytes(bytes(500))
+    assert changed(before, read(script)) == {"~in*.fq.bytes"}

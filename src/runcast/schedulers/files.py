@@ -1,12 +1,15 @@
 """A bounded look at the files that a job names."""
 
+import glob
 import math
 import os
 import stat
+from itertools import islice
 from pathlib import Path
 
 SMALL_BYTES = 64 * 1024
 
+_MOST_MATCHES = 1000
 _MOST_BYTES = 16 * 2**20  # read for one submission, in all
 
 
@@ -17,6 +20,7 @@ class NamedFiles:
         self.as_of = as_of
         self._statuses: dict[str, os.stat_result | None] = {}
         self._texts: dict[str, str | None] = {}
+        self._totals: dict[str, float | None] = {}
         self._read = 0
 
     def status(self, path: str) -> os.stat_result | None:
@@ -35,6 +39,15 @@ class NamedFiles:
 
     def size(self, path: str) -> float | None:
         return float(status.st_size) if (status := self.status(path)) and not self.is_newer(path) else None
+
+    def total(self, pattern: str) -> float | None:
+        """The size of a file, or of the first so many that match a pattern with `*`."""
+        if "*" not in pattern:
+            return self.size(pattern)
+        if pattern not in self._totals:
+            paths = islice(glob.iglob(pattern), _MOST_MATCHES)
+            self._totals[pattern] = sum(self.size(path) or 0 for path in paths) or None
+        return self._totals[pattern]
 
     def text(self, path: str, most: int = SMALL_BYTES) -> str | None:
         """None for a file that is large, binary or unreadable."""

@@ -18,7 +18,8 @@ _MOST_FILES = 32
 _MOST_NUMBERS = 48  # from files, as features; further ones are parts of the version
 _MOST_PARTS = 96  # further ones are merged
 _CODE = re.compile(r".*\.(?:py|r|jl|m|pl|rb|js|lua|tcl|c|cc|cpp|cu|f|f90|smk|nf|awk)", re.IGNORECASE)
-_READS_VARIABLE = re.compile(r"""(?:environ(?:\.get)?|getenv|ENV)\s*[\[({]\s*["'](\w+)""")
+_IMPORT = re.compile(r"^\s*(?:from|import)\s+\.?([\w.]+)", re.MULTILINE)
+_QUOTED_FILE = re.compile(r"""["']([\w./-]+\.(?:ya?ml|json|toml|cfg|conf|ini|env|R|jl))["']""")
 _NOT_THE_JOBS = re.compile(
     r"/(?:bin|dev|etc|lib|proc|sbin|sys|usr)/.*|.*/(?:\.(?:bash|zsh|profile)\w*|activate|conda\.sh|profile\.d/.*)"
 )
@@ -53,8 +54,7 @@ def describe(script: str, context: Context, files: NamedFiles, skipped: str | No
     """`skipped` is a file that is dealt with elsewhere."""
     reader = _Reader(context, files, skipped)
     values = reader.given([*features.named(context.arguments), *context.stated])
-    for words in _commands(script[:SMALL_BYTES]):
-        reader.command(words)
+    reader.script(script[:SMALL_BYTES])
     if script[SMALL_BYTES:]:
         reader.parts["script"].append(script[SMALL_BYTES:])
     while reader.mentioned:  # a variable may name a file that mentions further ones
@@ -67,6 +67,7 @@ def describe(script: str, context: Context, files: NamedFiles, skipped: str | No
     for name, text in values:
         if features.feature_name(name) not in found and not files.status(os.path.join(context.folder, text)):
             reader.parts[OPTIONAL + name].append(text)
+            reader.parts["arguments"].append(name)
     parts = {name: _value(texts) for name, texts in reader.parts.items()}
     return References(reader.numbers | found, parts, reader.variables)
 
@@ -86,7 +87,9 @@ def digest(text: str) -> str:
 class _Reader:
     def __init__(self, context: Context, files: NamedFiles, skipped: str | None) -> None:
         self.context, self.files, self.folder = context, files, context.folder
-        self.variables = {**context.variables, **shell.positional(context.arguments), **context.bound}
+        here = {"SLURM_SUBMIT_DIR": context.folder, "PWD": context.folder}
+        self.has_begun = False  # before its first real command, what it copies is input
+        self.variables = {**context.variables, **here, **shell.positional(context.arguments), **context.bound}
         self.settled = {name for name, _ in context.stated}  # variables whose value from outside needs no look
         self.fixed: set[str] = set()  # variables that the script sets to the same every time
         self.mentioned: dict[str, str] = {}
@@ -103,6 +106,11 @@ class _Reader:
             if not self.file(os.path.join(self.context.folder, text), name, is_given=True)
         ]
 
+    def script(self, text: str) -> None:
+        for words in _commands(text):
+            self.command(words)
+        self.mention(shell.mentioned_in("\n".join(parameter_files.code_lines(text))))
+
     def command(self, words: Sequence[str]) -> None:
         while words and words[0] in _KEYWORDS | _DECLARES:
             words = words[1:]
@@ -117,15 +125,18 @@ class _Reader:
         self.mention(name for word in words for name in shell.MENTION.findall(word))
         at = shell.program_in(words) or 0
         program, arguments = os.path.basename(words[at]), words[at + 1 :]
-        if program == "cd" and arguments:
-            self.folder = self.path(arguments[-1]) or self.folder
+        if program == "cd" and arguments and os.path.isdir(folder := self.path(arguments[-1]) or ""):
+            self.folder = folder
+        for source in arguments[:-1] if program == "cp" and not self.has_begun else ():
+            self.follow(source)
         if program in shell.SET_UP - {".", "source"}:
             self.parts[program].append(" ".join(words))
             return
         if self.context.is_nameless and list(arguments) == list(self.context.arguments):
             arguments = [word for word in arguments if "$" in word]
         self.parts["source" if program == "." else program].append(" ".join(words[: at + 1]))
-        self.follow(words[at])
+        self.has_begun |= program not in shell.SET_UP
+        self.follow(words[at].replace(".", "/") + ".py" if "-m" in words[:at] else words[at])
         for name, text in features.named(arguments):
             if features.tells(name, text):
                 self.note(f"{program}.{name}", text)
@@ -164,11 +175,11 @@ class _Reader:
 
     def follow(self, word: str, name: str | None = None) -> None:
         """A file that depends on what the job is given has its size as a feature, like an argument."""
-        if not (path := self.path(word)) or path in self.seen or not self.files.status(path):
+        if not (path := self.path(word)) or path in self.seen or not ("*" in path or self.files.status(path)):
             return
         is_given = bool(name) or not self.are_fixed(shell.MENTION.findall(word))
         name = name or (_slug(word.replace(".", " ")) if is_given else os.path.basename(path))
-        if self.file(path, name, is_given=is_given) or (size := self.files.size(path)) is None:
+        if self.file(path, name, is_given=is_given) or (size := self.files.total(path)) is None:
             return
         if is_given:
             self.numbers[f"{name}_bytes"] = size
@@ -191,9 +202,12 @@ class _Reader:
             if is_program:
                 self.parts[name].append(f"{status.st_size} {status.st_mtime}")
             return is_program
-        self.mention(_READS_VARIABLE.findall(text))
+        self.mention(shell.READS_VARIABLE.findall(text))
         if is_program:
             self.parts[name].append("\n".join(parameter_files.code_lines(text)))
+            modules = (f"{module.replace('.', '/')}.py" for module in _IMPORT.findall(text))
+            for each in (*(os.path.join(os.path.dirname(path), each) for each in modules), *_QUOTED_FILE.findall(text)):
+                self.follow(each)
             return True
         values, rest = parameter_files.parse(text, os.path.splitext(path)[1])
         is_script = text.startswith("#!") or path.endswith(".sh")
@@ -205,8 +219,11 @@ class _Reader:
             self.parameter(f"{prefix}.{_slug(key)}", value)
             if key.isupper():  # a shell may source it
                 self.assign(key, value)
-        self.mention(shell.MENTION.findall("\n".join(rest)))
-        self.parts[name].append("\n".join([*sorted(key for key, _ in values), *rest]))
+        self.parts[name].append("\n".join([*sorted(key for key, _ in values), *(() if is_script else rest)]))
+        if is_script:
+            self.script("\n".join(rest))
+        else:
+            self.mention(shell.MENTION.findall("\n".join(rest)))
         return True
 
     def parameter(self, name: str, text: str) -> None:
@@ -220,7 +237,7 @@ class _Reader:
             self.note(name, text, optional=number is None)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=_MOST_FILES)
 def _commands(script: str) -> list[list[str]]:
     return list(shell.commands(script))
 

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
 MENTION = re.compile(r"\$\{?([A-Za-z_]\w*|\d)", re.ASCII)
+READS_VARIABLE = re.compile(r"""(?:environ(?:\.get)?|getenv|ENV)\s*[\[({]\s*["'](\w+)""")
 SET_UP = frozenset(
     {".", "cd", "conda", "cp", "date", "echo", "eval", "exit", "export", "hostname", "micromamba", "mkdir", "ml",
      "module", "mv", "printf", "pwd", "rm", "set", "source", "spack", "tee", "touch", "trap", "ulimit", "umask",
@@ -17,6 +18,7 @@ _LAUNCHER = re.compile(
     r"|(?:ba|z)?sh|python[\d.]*|Rscript|julia|perl|ruby|node|java"
 )
 _VARIABLE = re.compile(r"\$(?:(\d|[A-Za-z_]\w*)|\{(\w+)(?::?[-=]([^}]*))?\})", re.ASCII)
+_ARITHMETIC = re.compile(r"\(\((.{1,200}?)\)\)")
 _SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|CRED|AUTH", re.IGNORECASE)
 _COUNTED = re.compile(r"TOKENS|KEYS|PASSES", re.IGNORECASE)
 
@@ -24,6 +26,12 @@ _COUNTED = re.compile(r"TOKENS|KEYS|PASSES", re.IGNORECASE)
 def is_secret(name: str, text: str = "") -> bool:
     """By its name. `MAX_TOKENS=4096` is a count."""
     return bool(_SECRET.search(_COUNTED.sub("", name) if text.isdecimal() else name))
+
+
+def mentioned_in(text: str) -> list[str]:
+    """The variables that it reads: as `$NAME`, in arithmetic, or in Python, R, Julia or Perl."""
+    in_sums = (name for sums in _ARITHMETIC.findall(text) for name in re.findall(r"[A-Za-z_]\w*", sums))
+    return [*MENTION.findall(text), *in_sums, *READS_VARIABLE.findall(text)]
 
 
 def commands(text: str) -> Iterator[list[str]]:

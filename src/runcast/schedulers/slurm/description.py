@@ -57,8 +57,8 @@ def described(
         if any(members.values()):
             whole, parts = rest, rest.parts
             unknown += [f"it has over {_MOST_MEMBERS:,} members, which differ"] * (len(indexes) > _MOST_MEMBERS)
-        else:
-            members, parts = {}, parts | {"array.first": str(min(indexes)), "array.last": str(max(indexes))}
+    if indexes and not any(members.values()):  # then other members may be other work
+        members, parts = {}, parts | {"array.first": str(min(indexes)), "array.last": str(max(indexes))}
     return JobFeatures(whole.features | placed | own | {VERSION: references.version_of(parts)}, members, unknown)
 
 

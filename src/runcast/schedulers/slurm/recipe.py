@@ -77,7 +77,7 @@ class Recipe:
 
 
 def variables_of(text: str, environment: Mapping[str, str]) -> dict[str, str]:
-    mentioned = {name for name in shell.MENTION.findall(text) if not _SET_ANEW.fullmatch(name)}
+    mentioned = {name for name in shell.mentioned_in(text) if not _SET_ANEW.fullmatch(name)}
     return {
         name: value
         for name, value in environment.items()
