@@ -188,3 +188,17 @@ def test_after_a_kill_by_our_limit_the_request_stands_until_like_jobs_have_compl
     for _ in range(3):
         assert 100 < asked("job.sh")[0] < HOURS
         ran("job.sh", count=5, runtime_s=6000)
+
+
+def test_a_request_far_above_any_before_says_that_the_job_has_changed(ran, asked):
+    ran(script("fit"))
+    assert asked(write_script("job.sh", "#SBATCH -t 8:00:00", "fit"))[0] == 1
+    assert left_alone(asked(write_script("job.sh", "#SBATCH -t 48:00:00", "fit")), "so high a request for time")
+
+
+@pytest.mark.parametrize("limit", ["#SBATCH -t 4:00:00", ""])
+def test_a_job_far_beyond_its_runs_gets_a_warning_and_no_absurd_number(ran, asked, limit):
+    for seconds in (1, 2, 3):
+        ran(write_script("job.sh", limit, "sleep $1"), str(seconds), count=4, runtime_s=seconds + 0.3)
+    minutes, said = asked("job.sh", "5000000")
+    assert (minutes, "Ask for at least" in said, "may be too low" in said) == (HOURS, False, True)

@@ -164,3 +164,12 @@ def test_with_a_full_disk_predict_still_answers(store, monkeypatch):
     monkeypatch.setattr("os.fsync", full)
     assert 500 < runcast.predict("align").ask_s < 900
     assert list((store / "models").iterdir()) == []
+
+
+def test_the_task_of_a_run_inside_a_job_is_found_beside_a_pooled_model():
+    runs = steady_runs("job.sh", 12, 1800, name="job.sh")
+    keep(jobs(520, of=kinds(6)))
+    keep([measured(run, "inner") for run in runs])
+    keep(runs)
+    found = runcast.predict("inner")
+    assert (found.evidence["time"].runs, found.expected_s) == (12, pytest.approx(1800, rel=0.05))

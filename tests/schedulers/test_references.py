@@ -142,6 +142,7 @@ def test_the_usual_ways_to_pick_a_members_line_are_known_and_no_other_is_guessed
         "python main.py",
         "python -m main",
         "bash inner.sh",
+        "ROOT=$(pwd); sim --config $ROOT/deep.yaml",
         "cp deep.yaml $SCRATCH/run; cd $SCRATCH/run; sim",
         'sim "$SLURM_SUBMIT_DIR/deep.yaml"',
     ],
@@ -157,6 +158,19 @@ def test_a_value_is_found_however_the_job_gets_to_it(script):
 @pytest.mark.parametrize("script", ["sleep $((N * 10))", "python - <<E\nrun(os.environ['N'])\nE"])
 def test_a_variable_counts_without_its_dollar(script):
     assert read(script, N="5").features == {"N": 5}
+
+
+def test_what_a_program_reads_unasked_is_part_of_the_version():
+    Path("Makefile").write_text("all:\n\tsleep 1\n")
+    before = read("make -j4")
+    Path("Makefile").write_text("all:\n\tsleep 1000\n")
+    assert changed(before, read("make -j4")) == {"Makefile"}
+
+
+def test_passwords_under_other_names_are_left_out():
+    secrets = {"MYSQL_PWD": "hunter", "GH_PAT": "ghp_abc", "DB": "postgres://bob:pw@db/x"}
+    found = read("load $MYSQL_PWD $GH_PAT $DB", **secrets)
+    assert (found.features, found.parts) == ({}, read("load $MYSQL_PWD $GH_PAT $DB").parts)
 
 
 def test_more_files_under_a_pattern_and_a_value_that_is_new_change_the_version():

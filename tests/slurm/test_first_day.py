@@ -26,8 +26,12 @@ def test_the_accounts_give_arguments_files_and_members_and_changes_are_noticed(s
     time.sleep(1)
     write_script("edited.sh", "#SBATCH -t 240", "sleep 130")
     cli("sync")
+    Path("run.env").touch()
+    cli("sync")  # which sees the same jobs again
 
-    features = {run["id"]: run["features"] for run in json.loads(cli("runs", "--format=json").out)}
+    runs = {run["id"]: run for run in json.loads(cli("runs", "--format=json").out)}
+    features = {job: run["features"] for job, run in runs.items()}
+    assert runs[others[1]]["task"] == "sleep"
     assert features[ids[0]].items() >= {"arg1": 1, "run.PAUSE": 0}.items()
     assert [features[f"{others[0]}_{index}"]["line.arg1"] for index in (1, 2)] == [0, 1]
     assert not features[ambiguous]

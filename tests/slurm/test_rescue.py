@@ -66,12 +66,13 @@ def test_a_timeout_runs_again_at_the_users_request_and_its_dependents_follow(slu
     assert (minutes(job), len(queue.queued())) == (1, 2)
     ok, whatever = (after(f"{kind}:{job}", "cat result") for kind in ("afterok", "afterany"))
     not_ok = after(f"afternotok:{job}")
+    touchy = submit(f"--dependency=afterok:{job}", "--kill-on-invalid-dep=yes", "--wrap=cat result")
     slurm.run("scontrol", "release", job)
     again = slurm.until(lambda: rerun_of(store, job), "the rerun")
     assert minutes(again) == 1440
     late = submit(f"--dependency=afterok:{job}", "--wrap=cat result")
-    states = slurm.wait(job, again, ok, whatever, late)
-    assert states == {job: "TIMEOUT"} | dict.fromkeys((again, ok, whatever, late), "COMPLETED")
+    states = slurm.wait(job, again, ok, whatever, late, touchy)
+    assert states == {job: "TIMEOUT"} | dict.fromkeys((again, ok, whatever, late, touchy), "COMPLETED")
     assert Path("result").read_text() == "hunter2||\n"
     never = [(not_ok, "DependencyNeverSatisfied")]
     slurm.until(lambda: [(each.id, each.reason) for each in queue.queued()] == never, "the rest to leave the queue")

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from runcast import settings as configured
@@ -25,6 +25,10 @@ from runcast.store import spool
 from runcast.store.folder import MODELS, StorePath, check_writable, locate, prepare
 from runcast.units import parse_number
 
+_KEEPS_WAITING = (
+    "--kill-on-invalid-dep is turned off, as it would cancel this job before a rescue could rerun the one that it "
+    "waits for. If that one fails by itself, this one stays pending."
+)
 _HINT_EVERY_S = 7 * 86400.0
 _SCONTROLS_NAMES = {"time": "TimeLimit", "mem": "MinMemoryNode", "mem-per-cpu": "MinMemoryCPU"}
 # Not a timeout: then the job may be in the queue after all, and would run twice.
@@ -39,14 +43,15 @@ _REFUSED_LIMITS = re.compile(
 class Plan:
     """What would be submitted. `obstacle` says why nothing could be decided, if so.
 
-    `cuts` are the changes that go below the user's limits, and `dependency` stands in for the user's.
+    `cuts` are the changes that go below the user's limits, and `dependency` has the options that stand in for the
+    user's, so that the job follows a rerun.
     """
 
     arguments: Sequence[str]
     stdin: bytes | None = None
     decisions: Sequence[Change] = ()
     cuts: Sequence[Cut] = ()
-    dependency: str | None = None
+    dependency: Mapping[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     obstacle: str | None = None
     draft: Draft | None = None
@@ -67,8 +72,8 @@ class Plan:
 
     @property
     def command(self) -> list[str]:
-        words = options.parse(self.arguments, script.is_script).words({"dependency"} if self.dependency else ())
-        follows = [f"--dependency={self.dependency}"] if self.dependency else []
+        words = options.parse(self.arguments, script.is_script).words(self.dependency)
+        follows = [f"--{name}={value}" for name, value in self.dependency.items()]
         return ["sbatch", *self.changes, *self._comment(), *follows, *words]
 
     def _comment(self) -> list[str]:
@@ -134,6 +139,8 @@ def plan(
 
         unseen = inquiry.unseen(read.task, read.recipe.job_name()) if inquiry else {}
         decisions, warnings = advise(read, where, folder, settings, thrifty or "thrifty" in read.wishes, unseen=unseen)
+        if "kill-on-invalid-dep" in so_far.dependency:
+            warnings.append(_KEEPS_WAITING)
         so_far = replace(so_far, decisions=decisions, warnings=warnings, cuts=list(_cuts(decisions, limits)))
         if so_far.cuts and (why := _why_not_cut(read, where, settings, inquiry)):
             cut = {each.resource for each in so_far.cuts}
@@ -189,12 +196,12 @@ def _settings(read: Draft, risk: float | None, **flags: bool) -> Settings:
     return Settings(**configured.load(risk)._asdict() | switched_on)
 
 
-def _dependency(read: Draft, ledger: Ledger, settings: Settings) -> str | None:
-    if settings.advise_only or not (given := read.request.get("dependency")):
-        return None
+def _dependency(read: Draft, ledger: Ledger, settings: Settings) -> dict[str, str]:
+    if settings.advise_only or not read.request.get("dependency"):
+        return {}
     from runcast.schedulers.slurm import rescue
 
-    return followed if (followed := rescue.followed(given, ledger)) != given else None
+    return rescue.followed(read.request, ledger)
 
 
 def _cuts(decisions: Sequence[Change], limits: Mapping[Resource, JobLimit]) -> Iterator[Cut]:
@@ -283,5 +290,5 @@ def _follow_up(
 
 def _told(error: Exception) -> str:
     if isinstance(error, RuncastError | OSError):
-        return str(error).rstrip(".")
+        return str(error).rstrip(".?")
     return f"a fault in runcast itself ({error!r})"

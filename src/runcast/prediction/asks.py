@@ -11,6 +11,7 @@ from runcast.resources import RESOURCES, Resource, ResourceRow
 from runcast.run import VERSION, Job
 from runcast.units import counted
 
+_TOO_FAR = "the job is too unlike its runs so far to tell what it needs"
 _FOLLOWS = "its peaks fill whatever it is given, as they do where they include the page cache, and it completes"
 
 
@@ -34,6 +35,8 @@ def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, res
     reason, row, alarm = Reason(code), RESOURCES[resource], None
     if too_low and reason == Reason.PEAKS_FOLLOW_THE_LIMIT:
         alarm = f"more memory isn't advised: {_FOLLOWS}."
+    elif too_low and reason == Reason.TOO_FAR and amount:
+        alarm = f"the {resource} limit of {row.show(amount)} may be too low: {_TOO_FAR}. Try a smaller step first."
     elif too_low and wanted and amount:
         alarm = f"the {resource} limit of {row.show(amount)} looks too low: {_grounds(reason, expected, wanted, row)}."
     why = "" if reason <= Reason.FIXED else _why(reason, estimates, place, job, row.show_limit(wanted or 0))
@@ -69,6 +72,10 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
             return f"{had} to go by{arrays}, and it takes {ENOUGH_TO_CUT}"
         case Reason.MISSING_FEATURE:
             name = fact(estimates.missing)
+            if name in ("cpus", "nodes", "machine"):
+                return f"it leaves its {name.replace('machine', 'partition')} to the scheduler, and that has mattered"
+            if name in ("gpus", "gpu_type", "constraint"):
+                return f"earlier runs of {job.task} asked for something that it doesn't ({name})"
             return f"it lacks an argument or an input file that earlier runs of {job.task} had ({name})"
         case Reason.UNRECORDED_FEATURE:
             had = counted(int(fact(estimates.recorded)), "earlier run")
@@ -76,6 +83,8 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
             return f"{had} of {job.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
         case Reason.NEW_VALUE:
             return f"too few earlier runs of {job.task} had {fact(estimates.new_value)}"
+        case Reason.TOO_FAR:
+            return _TOO_FAR
         case Reason.RUNS_TO_ITS_LIMIT:
             return "it usually runs to its limit"
         case Reason.UNSAMPLED:
@@ -83,4 +92,4 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
         case Reason.NOT_LOWERED:
             return f"{wanted} should do, and --lower-memory would ask for that"
         case _:
-            return "there is none to spare"
+            return f"it takes up to {wanted} to be safe"

@@ -67,7 +67,11 @@ class Models:
         now = np.where(table.user == hashed(current_user()), time.time() // 60 * 60, -np.inf)
         soon = model.past.ended[-1] + _SOON_S if model else np.finfo(float).max
         table = replace(table, submitted=np.maximum(now, soon))
-        return table, router.pools(table, whatever_features=whatever_features)
+        pooled = router.pools(table, whatever_features=whatever_features)
+        # The pooled model knows a job by its name, and not by the task of a `runcast run` inside.
+        for row in np.flatnonzero(pooled & (router.tracks(table)[0] == BASES.index("user"))).tolist():
+            pooled[row] = not self.model(Task(jobs[row].task), "task", resource)
+        return table, pooled
 
     def model_for(self, task: Task, resource: Resource) -> TaskModel | None:
         """The task's own model; with too few runs, its stem's; with none there either, its user's."""

@@ -28,6 +28,12 @@ _AMBIENT = re.compile(
     r"|(?:PYTHON|MAN|MODULE)?PATH|(?:OLD)?PWD|TMP(?:DIR)?|WORK|PROJECT|USER|LOGNAME|HOSTNAME|SHELL|TERM|LANG|DISPLAY"
     r"|RANDOM|SECONDS|UID|IFS|OPTARG|OPTIND|N[RF]|VIRTUAL_ENV|CUDA_VISIBLE_DEVICES|_|\d"
 )
+_IMPLIED = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "snakemake": ("Snakefile", "workflow/Snakefile", "config.yaml", "config/config.yaml"),
+    "nextflow": ("nextflow.config",),
+    **dict.fromkeys(("vasp", "vasp_std", "vasp_gam", "vasp_ncl"), ("INCAR", "KPOINTS", "POSCAR")),
+}
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!", "{"})
 _DECLARES = frozenset({"export", "declare", "local", "readonly"})
 
@@ -125,6 +131,7 @@ class _Reader:
         self.mention(name for word in words for name in shell.MENTION.findall(word))
         at = shell.program_in(words) or 0
         program, arguments = os.path.basename(words[at]), words[at + 1 :]
+        program = program if program == "." or program[:1].isalpha() else "script"
         if program == "cd" and arguments and os.path.isdir(folder := self.path(arguments[-1]) or ""):
             self.folder = folder
         for source in arguments[:-1] if program == "cp" and not self.has_begun else ():
@@ -136,7 +143,11 @@ class _Reader:
             arguments = [word for word in arguments if "$" in word]
         self.parts["source" if program == "." else program].append(" ".join(words[: at + 1]))
         self.has_begun |= program not in shell.SET_UP
-        self.follow(words[at].replace(".", "/") + ".py" if "-m" in words[:at] else words[at])
+        module = words[at].replace(".", "/")
+        for file in (f"{module}.py", f"{module}/__main__.py") if "-m" in words[:at] else [words[at]]:
+            self.follow(file)
+        for file in _IMPLIED.get(program, ()):
+            self.follow(file)
         for name, text in features.named(arguments):
             if features.tells(name, text):
                 self.note(f"{program}.{name}", text)
@@ -205,8 +216,9 @@ class _Reader:
         self.mention(shell.READS_VARIABLE.findall(text))
         if is_program:
             self.parts[name].append("\n".join(parameter_files.code_lines(text)))
-            modules = (f"{module.replace('.', '/')}.py" for module in _IMPORT.findall(text))
-            for each in (*(os.path.join(os.path.dirname(path), each) for each in modules), *_QUOTED_FILE.findall(text)):
+            modules = [f"{module.replace('.', '/')}.py" for module in _IMPORT.findall(text)]
+            beside = (os.path.join(os.path.dirname(path), each) for each in modules)
+            for each in (*beside, *modules, *_QUOTED_FILE.findall(text)):
                 self.follow(each)
             return True
         values, rest = parameter_files.parse(text, os.path.splitext(path)[1])

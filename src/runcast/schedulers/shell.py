@@ -19,13 +19,15 @@ _LAUNCHER = re.compile(
 )
 _VARIABLE = re.compile(r"\$(?:(\d|[A-Za-z_]\w*)|\{(\w+)(?::?[-=]([^}]*))?\})", re.ASCII)
 _ARITHMETIC = re.compile(r"\(\((.{1,200}?)\)\)")
-_SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|CRED|AUTH", re.IGNORECASE)
+_PATH_COMMAND = re.compile(r"""\$\(pwd\)|`pwd`|\$\((?:realpath|readlink -f) "?([^\s"()]+)"?\)""")
+_SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|CRED|AUTH|WEBHOOK|COOKIE|_PWD?$|(?:^|_)(?:PAT|DSN)$", re.IGNORECASE)
+_HAS_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
 _COUNTED = re.compile(r"TOKENS|KEYS|PASSES", re.IGNORECASE)
 
 
 def is_secret(name: str, text: str = "") -> bool:
-    """By its name. `MAX_TOKENS=4096` is a count."""
-    return bool(_SECRET.search(_COUNTED.sub("", name) if text.isdecimal() else name))
+    """By its name, or as an address with a password. `MAX_TOKENS=4096` is a count."""
+    return bool(_SECRET.search(_COUNTED.sub("", name) if text.isdecimal() else name) or _HAS_PASSWORD.search(text))
 
 
 def mentioned_in(text: str) -> list[str]:
@@ -36,7 +38,7 @@ def mentioned_in(text: str) -> list[str]:
 
 def commands(text: str) -> Iterator[list[str]]:
     """Each simple command's words, without comments, and without its redirections but for the file that it reads."""
-    for line in text.replace("\\\n", " ").splitlines():
+    for line in _PATH_COMMAND.sub(lambda found: found[1] or "${PWD}", text).replace("\\\n", " ").splitlines():
         if line.lstrip().startswith("#"):
             continue
         lexer = shlex.shlex(re.sub(r"(?<!\S)\d>", ">", line), posix=True, punctuation_chars=True)

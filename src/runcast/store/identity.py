@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from runcast.run import SCALARS, SCHEDULERS, SIGNAL, WORKFLOW_RUN, Run, State
+from runcast.run import SCALARS, SCHEDULERS, SIGNAL, VERSION, WORKFLOW_RUN, Run, State
 
 _EVIDENCE = ("name", "runtime_s", "peak_memory_bytes", "submitted", "ended", "user", "machine", "cpus")
 _WITNESS_KNOWS = ("task", "name", "scale", "machine", "user_requested_s", "user_requested_memory_bytes")
@@ -133,7 +133,8 @@ def _fuller(old: Run, new: Run) -> Run:
     run = _overlaid(old, new) if fullness(new) >= fullness(old) else _overlaid(new, old)
     # A memory kill is told from a failure by figures that a shorter listing lacks.
     state = old.state if (old.state, new.state) == ("out_of_memory", "failed") else run.state
-    features = {**old.features, **new.features}
+    # What was seen of a job's files soonest after its submission stands: they may have changed since.
+    features = {**new.features, **old.features} if VERSION in old.features else {**old.features, **new.features}
     features = {k: v for k, v in features.items() if k in new.features or k not in new.observed}
     # A task that was cut out of the name isn't undone by a plain record.
     is_refined = old.name == new.name and (new.task == new.name or old.features.keys() > new.features.keys())

@@ -15,7 +15,7 @@ def features(tmp_path, monkeypatch):
     Path("in").write_bytes(bytes(50))
 
     def of(line, task="job.sh", ago_s=0):
-        run = Run(task=task, id="7", submitted=time.time() - ago_s)
+        run = Run(task=task, name=task, id="7", submitted=time.time() - ago_s)
         return dict(submit_lines.described([run], {"7": (str(tmp_path), line)})[0].features)
 
     return of

@@ -82,7 +82,9 @@ class TaskModel(NamedTuple):
             min(((columns.get(name, Column(name)).runs, name) for name in each), default=(np.inf, ""))
             for each in features
         ]
-        logs, new_values = self.distribution(jobs).logs, [novelty.new_value(each, columns) for each in values]
+        given = self.encoding.matrix([known_of(job, self.machines) for job in jobs])
+        raised, logs = novelty.asks_for_far_more(given, self.seen.examples, names), self.distribution(jobs).logs
+        new_values = [novelty.new_value(each, columns) or other for each, other in zip(values, raised, strict=True)]
         for row, column in np.argwhere(has_any(x, self.seen.unfinished)).tolist():
             new_values[row] = f"{self.category(x[row], column)} and finished"
         for row, job in enumerate(jobs):

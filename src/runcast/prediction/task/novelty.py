@@ -1,12 +1,17 @@
 """What a job has, or lacks, whose effect its task's runs can't show."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from runcast.arrays import Floats
 from runcast.features.encoding import Column, level_of
 from runcast.prediction.census import CONFIRMING_RUNS
+from runcast.resources import RESOURCES
 from runcast.run import FIELDS, VERSION, Job, Value
 
+_FAR_MORE = 10.0
 _SAME = 0.1  # of a number that never varied
 _FOUND_BY_RUNNING = ("input", "dataset", "predecessor")  # how `runcast run` starts the names that it adds
 
@@ -32,6 +37,17 @@ def new_value(values: Mapping[str, Value], columns: Mapping[str, Column]) -> str
         if is_new:
             return f"{name}={level_of(value)}"
     return ""
+
+
+def asks_for_far_more(x: Floats, seen: Floats, names: Sequence[str]) -> list[str]:
+    """For each job, a request far above any before: its user knows something that the runs don't."""
+    found = [""] * len(x)
+    for resource, row in RESOURCES.items():
+        if (name := f"requested_{row.unit}") in names:
+            column = names.index(name)
+            for job in np.flatnonzero(x[:, column] > _FAR_MORE * np.fmax.reduce(seen[:, column])).tolist():
+                found[job] = f"so high a request for {resource}"
+    return found
 
 
 def always_there(columns: Mapping[str, Column], runs: int) -> list[str]:

@@ -17,6 +17,8 @@ from runcast.schedulers.slurm.site import Site
 from runcast.settings import Settings
 from runcast.units import counted, format_duration
 
+_TO_TELL = ("outside_range", "unknown_value", "mostly_killed", "giveaway")  # the others ask nothing of a submitter
+
 
 def advise(
     draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: bool, unseen: Mapping[Resource, float]
@@ -47,16 +49,16 @@ def advise(
     if thrifty:
         terms = f"thrifty, with {100 * settings.risk:g}% risk over all jobs"
     elif request.members > 1:
-        terms += f" for all {request.members:,} members together"
+        terms += f" for its {request.members:,} members together"
     changes = [_change(limit, deciding[resource], terms) for resource, limit in limits.items()]
     for resource, limit in unseen.items():
         why = f"a job like it has just run out of {resource} at {RESOURCES[resource].show(limit)}"
         changes = [change._replace(reason=why) for change in changes]
     warnings = [] if changes[0].option else _over_the_partitions_limit(request, limits["time"], deciding["time"])
     warnings += [alarm for resource, each in deciding.items() if (alarm := each.asks[resource].alarm)]
-    if any(change.option for change in changes):
-        cautions = (caution for each in deciding.values() for caution in each.warnings)
-        warnings += dict.fromkeys(each.message for each in cautions if each.kind not in ("few_runs", "capped"))
+    cautions = (each for change in changes if change.option for each in deciding[change.resource].warnings)
+    others = {change.resource for change in changes if not change.option}
+    warnings += dict.fromkeys(each.message for each in cautions if each.kind in _TO_TELL and each.subject not in others)
     return changes, warnings
 
 

@@ -83,7 +83,7 @@ def _time(request: Request, partition: Partition, given: Allocation, qos: Qos | 
     if option := next((name for name in ("signal", "time-min") if name in request), None):
         fixed = f"a job with --{option} plans around its limit"
     elif request.is_on_command_line("time"):
-        fixed = "it is set on the command line"
+        fixed = "set on the command line"
     return JobLimit("time", "time", asked, "time" not in request, most, fixed=fixed, bound=bound)
 
 
@@ -117,7 +117,7 @@ def _memory(request: Request, partition: Partition, given: Allocation, qos: Qos 
     shares = {"mem": 1, "mem-per-cpu": given.cpus_per_node, "mem-per-gpu": given.gpus_per_node}[form]
     asked, fixed = amount * shares if amount and shares else None, None
     if any(map(request.is_on_command_line, forms)):
-        fixed = "it is set on the command line"
+        fixed = "set on the command line"
     elif not asked or allocation.takes_whole_nodes(request, partition):
         fixed = "the job takes whole nodes, or Slurm chooses what each gets"
     elif partition.most_per_cpu and not given.cpus:

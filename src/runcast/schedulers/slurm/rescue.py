@@ -81,14 +81,18 @@ def restore_environment() -> None:
     os.environ.update(json.loads(os.environ.pop(_KEPT)))
 
 
-def followed(dependency: str, ledger: Ledger) -> str:
-    """A new job's dependency, such that it follows the reruns of the jobs that have a rescue."""
+def followed(request: Request, ledger: Ledger) -> dict[str, str]:
+    """The options to change in a new job, so that it follows the reruns of the jobs that have a rescue."""
+    dependency = request.get("dependency") or ""
     rescues = {job: rescue for job in dependents.targets(dependency) if (rescue := ledger.read(job, "rescue"))}
     for job in list(rescues):
         if (succession := dependents.succession_of(ledger, job)).reruns:
             dependency = dependents.moved(dependency, "", succession)
             del rescues[job]
-    return dependents.gated(dependency, rescues.get)
+    changes = {"dependency": dependents.gated(dependency, rescues.get)}
+    if rescues and (request.get("kill-on-invalid-dep") or "").lower() == "yes":
+        changes["kill-on-invalid-dep"] = "no"
+    return {name: value for name, value in changes.items() if value != request.get(name)}
 
 
 def undo(job_id: str, cuts: Sequence[Cut], cluster: str) -> bool:

@@ -25,10 +25,13 @@ def described(runs: Sequence[Run], lines: Mapping[str, tuple[str, str]]) -> list
         given = lines.get(run.id or "")
         if not (given and run.submitted and (found := read(*given, run.submitted))) or found.unknown:
             return run
-        if found.recipe.script and found.task != run.task:  # it was misread, or a #RUNCAST line names its task
+        if found.recipe.script and found.recipe.job_name() != run.name:  # it was misread
             return run
         member = found.members.get((run.id or "").partition("_")[2], {})
-        return replace(run, features={**run.features, **found.features, **member})
+        task = (
+            found.task if found.recipe.script and run.task == run.name else run.task
+        )  # a nameless job's is its command
+        return replace(run, task=task, features={**run.features, **found.features, **member})
 
     return list(map(one, runs))
 
