@@ -15,6 +15,8 @@ RESOLVED = np.abs(SCORES) <= 2.0  # the neighbours' own quantiles serve here; fa
 _LEAST_SPREAD = 0.005
 _ROWS_AT_ONCE = 4000
 _LOG_SD_OUTSIDE = 0.45  # for each unit of distance from the range seen, for a learner that knows no scaling law
+# A factor of 16 at 5% risk and 52 at 1%: the least that covers a job 100 times a few runs that were mostly start-up.
+_MOST_LOG_SD_OUTSIDE = 1.7
 
 
 class QuantileForest(NamedTuple):
@@ -116,4 +118,4 @@ class Calibrated(NamedTuple):
         if self.full_scale_spread and full.any():
             logs[full] = self.full_scale_spread.distribution(cells[full], guesses[full]).logs
         step, log_sd = self.model.outside(x)
-        return Distribution(logs + step[:, None]).widened(log_sd)
+        return Distribution(logs + step[:, None]).widened(np.minimum(log_sd, _MOST_LOG_SD_OUTSIDE))

@@ -40,7 +40,7 @@ PARTS = {
     "models.auto.law": {"form": "Form", "law": "Law", "least squares": "LeastSquares", "size line": "SizeLine"},
     "models.auto.members": {"boosted": "Boosted", "forest": "Forest", "gaussian process": "GaussianProcess",
                             "median forest": "MedianForest", "members": "Members"},
-    "models.auto.model": {"auto": "Auto", "extrapolation": "Extrapolation"},
+    "models.auto.model": {"auto": "Auto", "curve": "Curve", "extrapolation": "Extrapolation"},
     "models.m5p.predict": {"bagged m5p": "BaggedTrees", "m5p": "ModelTree"},
     "models.pooled.network": {"network": "Network"},
     "models.published.ann": {"perceptron": "Perceptron"},

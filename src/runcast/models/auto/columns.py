@@ -11,7 +11,10 @@ NUMBER, MISSING = -1, -2  # what a term is, where it isn't a level's code
 
 
 class Axes(NamedTuple):
-    """Amounts are read as log(x + shift), so that a step is a ratio; other numbers as a share of their range."""
+    """Amounts are read as log(x + shift), so that a step is a ratio; other numbers as a share of their range.
+
+    Beyond the range, those are read in the logarithm too, or a steady effect would grow exponentially.
+    """
 
     categorical: Bools
     logarithmic: Bools
@@ -27,8 +30,10 @@ class Axes(NamedTuple):
     def positions(self, x: Floats) -> Floats:
         """NaN stays NaN, and a category's code stays as it is."""
         with np.errstate(over="ignore"):
-            ends = self._read(self.low), self._read(self.high)
-            return np.where(self.categorical, x, np.clip(self._read(x), ends[0] - _FARTHEST, ends[1] + _FARTHEST))
+            read = self._read(x)
+        edge = np.clip(read, self._read(self.low), self._read(self.high))
+        past = np.where(self.logarithmic, read - edge, np.sign(read - edge) * np.log1p(np.abs(read - edge)))
+        return np.where(self.categorical, x, edge + np.clip(past, -_FARTHEST, _FARTHEST))
 
     def _read(self, x: Floats) -> Floats:
         least = (self.low + self.shift) / 100  # for a zero, where every run had some

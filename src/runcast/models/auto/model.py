@@ -2,7 +2,7 @@
 
 Trees can't extrapolate, and random folds don't reveal that. So three rivals carry on from the edge along the size:
 the law, the straight line, and no change. They are weighted by how they reach the largest runs from the others.
-Along any other column, the law goes on alone.
+Along any other column, the law goes on alone. A column whose runs show a shape that these lack has a curve of its own.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,18 @@ from runcast.models.auto.columns import CollinearColumns
 from runcast.models.auto.law import Law, SizeLine
 from runcast.models.auto.members import Members
 
-_TO_TANGENT = 0.7
 _LOG_SD_OF_GAP = 0.3  # midway between the only two values, as a share of the effect; less with more values
+
+DISTANCES = np.r_[0, np.geomspace(0.2, 30, 40)]
+"""How far above the range, on a column's axis, a curve is kept."""
+
+
+class Curve(NamedTuple):
+    """What to add to the logarithm at each of `DISTANCES` along one column, and the standard deviation of that."""
+
+    column: int
+    steps: Floats
+    log_sds: Floats
 
 
 class Extrapolation(NamedTuple):
@@ -27,9 +37,22 @@ class Extrapolation(NamedTuple):
     values: tuple[Floats, ...]  # for each column: the places that runs hold, if they are few
     caution: float
     usual_variance: float  # of the law; the held-out errors account for this much
+    curves: tuple[Curve, ...]
 
     def continued(self, members: Members, x: Floats) -> tuple[Floats, Floats]:
         """What to add to the logarithm at the nearest point of the range, and the standard deviation of that."""
+        axes = members.law.form.axes
+        above, x = axes.beyond(x) * (x > axes.high), x.copy()
+        step, variance = np.zeros((2, len(x)))
+        for column, steps, log_sds in self.curves:
+            step += np.interp(above[:, column], DISTANCES, steps)
+            variance += np.interp(above[:, column], DISTANCES, log_sds) ** 2
+            x[:, column] = np.minimum(x[:, column], axes.high[column])
+        by_law, its_variance = self._by_law(members, x)
+        return step + by_law, np.sqrt(variance + its_variance)
+
+    def _by_law(self, members: Members, x: Floats) -> tuple[Floats, Floats]:
+        """The step along the columns that have no curve, and its variance."""
         law, axes = members.law, members.law.form.axes
         # A smaller input needs no more, so the law alone goes down, and the spread stays within the fall.
         asked, x = x, np.where((np.arange(x.shape[1]) == self.size) & (x < axes.low), axes.low, x)
@@ -43,7 +66,7 @@ class Extrapolation(NamedTuple):
         untried = (log_sds @ ~self.checked + self._between(axes.positions(edge)).sum(axis=1)) * self.caution
         unpinned = np.maximum(law.variance(np.where(self.checked & axes.varies, x, edge)) - self.usual_variance, 0)
         variance = (steps - step[:, None]) ** 2 @ self.weights + log_sds**2 @ self.checked + untried**2 + unpinned
-        return step + law.log(x) - law.log(resized) + fall, np.sqrt(variance + (fall / 4) ** 2)
+        return step + law.log(x) - law.log(resized) + fall, variance + (fall / 4) ** 2
 
     def _between(self, positions: Floats) -> Floats:
         """Where runs repeat a few values, held-out errors say nothing of the values between them."""
@@ -66,7 +89,7 @@ def rival_steps(law: Law, line: SizeLine | None, start: Floats, end: Floats) -> 
     exponent = (law.log(np.where(np.arange(end.shape[1]) == size, start * 1.01, start)) - law.log(start)) / 0.01
     growth = np.expm1(np.maximum(np.nan_to_num(positions(end) - positions(start))[:, size], 0))
     shortfall = np.maximum(np.log1p(exponent.clip(0, 1) * growth) - by_law, 0) * (growth > 0)
-    return np.column_stack([by_law + _TO_TANGENT * shortfall, line.log(end) - line.log(start), np.zeros(len(end))])
+    return np.column_stack([by_law + shortfall, line.log(end) - line.log(start), np.zeros(len(end))])
 
 
 class Auto(NamedTuple):

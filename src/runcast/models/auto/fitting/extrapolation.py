@@ -7,9 +7,16 @@ import numpy as np
 from runcast.arrays import Floats
 from runcast.models.auto.columns import Axes
 from runcast.models.auto.fitting.columns import distinct, run_weights
+from runcast.models.auto.fitting.curves import (
+    LOG_SD_OF_CONSTANT,
+    LOG_SD_OF_TREND,
+    fit_broken_line,
+    fit_flat,
+    fit_levelling,
+)
 from runcast.models.auto.fitting.law import fit_law, fit_line
 from runcast.models.auto.law import Form, Law
-from runcast.models.auto.model import Extrapolation, rival_steps
+from runcast.models.auto.model import Curve, Extrapolation, rival_steps
 from runcast.models.learner import Sample
 
 Inside = Callable[[Floats], Floats]
@@ -21,13 +28,8 @@ _RUNS_CHECKED = 1500
 _FEW_VALUES = 12
 # Standard deviations of the logarithm, for each unit of distance on an axis; chosen on public tables of small
 # and full-size runs, so that about as many runs pass their limit there as inside the range.
-_LOG_SD_OF_SIZE = 0.02  # beside what the check finds
-_LOG_SD_OF_CHECKED = 0.1
 _LOG_SD_OF_SCARCITY = 0.6
-_LOG_SD_OF_UNCHECKED = 0.15
 _LOG_SD_OF_ASSUMED = 0.25  # a size that never varied, taken to act in proportion
-_LOG_SD_OF_CONSTANT = 0.45  # enough that a limit at 1% covers a proportional effect
-_LOG_SD_OF_SPEED = 0.2
 _LOG_SD_OF_SIZE_SLOPE = 0.3  # as a share of its distance from 1
 _CAUTION_BEFORE_FULL_SCALE = 1.6  # a setting's effect on small runs is a poor guide to its effect on large ones
 
@@ -45,18 +47,36 @@ def fit_extrapolation(sample: Sample, law: Law, inside: Inside, errors: Floats) 
     slopes = effects / np.array([max(np.ptp(each), 0.05) if len(each) else 1 for each in places])
     log_sd = _assumed_log_sd(sample, law.form, slopes)
     weights, checked = _PRIOR_WEIGHTS * [1, 1, 0], np.arange(len(slopes)) == size
-    for column in {size, *(-effects).argsort()[:_COLUMNS_CHECKED].tolist()} - {-1}:
+    leading = {size, *(-effects).argsort()[:_COLUMNS_CHECKED].tolist()} - {-1}
+    for column in leading:
         if len(places[column]) >= 3:
             rivals, drift = _check(sample, law.form, column, inside, errors)
             weights, checked[column] = rivals if column == size else weights, True
-            log_sd[column] = np.hypot(_LOG_SD_OF_SIZE if column == size else _LOG_SD_OF_CHECKED, drift)
+            log_sd[column] = drift if column == size else np.hypot(LOG_SD_OF_TREND, drift)
     # A check on hardly more runs than there are exponents to fit may pass by chance.
     scarcity = _LOG_SD_OF_SCARCITY * min((checked.sum() + 1) / len(sample), 1) ** 1.5
     log_sd = np.where(checked & axes.varies, np.maximum(log_sd, scarcity), log_sd)
     repeated = tuple(each if len(each) <= min(_FEW_VALUES, len(sample) / 2) else each[:0] for each in places)
     caution = 1.0 if sample.full.any() else _CAUTION_BEFORE_FULL_SCALE
     usual = float(np.quantile(law.variance(sample.x), 0.98))
-    return Extrapolation(size, weights / weights.sum(), log_sd, checked, slopes, repeated, caution, usual)
+    noise = 1.48 * float(np.median(np.abs(errors))) if len(errors) else 0.0
+    numbers = np.flatnonzero(~axes.categorical & (sample.speed == 0)).tolist()
+    curves = (_own_curve(sample, law, column, inside if column in leading else None, noise) for column in numbers)
+    return Extrapolation(
+        size, weights / weights.sum(), log_sd, checked, slopes, repeated, caution, usual, tuple(filter(None, curves))
+    )
+
+
+def _own_curve(sample: Sample, law: Law, column: int, inside: Inside | None, noise: float) -> Curve | None:
+    """Only the runs that had a value show what a larger one does. Without `inside`, no shape is looked for."""
+    axes, having = law.form.axes, sample.take(np.flatnonzero(np.nan_to_num(sample.x[:, column])))
+    top = np.where(np.arange(sample.x.shape[1]) == column, axes.high, having.x)
+    distances = (axes.positions(having.x) - axes.positions(top))[:, column]
+    logs = np.log(having.y) - (inside if inside and len(having) else law.log)(top)
+    flat = fit_flat(column, distances, logs, noise, is_rare=len(having) < len(sample) / 2)
+    if not (inside and axes.logarithmic[column] and len(np.unique(distances)) > 1):
+        return flat
+    return fit_broken_line(column, distances, logs) or flat or fit_levelling(column, distances, logs)
 
 
 def _assumed_log_sd(sample: Sample, form: Form, slopes: Floats) -> Floats:
@@ -66,8 +86,8 @@ def _assumed_log_sd(sample: Sample, form: Form, slopes: Floats) -> Floats:
     unproven = np.minimum(np.where(is_size, _LOG_SD_OF_SIZE_SLOPE * np.abs(1 - slopes), slopes), 2)
     return np.select(
         [varies, is_size, sample.speed > 0],
-        [np.hypot(_LOG_SD_OF_UNCHECKED, unproven), _LOG_SD_OF_ASSUMED, _LOG_SD_OF_SPEED * sample.speed],
-        _LOG_SD_OF_CONSTANT,
+        [np.hypot(LOG_SD_OF_TREND, unproven), _LOG_SD_OF_ASSUMED, LOG_SD_OF_TREND * sample.speed],
+        LOG_SD_OF_CONSTANT,
     )
 
 
