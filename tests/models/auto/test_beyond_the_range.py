@@ -56,14 +56,14 @@ def test_a_column_that_hardly_mattered_widens_the_limit_within_bounds(masks, oth
     question = {"input_bytes": 1e8, "mask_bytes": 5e10}
     expected, limit = over_truth(ignoring_the_mask, with_masks(masks, otherwise), question, 0.15, resource)
     assert 0.7 < expected < 1.5
-    assert 3 < limit < 25
+    assert 3 < limit < 15
 
 
 def test_a_rare_column_is_not_taken_for_the_size_where_there_is_no_other():
     rows = along("mask_bytes", [40, 900, 3000] + [0] * 17)
     expected, limit = over_truth(ignoring_the_mask, rows, {"mask_bytes": 5e10}, 0.15)
     assert 0.7 < expected < 1.5
-    assert 3 < limit < 25
+    assert 3 < limit < 15
 
 
 def test_a_published_model_has_the_same_bound():

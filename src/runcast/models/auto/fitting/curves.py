@@ -27,6 +27,7 @@ _MOST_PLACES = 40
 _CLEAR = 3.0  # standard errors, since many columns and knots are tried
 _SLIGHT = 0.5  # an exponent: nearer to no effect than to a proportional one
 _WIDE = np.log(4)  # over a narrower range, start-up may hide any growth
+_MOST_LOG_SD_OF_FLAT = 1.25  # assumed: a factor of 8 at 5% risk, for what has never mattered
 _FALLING = -0.1  # an exponent: twice the CPUs save 7%
 _FEWEST_PLACES = 6  # for a broken line's four parameters
 
@@ -94,7 +95,7 @@ def fit_flat(column: int, distances: Floats, logs: Floats, noise: float, is_rare
     from scipy.special import ndtr, stdtrit
 
     if len(logs) < 2:
-        return _curve(column, 0 * DISTANCES, LOG_SD_OF_CONSTANT * DISTANCES) if is_rare else None
+        return _flat(column, LOG_SD_OF_CONSTANT) if is_rare else None
     offsets = distances - distances.mean()
     spread = offsets @ offsets + 1e-9
     slope = offsets @ logs / spread
@@ -104,8 +105,11 @@ def fit_flat(column: int, distances: Floats, logs: Floats, noise: float, is_rare
     is_slight = abs(slope) + margin < _SLIGHT and np.ptp(distances) > _WIDE
     if abs(slope) > margin or not (is_rare or is_slight):
         return None
-    log_sd = LOG_SD_OF_CONSTANT if is_rare else max(LOG_SD_OF_TREND, abs(slope) + margin)
-    return _curve(column, 0 * DISTANCES, log_sd * DISTANCES)
+    return _flat(column, LOG_SD_OF_CONSTANT if is_rare else max(LOG_SD_OF_TREND, abs(slope) + margin))
+
+
+def _flat(column: int, log_sd: float) -> Curve:
+    return Curve(column, 0 * DISTANCES, np.minimum(log_sd * DISTANCES, _MOST_LOG_SD_OF_FLAT))
 
 
 def _curve(column: int, steps: Floats, log_sds: Floats) -> Curve:
