@@ -1,11 +1,11 @@
 """Weighing the ways beyond the range seen, by how they reach the largest runs from the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.models.auto.columns import Axes
+from runcast.models.auto.columns import NUMBER, Axes
 from runcast.models.auto.fitting.columns import distinct, run_weights
 from runcast.models.auto.fitting.curves import (
     LOG_SD_OF_CONSTANT,
@@ -60,23 +60,30 @@ def fit_extrapolation(sample: Sample, law: Law, inside: Inside, errors: Floats) 
     caution = 1.0 if sample.full.any() else _CAUTION_BEFORE_FULL_SCALE
     usual = float(np.quantile(law.variance(sample.x), 0.98))
     noise = 1.48 * float(np.median(np.abs(errors))) if len(errors) else 0.0
-    numbers = np.flatnonzero(~axes.categorical & (sample.speed == 0)).tolist()
-    curves = (_own_curve(sample, law, column, inside if column in leading else None, noise) for column in numbers)
-    return Extrapolation(
-        size, weights / weights.sum(), log_sd, checked, slopes, repeated, caution, usual, tuple(filter(None, curves))
-    )
+    curves = tuple(filter(None, _curves(sample, law, inside, leading, noise)))
+    return Extrapolation(size, weights / weights.sum(), log_sd, checked, slopes, repeated, caution, usual, curves)
 
 
-def _own_curve(sample: Sample, law: Law, column: int, inside: Inside | None, noise: float) -> Curve | None:
-    """Only the runs that had a value show what a larger one does. Without `inside`, no shape is looked for."""
-    axes, having = law.form.axes, sample.take(np.flatnonzero(np.nan_to_num(sample.x[:, column])))
-    top = np.where(np.arange(sample.x.shape[1]) == column, axes.high, having.x)
-    distances = (axes.positions(having.x) - axes.positions(top))[:, column]
-    logs = np.log(having.y) - (inside if inside and len(having) else law.log)(top)
-    flat = fit_flat(column, distances, logs, noise, is_rare=len(having) < len(sample) / 2)
-    if not (inside and axes.logarithmic[column] and len(np.unique(distances)) > 1):
-        return flat
-    return fit_broken_line(column, distances, logs) or flat or fit_levelling(column, distances, logs)
+def _curves(sample: Sample, law: Law, inside: Inside, leading: set[int], noise: float) -> Iterator[Curve | None]:
+    """For each number. The blend is slow to ask, so it gives only the leading columns' profiles; the law, the rest."""
+    axes, x = law.form.axes, sample.x
+    below = axes.positions(x) - axes.positions(axes.high[None])
+    residual, share = np.log(sample.y) - law.log(x), law.work_share(x)
+    for term in np.flatnonzero((law.terms.kind == NUMBER) & (sample.speed == 0)[law.terms.column]):
+        column = int(law.terms.column[term])
+        having = np.nan_to_num(x[:, column]) != 0  # only these show what a larger value does
+        distances, is_rare = below[having, column], bool(having.mean() < 0.5)
+        if column in leading and axes.logarithmic[column] and len(np.unique(distances)) > 1:
+            logs = np.log(sample.y[having]) - inside(np.where(np.arange(x.shape[1]) == column, axes.high, x[having]))
+            yield (
+                fit_broken_line(column, distances, logs)
+                or fit_flat(column, distances, logs, noise, is_rare)
+                or fit_levelling(column, distances, logs)
+            )
+        else:
+            rise = np.log(1 - share[having] + share[having] * np.exp(-law.growth[term] * distances))
+            rise -= law.common[term] * distances
+            yield fit_flat(column, distances, residual[having] - rise, noise, is_rare)
 
 
 def _assumed_log_sd(sample: Sample, form: Form, slopes: Floats) -> Floats:
