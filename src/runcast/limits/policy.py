@@ -21,7 +21,7 @@ _AFTER_A_KILL = 2.0  # times the limit that killed
 _OVER_THE_LATEST = 1.25  # room above the most that a few runs needed
 _SURPRISE = 1.5  # times the limit: one such run counts, where it takes two that merely passed it
 _AFTER_AN_EDIT = 2.0  # one that is probably harmless
-_WILD = 20.0  # a limit of so many times the expected value, beyond the runs, is no more than "unknown"
+_WILD = 20.0  # a 1% limit of so many times the expected value, beyond the runs, is no more than "unknown"
 _LEAST_SAMPLES = 3
 _HAIR = 1e-9
 
@@ -154,7 +154,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     ignorant = few | estimates.unfamiliar | missing | unrecorded
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
     too_low |= np.where(bounds.is_default, _AFTER_A_KILL, 1 + _HAIR) * lately.killed_at > request
-    is_wild = ignorant & (quantile > _WILD * expected) & ~was_killed
+    is_wild = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected) & ~was_killed
     final = ~np.array([engine.retries for engine in ENGINES])[bounds.engine]  # a kill would be the job's end
     fills_it = (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
     checkpoints = final & (not is_peak) & (runs > 0) & (fills_it | (2 * track.kills >= runs))
