@@ -142,6 +142,9 @@ def test_the_usual_ways_to_pick_a_members_line_are_known_and_no_other_is_guessed
         "python main.py",
         "python -m main",
         "bash inner.sh",
+        "conda run -n env python main.py",
+        'srun bash -c "cd . && sim deep.yaml"',
+        "P=./inner.sh; $P go",
         "ROOT=$(pwd); sim --config $ROOT/deep.yaml",
         "cp deep.yaml $SCRATCH/run; cd $SCRATCH/run; sim",
         'sim "$SLURM_SUBMIT_DIR/deep.yaml"',
@@ -165,6 +168,15 @@ def test_what_a_program_reads_unasked_is_part_of_the_version():
     before = read("make -j4")
     Path("Makefile").write_text("all:\n\tsleep 1000\n")
     assert changed(before, read("make -j4")) == {"Makefile"}
+
+
+def test_a_file_past_the_most_that_are_read_is_still_watched():
+    for number in range(40):
+        Path(f"part{number}.py").write_text("pass\n")
+    script = "".join(f"python part{number}.py\n" for number in range(40))
+    before = read(script)
+    os.utime("part39.py", (1, 1))
+    assert changed(before, read(script)) == {"files"}
 
 
 def test_passwords_under_other_names_are_left_out():

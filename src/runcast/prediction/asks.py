@@ -13,6 +13,12 @@ from runcast.units import counted
 
 _TOO_FAR = "the job is too unlike its runs so far to tell what it needs"
 _FOLLOWS = "its peaks fill whatever it is given, as they do where they include the page cache, and it completes"
+_IN_WORDS = {
+    Reason.TOO_FAR: _TOO_FAR,
+    Reason.PEAKS_FOLLOW_THE_LIMIT: _FOLLOWS,
+    Reason.RUNS_TO_ITS_LIMIT: "it usually runs to its limit",
+    Reason.UNSAMPLED: "the job is too short for the scheduler's samples to show its peak",
+}
 
 
 class Ask(NamedTuple):
@@ -61,8 +67,6 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
     match reason:
         case Reason.KILLED:
             return f"a run of {job.task} has just been killed at its limit, and too few have completed since"
-        case Reason.PEAKS_FOLLOW_THE_LIMIT:
-            return _FOLLOWS
         case Reason.CHANGED:
             return f"{job.task} has changed ({fact(estimates.changed)}), and too few runs show what it needs now"
         case Reason.FEW_RUNS:
@@ -71,25 +75,22 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
             arrays = ", as each array counts once (#RUNCAST can tell its members apart)" if pieces < runs else ""
             return f"{had} to go by{arrays}, and it takes {ENOUGH_TO_CUT}"
         case Reason.MISSING_FEATURE:
-            name = fact(estimates.missing)
-            if name in ("cpus", "nodes", "machine"):
-                return f"it leaves its {name.replace('machine', 'partition')} to the scheduler, and that has mattered"
-            if name in ("gpus", "gpu_type", "constraint"):
-                return f"earlier runs of {job.task} asked for something that it doesn't ({name})"
-            return f"it lacks an argument or an input file that earlier runs of {job.task} had ({name})"
+            return _lacks(fact(estimates.missing), job.task)
         case Reason.UNRECORDED_FEATURE:
             had = counted(int(fact(estimates.recorded)), "earlier run")
             name = fact(estimates.rarest) or min(job.features.keys() - {VERSION})
             return f"{had} of {job.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
         case Reason.NEW_VALUE:
             return f"too few earlier runs of {job.task} had {fact(estimates.new_value)}"
-        case Reason.TOO_FAR:
-            return _TOO_FAR
-        case Reason.RUNS_TO_ITS_LIMIT:
-            return "it usually runs to its limit"
-        case Reason.UNSAMPLED:
-            return "the job is too short for the scheduler's samples to show its peak"
         case Reason.NOT_LOWERED:
             return f"{wanted} should do, and --lower-memory would ask for that"
         case _:
-            return f"it takes up to {wanted} to be safe"
+            return _IN_WORDS.get(reason, f"it takes up to {wanted} to be safe")
+
+
+def _lacks(name: str, task: str) -> str:
+    if name in ("cpus", "nodes", "machine"):
+        return f"it leaves its {name.replace('machine', 'partition')} to the scheduler, and that has mattered"
+    if name in ("gpus", "gpu_type", "constraint"):
+        return f"earlier runs of {task} asked for something that it doesn't ({name})"
+    return f"it lacks an argument or an input file that earlier runs of {task} had ({name})"

@@ -81,7 +81,7 @@ def describe(script: str, context: Context, files: NamedFiles, skipped: str | No
 def version_of(parts: Mapping[str, str]) -> str:
     words = sorted((_slug(name, "~$"), value) for name, value in parts.items()) or [("script", digest(""))]
     if len(words) > _MOST_PARTS:
-        words[_MOST_PARTS:] = [("script", digest(repr(words[_MOST_PARTS:])))]
+        words[_MOST_PARTS:] = [("more", digest(repr(words[_MOST_PARTS:])))]
     return " ".join(f"{name}={value}" for name, value in words)
 
 
@@ -141,13 +141,18 @@ class _Reader:
             return
         if self.context.is_nameless and list(arguments) == list(self.context.arguments):
             arguments = [word for word in arguments if "$" in word]
-        self.parts["source" if program == "." else program].append(" ".join(words[: at + 1]))
         self.has_begun |= program not in shell.SET_UP
-        module = words[at].replace(".", "/")
-        for file in (f"{module}.py", f"{module}/__main__.py") if "-m" in words[:at] else [words[at]]:
+        self.call(program, words[: at + 1], arguments)
+
+    def call(self, program: str, start: Sequence[str], arguments: Sequence[str]) -> None:
+        """`start` is the command up to its program, with any launcher."""
+        self.parts["source" if program == "." else program].append(" ".join(start))
+        module = start[-1].replace(".", "/")
+        modules = (f"{module}.py", f"{module}/__main__.py") if "-m" in start else ()
+        for file in (*start, *modules, *_IMPLIED.get(program, ())):
             self.follow(file)
-        for file in _IMPLIED.get(program, ()):
-            self.follow(file)
+        if "-c" in start[-2:-1]:  # a script within a word
+            self.script(start[-1])
         for name, text in features.named(arguments):
             if features.tells(name, text):
                 self.note(f"{program}.{name}", text)
@@ -201,9 +206,12 @@ class _Reader:
         """Whether its size has nothing to add."""
         if not (status := self.files.status(path := os.path.normpath(path))):
             return False
-        if path in self.seen or len(self.seen) > _MOST_FILES or _NOT_THE_JOBS.fullmatch(path):
+        if path in self.seen or _NOT_THE_JOBS.fullmatch(path):
             return not is_given
         self.seen.add(path)
+        if len(self.seen) > _MOST_FILES + 1:
+            self.parts["files"].extend([] if is_given and status.st_size > SMALL_BYTES else [str(status.st_mtime)])
+            return False
         text = self.files.text(path)
         is_program = bool(_CODE.fullmatch(path) or (text is None and not is_given and status.st_mode & 0o100))
         if self.files.is_newer(path):
@@ -221,6 +229,10 @@ class _Reader:
             for each in (*beside, *modules, *_QUOTED_FILE.findall(text)):
                 self.follow(each)
             return True
+        return self.parameters(text, path, name, is_given=is_given)
+
+    def parameters(self, text: str, path: str, name: str, *, is_given: bool) -> bool:
+        """False for a file that is given, and holds data."""
         values, rest = parameter_files.parse(text, os.path.splitext(path)[1])
         is_script = text.startswith("#!") or path.endswith(".sh")
         if is_given and not is_script and len(values) <= len(rest):

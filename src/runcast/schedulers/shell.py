@@ -65,6 +65,8 @@ def program_in(words: Sequence[str]) -> int | None:
     for at, word in enumerate(words):
         name = PurePath(word).name
         is_name = re.match(r"[^\W\d]", name) and not (word.startswith("-") or "=" in word)
+        if word in ("conda", "micromamba") and "run" in words[at + 1 : at + 2]:
+            continue
         if word in SET_UP or (is_name and not _LAUNCHER.fullmatch(name)):
             return at
     return None
