@@ -61,7 +61,8 @@ def test_every_engine_gets_twice_the_limit_that_killed(sized):
     if not sized:
         assert int(re.search(r'runtime: "attempt \* (\d+)"', runcast.export("snakemake", ["align"]).text)[1]) >= 22
         assert int(re.search(r"time = \D*(\d+)", runcast.export("nextflow", ["align"]).text)[1]) >= 22
-        assert runcast.snakemake_runtime(999)({}, [], 1, 1, "align") >= 22
+        with pytest.warns(UserWarning, match="has just been killed"):
+            assert runcast.snakemake_runtime(999)({}, [], 1, 1, "align") == 999
 
 
 def test_what_a_timed_out_run_used_of_memory_is_a_lower_bound():

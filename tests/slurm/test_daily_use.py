@@ -38,8 +38,9 @@ def test_limits_fall_with_no_sync_by_hand_and_then_hold_steady(slurm, cli, store
 
     runs = json.loads(cli("runs", "--format=json").out)
     assert len(runs) >= 17
+    features = {"input_bytes": 5, "input_files": 1, "arg4": 7, "script_version": runs[0]["features"]["script_version"]}
     for run in runs:
-        assert (run["task"], run["features"]) == (NAME, {"input_bytes": 5, "input_files": 1, "arg4": 7})
+        assert (run["task"], run["features"]) == (NAME, features)
         assert run["requested_s"] == 60 * limits[run["id"]]
         assert (run["user_requested_s"] or run["requested_s"]) == 36000
         assert Path(f"words-{run['id']}").read_text().splitlines() == WORDS

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -86,7 +87,8 @@ def test_a_script_may_come_on_stdin_through_a_pipe_or_wrapped(store):
     lines += f"; {runcast} --wrap 'cd .; sh job.sh 7'"
     on_stdin, piped, wrapped, _ = subprocess.check_output(["bash", "-c", lines], text=True).split()
     assert (minutes(on_stdin) < 60, minutes(piped), minutes(wrapped) < 240) == (True, DAY, True)
-    assert [(run.task, run.features) for run in remembered(store)] == [("job.sh", {})] * 2 + [("job.sh", {"arg1": 7})]
+    plain, sized = (("job.sh", {"script_version": ANY} | more) for more in ({}, {"arg1": 7}))
+    assert [(run.task, run.features) for run in remembered(store)] == [plain, plain, sized]
 
 
 def test_the_job_gets_the_same_environment_and_arguments_as_from_sbatch(slurm):

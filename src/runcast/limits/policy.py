@@ -163,7 +163,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
         Reason.SET: np.isnan(request) & ~np.isnan(wanted),
         Reason.RUNS_TO_ITS_LIMIT: checkpoints & ~(bounds.is_default & (lately.killed_at > _OVER_THE_LATEST * request)),
         Reason.PEAKS_FOLLOW_THE_LIMIT: is_cache,
-        Reason.TOO_FAR: is_wild & (estimates.unfamiliar & ~few | too_low),
+        Reason.TOO_FAR: is_wild & (too_low | ~(few | changed | final & (missing | unrecorded | new_value))),
         Reason.RAISED: bounds.is_default & too_low & (raised > request),
         Reason.KILLED: was_killed,
         Reason.FEW_RUNS: few | np.isnan(wanted),
