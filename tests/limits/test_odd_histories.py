@@ -8,6 +8,8 @@ import runcast
 from runcast.run import Run
 from tests.prediction.synthetic_site import keep
 
+pytestmark = pytest.mark.slow
+
 FIELDS = {
     "time": ("runtime_s", "s", "timeout", 1.0),
     "memory": ("peak_memory_bytes", "memory_bytes", "out_of_memory", 1e6),

@@ -27,6 +27,7 @@ def test_gpus_are_listed_by_nvidia_smi(tmp_path, monkeypatch):
     assert machine.hardware().items() >= {"gpu_count": 2, "gpu_model": "NVIDIA A100"}.items()
 
 
+@pytest.mark.slow
 def test_the_kernels_do_the_work_that_they_count():
     random = np.random.default_rng(0)
     matrix, lu = random.random((6, 6)) + 6 * np.eye(6), np.empty((6, 6))

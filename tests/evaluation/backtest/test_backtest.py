@@ -16,6 +16,8 @@ from runcast.settings import Settings
 from runcast.store.database import open_store
 from tests.prediction.synthetic_site import APART_S, GB, START, jobs, keep, kinds
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
@@ -23,7 +25,6 @@ def site(tmp_path_factory):
     return backtest(0.3, store=folder)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("resource", ["time", "memory"])
 def test_kills_are_near_the_risk_and_most_of_a_tenfold_request_is_saved(site, resource):
     totals = {outcome.policy.label: outcome.total for outcome in getattr(site, resource)}
@@ -73,7 +74,6 @@ def test_the_accounts_of_a_worked_example():
     assert (found.memory[0].total.requested, found.memory[0].total.used) == pytest.approx((120, 15))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("count", [40, 1200])
 def test_no_answer_depends_on_what_ended_after_the_submission(tmp_path, count):
     runs, cut = jobs(count, of=kinds(2 if count < 100 else 24), memory=False), int(0.9 * count)
@@ -99,7 +99,6 @@ def test_it_gives_what_predict_would_have_given(tmp_path):
     assert backtest(0.96, risk=0.05, store=tmp_path / "whole").time[-1].limit == pytest.approx([predicted.limit_s])
 
 
-@pytest.mark.slow
 def test_limits_correct_themselves_when_jobs_turn_erratic():
     erratic = [replace(kind, deviation=0.8) for kind in kinds()]
     keep(jobs(3000, memory=False) + jobs(1500, 3000, of=erratic, memory=False))
@@ -108,7 +107,6 @@ def test_limits_correct_themselves_when_jobs_turn_erratic():
     assert 0.02 < killed[500:].mean() < 0.07
 
 
-@pytest.mark.slow
 def test_own_models_are_refitted_ever_more_rarely():
     keep([Run(task="a", id=str(n), runtime_s=1.0) for n in range(20_000)])
     with open_store() as opened:
@@ -120,7 +118,6 @@ def test_own_models_are_refitted_ever_more_rarely():
     assert sum(len(fit.asked) for fit in fits) == 19_999
 
 
-@pytest.mark.slow
 def test_csv_has_a_row_for_every_replayed_run_and_is_the_same_each_time(cli):
     runs = jobs(700, memory=False)
     keep([*runs[:-1], replace(runs[-1], state="cancelled")])
@@ -140,7 +137,6 @@ def test_it_starts_from_a_date_and_keeps_to_the_configured_floor(cli, store):
     assert {each["total"]["saved"] for each in found["time"] if each["risk"]} == {0}
 
 
-@pytest.mark.slow
 def test_the_tables_show_the_trade_off_and_who_wastes_most(cli):
     keep(jobs(800))
     text = cli("backtest").out

@@ -6,6 +6,8 @@ import pytest
 from runcast.prediction.task.training import fit_task_model
 from runcast.run import Job, Run
 
+pytestmark = pytest.mark.slow
+
 FIELD = {"time": "runtime_s", "memory": "peak_memory_bytes"}
 UNIT = {"time": 1.0, "memory": 1e6}
 
