@@ -14,7 +14,7 @@ Value = float | str
 State = Literal["completed", "timeout", "out_of_memory", "failed", "cancelled"]
 Scale = Literal["full", "down"]
 
-SCHEDULERS = frozenset({"sacct", "pbs", "htcondor", "swf"})
+SCHEDULERS = frozenset({"sacct", "pbs", "htcondor", "swf", "gridengine", "lsf"})
 """The sources that are a scheduler's own account of a job."""
 
 WORKFLOW_RUN = "workflow_run"
