@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from runcast.run import WORKFLOW_RUN
@@ -60,3 +62,51 @@ def test_a_script_may_span_lines(read):
 
 def test_a_table_with_names_and_durations_is_no_trace(read):
     assert read("name,status,duration\na,COMPLETED,90\n").each("runtime_s") == [90]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "state"),
+    [("FAILED 143 3h 1", "timeout"), ("FAILED - 181m 1", "timeout"), ("FAILED 1 3h 1", "timeout"),
+     ("FAILED 143 2h 1", "failed"), ("FAILED 143 2h 5GB", "out_of_memory"), ("FAILED 1 2h 5GB", "failed"),
+     ("COMPLETED 0 4h 5GB", "completed"), ("ABORTED - 3h 1", "cancelled")],
+)  # fmt: skip
+def test_a_failure_at_a_limit_is_a_kill(read, outcome, state):
+    text = f"task_id status exit realtime peak_rss time memory\n1 {outcome} 3h 4GB\n".replace(" ", "\t")
+    assert read(text).each("state") == [state]
+
+
+RAW = """\
+task_id,name,status,exit,submit,realtime,%cpu,memory,peak_rss
+1,MAP (a),COMPLETED,0,1759849601467,4500,97.5,4294967296,1048576
+2,MAP (b),FAILED,137,1759849601470,900,-,4294967296,-
+"""
+BY_PANDAS = """\
+,task_id,name,status,exit,submit,realtime,%cpu,memory,peak_rss
+0,1.0,MAP (a),COMPLETED,0.0,1759849601467.0,4500.0,97.5,4294967296.0,1048576.0
+1,2.0,MAP (b),FAILED,137.0,1.75984960147e+12,900.0,,4294967296.0,
+"""
+BY_R = """\
+"","task_id","name","status","exit","submit","realtime","X.cpu","memory","peak_rss"
+"1",1,"MAP (a)","COMPLETED",0,1759849601467,4500,97.5,4294967296,1048576
+"2",2,"MAP (b)","FAILED",137,1759849601470,900,NA,4294967296,NA
+"""
+
+
+@pytest.mark.parametrize("text", [BY_PANDAS, BY_PANDAS.replace(",task_id", "Unnamed: 0,task_id"), BY_R])
+def test_a_trace_that_was_saved_from_a_data_frame_is_the_same_trace(read, text):
+    result = read(text)
+    assert result.each("id", "state", "runtime_s") == [("1", "completed", 4.5), ("2", "out_of_memory", 0.9)]
+    assert (result.format, result.warnings) == ("Nextflow trace", [])
+    assert [replace(run, observed={}) for run in result.runs] == [replace(run, observed={}) for run in read(RAW).runs]
+
+
+def test_a_trace_stays_one_among_any_number_of_other_columns(read):
+    header, *rows = RAW.splitlines()
+    more = [header + "".join(f",plugin_{n}" for n in range(300)), *(row + ",7" * 300 for row in rows), ""]
+    result = read("\n".join(more))
+    assert result.runs == read(RAW).runs
+    assert "plugin_4 and 295 more" in result.warnings[0]
+
+
+def test_a_table_with_its_own_states_is_no_trace(read):
+    assert read("task_id,status,peak_rss,runtime,size,k\n1,ok,1 GB,90,3,4\n").format == "plain table"

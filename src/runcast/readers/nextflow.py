@@ -3,25 +3,33 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import tzinfo
 from typing import NamedTuple
 
+from runcast.errors import listed
+from runcast.readers import bounds
 from runcast.readers.figures import amount, epoch, known, positive
+from runcast.readers.kills import is_signal, with_cause
 from runcast.readers.moments import parse_moment
 from runcast.readers.reading import NO_FIGURES, REPEATED, UNFINISHED
 from runcast.readers.source import Source
 from runcast.run import WORKFLOW_RUN, Run, State, Value
-from runcast.units import parse_duration, parse_size
+from runcast.units import parse_duration, parse_number, parse_size
 
 _FIELD = re.compile(
     r"task_id|hash|native_id|process|tag|name|status|exit|module|container|cpus|time|disk|memory|attempt|submit|start"
     r"|complete|duration|realtime|queue|%cpu|%mem|(peak_)?(rss|vmem)|[rw]char|sysc[rw]|(read|write)_bytes|(vol|inv)_ctxt"
     r"|env|workdir|script|scratch|error_action|hostname|cpu_model|accelerator(_type)?"
 )
+_INDEX = re.compile(r"(unnamed:_\d+|index|level_0)?")  # of a data frame
+_RESPELLED = {"x.cpu": "%cpu", "x.mem": "%mem"}  # by R
+_UNKNOWN = ("", "-", "NA", "NaN", "nan", "NaT")
 _FREE_TEXT = ("script", "env", "name", "tag")  # nothing is quoted, so these may hold the separator
 _ENDED = ("COMPLETED", "FAILED", "ABORTED", "CACHED")
 _NOT_ENDED = ("NEW", "SUBMITTED", "RUNNING")
-_KILLED: Mapping[str, State] = {"137": "out_of_memory", "140": "timeout"}
+_STATUS = re.compile(rf"\b({'|'.join(_ENDED + _NOT_ENDED)})\b")
+_KILLED: Mapping[float | None, State] = {137: "out_of_memory", 140: "timeout"}
 _OBSERVED = {"rchar": "rchar", "wchar": "wchar", "read_bytes": "read_bytes", "write_bytes": "written_bytes"}
 _TITLE_LINES = 20
 _LONGEST_RECORD = 2**20
@@ -39,16 +47,28 @@ def recognises(source: Source) -> bool:
 
 
 def _header(source: Source) -> _Header | None:
-    """Times are milliseconds here, so a plain table that happens to have a `name` and a `status` must not pass."""
-    for number, line in enumerate(source.head.split("\n", _TITLE_LINES)[:_TITLE_LINES], start=1):
+    lines = source.head.split("\n", _TITLE_LINES)
+    for number, line in enumerate(lines[:_TITLE_LINES], start=1):
         separator = max("\t,;", key=line.count)
-        names = [name.strip(' "').replace(" ", "_") for name in line.lower().rstrip(separator).split(separator, 200)]
-        fields = set(filter(_FIELD.fullmatch, names))
-        is_measured = fields & {"realtime", "peak_rss"} and fields & {"task_id", "process", "status", "%cpu"}
-        is_marked = "task_id" in fields and fields & {"hash", "native_id", "realtime"}
-        if (is_measured and fields == set(names)) or (is_marked and len(fields) > len(names) * 0.7):
+        cells = line.lower().rstrip(separator).split(separator, bounds.COLUMNS)
+        names = [_RESPELLED.get(name, name) for name in (cell.strip(' "').replace(" ", "_") for cell in cells)]
+        if _is_trace({name for name in names if not _INDEX.fullmatch(name)}, lines[number:]):
             return _Header(line, number, names, separator)
     return None
+
+
+def _is_trace(names: set[str], below: list[str]) -> bool:
+    """Times are milliseconds here, so a plain table that happens to have a `name` and a `status` must not pass."""
+    fields = set(filter(_FIELD.fullmatch, names))
+    marks = fields & {"task_id", "hash", "native_id", "realtime", "peak_rss", "peak_vmem", "%cpu", "rchar"}
+    if fields == names and fields & {"realtime", "peak_rss"} and fields & {"task_id", "process", "status", "%cpu"}:
+        return True
+    if "task_id" in fields and fields & {"hash", "native_id", "realtime"} and len(fields) > len(names) * 0.7:
+        return True
+    # Among any number of other columns, it takes more of its own.
+    if len(marks) > 2 and fields & {"task_id", "hash", "native_id", "process"}:
+        return True
+    return len(marks) > 1 and "status" in fields and any(map(_STATUS.search, below))
 
 
 def read(source: Source) -> Iterator[Run]:
@@ -57,8 +77,8 @@ def read(source: Source) -> Iterator[Run]:
     names = header.names
     if "realtime" not in names and not {"start", "complete"} <= set(names):
         source.warn("there is no realtime, and duration includes queueing. Add realtime to trace.fields")
-    if extra := [name for name in names if not _FIELD.fullmatch(name)]:
-        source.warn(f"left out the columns {', '.join(extra)}. To add features to a trace, give --features")
+    if extra := [name for name in names if not _FIELD.fullmatch(name) and not _INDEX.fullmatch(name)]:
+        source.warn(f"left out the columns {listed(extra, 5)}. To add features to a trace, give --features")
     seen: dict[tuple[str | None, float | None], set[str | None]] = {}
     execution = None
     for row in _rows(source, header):
@@ -95,7 +115,7 @@ def _rows(source: Source, header: _Header) -> Iterator[dict[str, str]]:
         row = _row(line, names, separator) or (pending and _row(f"{pending}\n{line}", names, separator))
         if row:
             pending = ""
-            yield {name: cell for name, cell in row.items() if cell not in ("", "-")}
+            yield {name: cell for name, cell in row.items() if cell not in _UNKNOWN}
         elif not has_many_lines or len(pending) > _LONGEST_RECORD:
             source.cut_off(number)
             pending = ""
@@ -106,11 +126,14 @@ def _rows(source: Source, header: _Header) -> Iterator[dict[str, str]]:
 
 
 def _row(text: str, names: list[str], separator: str) -> dict[str, str] | None:
-    is_quoted = f'{separator}"' in text and "\n" not in text and "script" not in names  # saved by a spreadsheet
-    try:
-        cells = next(csv.reader([text], delimiter=separator)) if is_quoted else text.split(separator)
-    except csv.Error:
-        return None
+    if f'{separator}"' in separator + text:  # quoted by a spreadsheet, or else a script's own quotes
+        with suppress(csv.Error):
+            if row := _named(next(csv.reader([text], delimiter=separator, strict=True)), names, separator):
+                return row
+    return _named(text.split(separator), names, separator)
+
+
+def _named(cells: list[str], names: list[str], separator: str) -> dict[str, str] | None:
     while len(cells) > len(names) and not cells[-1].strip():
         cells.pop()
     free = next((names.index(name) for name in _FREE_TEXT if name in names), None)
@@ -134,12 +157,13 @@ def _run(row: Mapping[str, str], header: _Header, source: Source, execution: str
         **known(cpu_percent=amount(row.get("%cpu", "").replace(",", ".").removesuffix("%"))),
         **({WORKFLOW_RUN: execution} if execution else {}),
     }
-    return Run(
+    exit_code = parse_number(row.get("exit", ""))
+    run = Run(
         task=process or source.task(),
-        id=row.get("task_id"),
+        id=row.get("task_id", "").removesuffix(".0") or None,
         name=row.get("name") or (f"{process} ({row['tag']})" if "tag" in row else None),
         source="nextflow",
-        state=_state(row.get("status"), row.get("exit")),
+        state=_state(row.get("status"), exit_code),
         runtime_s=runtime_s,
         peak_memory_bytes=_bytes(row.get("peak_rss", "")) or _bytes(row.get("rss", "")) or None,
         requested_s=_seconds(row.get("time", "")) or None,
@@ -151,14 +175,15 @@ def _run(row: Mapping[str, str], header: _Header, source: Source, execution: str
         machine=row.get("queue"),
         observed=observed,
     )
+    return with_cause(run, signalled=is_signal(exit_code)) if run.state == "failed" else run
 
 
-def _state(status: str | None, exit_code: str | None) -> State:
+def _state(status: str | None, exit_code: float | None) -> State:
     if status == "ABORTED":
         return "cancelled"
-    if status != "CACHED" and (killed := _KILLED.get(exit_code or "")):
+    if status != "CACHED" and (killed := _KILLED.get(exit_code)):
         return killed
-    has_failed = status == "FAILED" or (status != "COMPLETED" and exit_code not in ("0", None))
+    has_failed = status == "FAILED" or (status != "COMPLETED" and exit_code not in (0, None))
     return "failed" if has_failed else "completed"
 
 
@@ -172,6 +197,6 @@ def _bytes(text: str) -> float | None:
 
 
 def _moment(text: str, zone: tzinfo | None) -> float | None:
-    if text.isdecimal() and len(text) < 20:
-        return epoch(int(text) / 1000)
+    if milliseconds := amount(text):
+        return epoch(milliseconds / 1000)
     return parse_moment(text, zone) if text else None

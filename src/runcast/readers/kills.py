@@ -1,0 +1,22 @@
+"""Kills for time or memory that a log records as some other end."""
+
+from dataclasses import replace
+
+from runcast.run import Run
+
+_SHELL_SIGNALS = range(129, 193)  # a shell exits with 128 plus the signal that ended its command
+
+
+def is_signal(exit_code: float | None) -> bool:
+    return exit_code in _SHELL_SIGNALS
+
+
+def with_cause(run: Run, *, signalled: bool) -> Run:
+    """A failed or cancelled run is a kill if it had reached its time limit, or a signal ended it over its memory."""
+    if run.state not in ("failed", "cancelled"):
+        return run
+    if run.requested_s and (run.runtime_s or 0) >= run.requested_s:
+        return replace(run, state="timeout")
+    if signalled and run.requested_memory_bytes and (run.peak_memory_bytes or 0) > run.requested_memory_bytes:
+        return replace(run, state="out_of_memory")
+    return run
