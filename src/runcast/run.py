@@ -162,10 +162,44 @@ FIELDS = (
 SCALARS = FIELDS[:-2]
 """Those that hold one value each."""
 
-_COUNTER = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z])(?=[a-f]*\d)[0-9a-f]{7,}(?![a-z])|\d+")
+_ID = re.compile(
+    r"""
+      (?i: [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12} )               # a UUID
+    | (?<![a-z]) (?=[a-f]*\d) [0-9a-f]{7,} (?![a-z])                     # a hash
+    | (?<![A-Za-z]) (?=[A-F]*\d) [0-9A-F]{8,} (?![A-Za-z])
+    | (?i: (?<![a-z]) (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) (?=\d\d) )
+    | (?<=chr) (?:X|Y|MT?) (?![A-Za-z])
+    """,
+    re.VERBOSE,
+)
+_ID_OR_SAMPLE = re.compile(
+    _ID.pattern
+    + r"""
+    | \( [^()]+ \)? $                                                    # Nextflow's tag, perhaps cut short
+    | (?i: (?<=sample=) [^,.\s]+ )
+    | (?:(?<=[Ss]ample)|(?<=[-_])) [A-Z] (?![^\W_])                      # a letter that counts
+    | (?<![^\W_]) (?:                                                    # or all of a word:
+        [A-Za-z]? \d+ [A-Za-z]? | (?:[A-Za-z]{0,2} \d++){2,} [A-Za-z]{0,2}   # a well or a replicate: B7, 3a, L0C4
+      | [A-Z]{2} \d{2,} [A-Z]? | [A-Z]{3,5} \d{4,} | TCGA (?:-[0-9A-Z]{2,4})+    # an accession: NA12878, SRR1177967
+      | [ACGT]{6,}                                                       # a barcode
+      | (?=[^\W_]{8}) (?=[^\W_]*[a-z][A-Z]) (?![^\W_]*(?:[A-Za-z][a-z]{3}|[A-Z]{4})) [A-Za-z]*+ \d [^\W_]*+  # random
+    ) (?![^\W_])
+    """,
+    re.VERBOSE,
+)
+_WORD = re.compile(r"[^\W\d_]{2}")
+_EXTENSION = re.compile(r"\.(?:[a-z]{1,3}|slurm|sbatch|qsub|bash|script)$")
+_COUNTERS = re.compile(r"[\d#](?:[-_.:]?[\d#])*")
 
 
 @lru_cache(maxsize=4096)
 def stem(name: str) -> str:
-    """What is left of a name without its counters and ids: `sim_17` and `sim_18` are both `sim_#`."""
-    return _COUNTER.sub("#", name)
+    """What is left of a name without its counters, ids and samples: `sim_17` and `sim_B4_2` are both `sim_#`.
+
+    A stem is its own stem. The store keeps stems, so a change here needs a step in its `MIGRATIONS`.
+    """
+    if "#" in name and not any(map(str.isdecimal, name)):
+        return name
+    general = _ID_OR_SAMPLE.sub("#", name)
+    # With no word beside it, what looks like a sample may be all that tells one program from another.
+    return _COUNTERS.sub("#", general if _WORD.search(_EXTENSION.sub("", general)) else _ID.sub("#", name))

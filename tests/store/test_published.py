@@ -28,7 +28,7 @@ def test_a_model_answers_the_same_after_loading(tmp_path):
     assert len(list(tmp_path.rglob("*"))) == 2
 
 
-def signed(data, old, new, form=2):
+def signed(data, old, new, form=3):
     """As a release that wrote it so would have."""
     rest = data.partition(b"\n")[2].replace(old, new)
     return b"runcast %08x %d\n" % (zlib.crc32(rest), form) + rest

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -36,3 +38,12 @@ def test_machines_choices_submissions_and_notes_are_there(written):
     with open_store() as opened:
         assert opened.submission("10").recipe == {"arguments": ["solve.sh", "3"]}
         assert opened.note("a note") == {"until": 1.7e9}
+
+
+def test_the_first_format_gets_the_present_stems(store):
+    shutil.copytree(RELEASED / "format-1" / "store", store)
+    with closing(sqlite3.connect(store / "runs.sqlite")) as connection, connection:
+        for task, old_stem in (("count_B7", "count_B#"), ("count_H12", "count_H#")):
+            connection.execute("INSERT INTO tasks VALUES (?, '', ?, 1, 0, 1, 'auto', 0)", (task, old_stem))
+    with open_store() as opened:
+        assert [info.name for info in opened.tasks(stem="count_#")] == ["count_B7", "count_H12"]

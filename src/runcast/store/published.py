@@ -23,7 +23,7 @@ from runcast.store.folder import MODELS, write_atomically
 
 T = TypeVar("T")
 
-_FORMAT = 2  # raise it when a stored field changes its meaning; fields that come or go are noticed anyway
+_FORMAT = 3  # raise it when a stored field changes its meaning; fields that come or go are noticed anyway
 _ALIGNMENT = 16
 
 # A file names its parts by these tags, which never change. When a class moves or is renamed, only its entry does.

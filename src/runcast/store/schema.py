@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runcast.errors import InputError
+from runcast.run import stem
 from runcast.store.folder import DATABASE, not_a_store
 
 APPLICATION_ID = int.from_bytes(b"rcst")
@@ -34,6 +35,7 @@ MIGRATIONS: Sequence[Sequence[str]] = (
             task TEXT NOT NULL, dataset TEXT)""",
         "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),
+    ("UPDATE tasks SET stem = stem(name)",),
 )
 """Step N takes the store from version N to N + 1. A released step never changes: append another."""
 
@@ -56,6 +58,7 @@ def is_current(connection: sqlite3.Connection, folder: Path) -> bool:
 def migrate(connection: sqlite3.Connection) -> None:
     """Apply the steps that are due, within the caller's transaction."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
+    connection.create_function("stem", 1, stem)
     for step in MIGRATIONS[version:]:
         for statement in step:
             connection.execute(statement)
