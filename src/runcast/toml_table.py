@@ -1,11 +1,17 @@
 """A TOML table whose entries are checked as they are taken, with errors that name the place."""
 
+import math
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from runcast.errors import InputError, suggestion
 from runcast.resources import RESOURCES, Resource
+
+_DEEPEST = 100
+_DEEP_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_DEEPEST}}}"""
 
 
 class Table(NamedTuple):
@@ -60,8 +66,9 @@ class Table(NamedTuple):
         wanted = 'a list of texts, such as ["a", "b"]'
         return tuple(self.take(key, lambda v: v and isinstance(v, list) and all(map(_is_text, v)), wanted, ()))
 
-    def whole(self, key: str, default: int, least: int = 1) -> int:
-        return int(self.take(key, lambda v: type(v) is int and v >= least, f"a whole number from {least}", default))
+    def whole(self, key: str, default: int, least: int = 1, most: float = math.inf) -> int:
+        wanted = f"a whole number from {least}" + (f" to the limit of {most:,}" if most < math.inf else "")
+        return int(self.take(key, lambda value: type(value) is int and least <= value <= most, wanted, default))
 
     def amount(self, key: str, resource: Resource) -> float | None:
         amount: float | None = self.parsed(key, RESOURCES[resource].amount, RESOURCES[resource].wanted)
@@ -69,14 +76,28 @@ class Table(NamedTuple):
 
 
 def read_toml(file: Path) -> Table:
-    import tomllib
-
     try:
-        return Table(file, tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return Table(file, parse_toml(file.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}. Name a TOML file that you can read.") from None
     except ValueError as error:
         raise InputError(f"{file} isn't valid TOML: {error}. Mend the file.") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError. tomllib itself takes memory as the square of a dotted key's length."""
+    import tomllib
+
+    with suppress(RecursionError):
+        if not re.search(_DEEP_KEY, text) and _depth(entries := tomllib.loads(text)) <= _DEEPEST:
+            return entries
+    raise ValueError(f"it is nested deeper than the limit of {_DEEPEST} levels")
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _is_text(value: Any) -> bool:

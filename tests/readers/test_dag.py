@@ -1,8 +1,10 @@
 import pytest
 
 from runcast.errors import InputError
+from runcast.readers import bounds
 from runcast.readers.dag import read_dag
 from runcast.readers.submit import expanded, split_arguments
+from runcast.workflows.sources import read_workflow
 
 
 @pytest.fixture
@@ -91,3 +93,24 @@ def test_both_syntaxes_of_arguments_are_split():
 def test_a_dag_is_decoded_as_logs_are(tmp_path, encoding):
     (tmp_path / "main.dag").write_text("JOB glätten a.sub\r\n", encoding=encoding)
     assert [node.id for node in read_dag(tmp_path / "main.dag").nodes] == ["glätten"]
+
+
+@pytest.mark.parametrize(
+    ("files", "limit"),
+    [
+        ({"a_sub": "queue 1000000000"}, "1,000,000 jobs"),
+        ({"a_sub": "queue " + "9" * 5000}, "1,000,000 jobs"),
+        ({"a_sub": "queue 100000"}, "dependencies"),
+        ({"a_sub": "x = 12\n" + "x = $(x)$(x)\n" * 99}, "macros"),
+        ({"a_sub": "".join(f"m{n} = {f'$(m{n + 1})' * 9}\n" for n in range(18)) + "queue $(m0)"}, "macros"),
+        ({f"{n}_dag": f"SPLICE s {n + 1}.dag" for n in range(200)}, "nested deeper"),
+        ({"30_dag": ""} | {f"{n}_dag": f"INCLUDE {n + 1}.dag\n" * 2 for n in range(30)}, "50 DAGs"),
+    ],
+)
+def test_a_few_lines_that_unfold_past_a_limit_are_refused(tmp_path, monkeypatch, files, limit):
+    monkeypatch.setattr(bounds, "DAG_FILES", 50 if "DAGs" in limit else bounds.DAG_FILES)
+    top = {"0_dag": "", "main_dag": "JOB a a.sub\nJOB b a.sub\nPARENT a CHILD b\nINCLUDE 0.dag"}
+    for name, content in (top | files).items():
+        (tmp_path / name.replace("_", ".")).write_text(content)
+    with pytest.raises(InputError, match=limit):
+        read_workflow(tmp_path / "main.dag")

@@ -19,6 +19,7 @@ _BUILT_IN = ("here", "repeat")
 _RESERVED = {*_BUILT_IN, *FIELDS} - {*RESOURCES}
 _SAMPLE = 50
 _FINE = 1000  # values in a range without a count: any sample of it is as good as continuous
+_MOST = 100_000  # runs in a campaign, and values in a range
 _ARRAY = 500  # members at most; Slurm's default MaxArraySize is 1001
 
 
@@ -32,6 +33,8 @@ def load(file: Path, folder: Path | None = None) -> Campaign:
     sweeps = [_sweep(table, scale, shared, inputs, machines) for scale in _SCALES for table in top.tables(scale)]
     if not sweeps:
         raise InputError(f"{file}: there is nothing to run. Add a [down] table, a [full] table or both.")
+    if sum(map(_runs_in, sweeps)) > _MOST:
+        raise InputError(f"{file}: it asks for more than the limit of {_MOST:,} runs. Lower sample or repeats.")
     for sweep in sweeps:
         _check_placeholders(top, "command", [*sweep.parameters, *inputs, *_BUILT_IN], f" in [{sweep.scale}]")
     return Campaign(
@@ -43,6 +46,10 @@ def load(file: Path, folder: Path | None = None) -> Campaign:
         home=file.resolve().parent,
         folder=(folder or file.with_suffix(".campaign")).resolve(),
     )
+
+
+def _runs_in(sweep: Sweep) -> int:
+    return min(math.prod(map(len, sweep.parameters.values())), sweep.sample) * len(sweep.machines) * sweep.repeats
 
 
 def _check_placeholders(table: Table, key: str, known: Sequence[str], where: str = "") -> None:
@@ -139,7 +146,7 @@ def _range(table: Table) -> Sequence[Setting]:
     log = table.take("log", lambda value: isinstance(value, bool), "true or false", False)
     wanted = "a number above 0, as log is set" if log else "a number"
     low, high = (table.take(end, lambda v: _is_number(v) and (v > 0 or not log), wanted) for end in ("from", "to"))
-    count = table.whole("count", _FINE, least=2)
+    count = table.whole("count", _FINE, least=2, most=_MOST)
     shares = (step / (count - 1) for step in range(count))
     values = (low * (high / low) ** share if log else low + (high - low) * share for share in shares)
     whole = isinstance(low, int) and isinstance(high, int)

@@ -5,6 +5,12 @@ COLUMNS = 10_000
 NESTING = 100
 JSON_VALUE_CHARS = 512 * 2**20
 
+DAG_JOBS = 1_000_000
+DAG_DEPENDENCIES = 20_000_000
+DAG_FILES = 20_000  # a splice, sub-DAG or include counts each time that it is named
+MACRO_USES = 10_000  # in one value, with those within them
+MACRO_CHARS = 2**20
+
 # Real logs pack 5 to 40 times. Small files may pack any number of times.
 PACKING_RATIO = 250
 ALWAYS_UNPACKED_BYTES = 256 * 2**20

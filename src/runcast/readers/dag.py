@@ -8,13 +8,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runcast.errors import InputError, suggestion
+from runcast.readers import bounds
 from runcast.readers.source import text_source
 from runcast.readers.submit import Description, defined, logical_lines, parse_description
 
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"(?=\s|$)|\S+')
 _VARIABLE = re.compile(r'\s*([^\s=]+)\s*=\s*("(?:[^"\\]|\\.)*")')
 _VARS = re.compile(r'\S+\s+(?:"(?:[^"\\]|\\.)*"|\S+)\s+(?:(APPEND|PREPEND)\s+(?!=))?(.*)', re.IGNORECASE)
-_DECLARATION = re.compile(r"^\s*(?:JOB|NODE|FINAL|SPLICE|INCLUDE|SUBDAG\s+EXTERNAL)\s+[^\s=]", re.I | re.M)
+_DECLARATION = re.compile(r"(?:JOB|NODE|FINAL|SPLICE|INCLUDE|SUBDAG\s+EXTERNAL)\s+(?![=<])\S*[^\s:,](?!\S)", re.I)
+_COMMAND = re.compile(
+    r"(?:JOB|NODE|FINAL|SERVICE|PROVISIONER|SPLICE|INCLUDE|SUBDAG|SUBMIT.DESCRIPTION|PARENT|WEAK|VARS|SCRIPT|RETRY|DONE"
+    r"|PRIORITY|CATEGORY|MAXJOBS|CONFIG|DOT|ENV|REJECT|CONNECT|PIN.IN|PIN.OUT|PRE.SKIP|ABORT.DAG.ON|SET.JOB.ATTR"
+    r"|JOBSTATE.LOG|NODE.STATUS.FILE|SAVE.POINT.FILE)(?!\S)",
+    re.IGNORECASE,
+)
+_IN_PARTS = "Forecast a part of it."
 
 
 @dataclass
@@ -43,7 +51,14 @@ class Dag(NamedTuple):
 
 
 def is_dag(text: str) -> bool:
-    return bool(_DECLARATION.search(text))
+    """Whether a file's start is mostly DAG commands, and one declares a node. Any text has a line that starts `Job`."""
+    lines, commands = logical_lines(text.split("\n")), []
+    for _, line in lines:
+        commands.append(line)
+        if closing := _closing(line.split()):
+            _inline(lines, closing)
+    is_mostly = sum(bool(_COMMAND.match(line)) for line in commands) > len(commands) / 2
+    return is_mostly and any(map(_DECLARATION.match, commands))
 
 
 def read_dag(path: Path) -> Dag:
@@ -53,6 +68,12 @@ def read_dag(path: Path) -> Dag:
     return Dag(nodes, [path for path, found in files.descriptions.items() if found is None], files.throttled)
 
 
+def check_size(place: object, jobs: float, dependencies: float) -> None:
+    if jobs > bounds.DAG_JOBS or dependencies > bounds.DAG_DEPENDENCIES:
+        limit = f"{bounds.DAG_JOBS:,} jobs" if jobs > bounds.DAG_JOBS else f"{bounds.DAG_DEPENDENCIES:,} dependencies"
+        raise InputError(f"{place}: the DAG comes to more than the limit of {limit}. {_IN_PARTS}")
+
+
 @dataclass
 class _Files:
     """What the readings of a DAG and of those inside it share."""
@@ -60,6 +81,17 @@ class _Files:
     open: list[Path] = field(default_factory=list)
     descriptions: dict[Path, Description | None] = field(default_factory=dict)
     throttled: bool = False
+    opened: int = 0
+    nodes: int = 0
+    dependencies: int = 0
+
+    def check(self, place: object) -> None:
+        """A few lines can name files that name others, and so on, without a cycle."""
+        check_size(place, self.nodes, self.dependencies)
+        if len(self.open) > bounds.NESTING:
+            raise InputError(f"{place}: {bounds.TOO_DEEP}. Name its inner DAGs from nearer the top.")
+        if self.opened > bounds.DAG_FILES:
+            raise InputError(f"{place}: it takes in more than the limit of {bounds.DAG_FILES:,} DAGs. {_IN_PARTS}")
 
     def description(self, path: Path) -> Description:
         if path not in self.descriptions:
@@ -117,11 +149,13 @@ class _Reading:
         if path.resolve() in self.files.open:
             raise InputError(f"{path} includes itself, in a cycle. Drop the line that leads back to it.")
         self.files.open.append(path.resolve())
+        self.files.opened += 1
+        self.files.check(path)
         lines = _lines(path)
         for number, line in lines:
             words, inline = [_unquoted(word) for word in _WORD.findall(line)], None
-            if len(words) == 3 and (words[2] == "{" or words[2].startswith("@=")):
-                inline, after = _inline(lines, "}" if words[2] == "{" else f"@{words[2][2:]}")
+            if closing := _closing(words):
+                inline, after = _inline(lines, closing)
                 words += after
             if words[0].upper() == "INCLUDE" and len(words) == 2:
                 yield from self._commands(self.folder / words[1])
@@ -146,6 +180,8 @@ class _Reading:
             members = _within(name, _Reading(self.files, folder).nodes(folder / file), command.keyword == "SPLICE")
         elif not idle:
             members[0].description = command.inline or named.get(file) or self.files.description(folder / file)
+        self.files.nodes += 1
+        self.files.check(command.place)
         self.members[name] = members
         self.ends[name] = [node for node in members if not node.parents], _last(members)
 
@@ -169,6 +205,8 @@ class _Reading:
         last = [node for name in parents for node in self.ends[self._known(command, name, "parent")][1]]
         for name in children:
             for node in self.ends[self._known(command, name, "child")][0]:
+                self.files.dependencies += len(last)
+                self.files.check(command.place)
                 node.parents += last
 
     def _define(self, command: _Command, name: str) -> None:
@@ -189,6 +227,15 @@ class _Reading:
 
 def _unquoted(word: str) -> str:
     return re.sub(r'\\(["\\])', r"\1", word[1:-1]) if len(word) > 1 and word[0] == word[-1] == '"' else word
+
+
+def _closing(words: list[str]) -> str | None:
+    """The mark that will end a submit description, if a command with these words opens one."""
+    if len(words) != 3:
+        return None
+    if words[2].startswith("@="):
+        return f"@{words[2][2:]}"
+    return "}" if words[2] == "{" else None
 
 
 def _inline(lines: Iterator[tuple[int, str]], closing: str) -> tuple[Description, list[str]]:

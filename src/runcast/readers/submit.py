@@ -4,6 +4,10 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+
+from runcast.errors import InputError
+from runcast.readers import bounds
 
 _MACRO = re.compile(r"(?<!\$)\$\(([\w.+]+)(?::([^()]*))?\)")
 _QUEUE = re.compile(r"queue(?:\s+(?!=)(.*))?", re.IGNORECASE)
@@ -50,6 +54,7 @@ def defined(commands: Iterable[tuple[str, str]]) -> dict[str, str]:
     """The last value of each name. One that mentions itself builds on its earlier value."""
     macros: dict[str, str] = {}
     for name, value in commands:
+        _check_growth(value.count("$("), value.count("$(") * len(macros.get(name, "")))
         macros[name] = _with_own(value, name, macros.get(name)) if "$(" in value else value
     return macros
 
@@ -58,16 +63,27 @@ def _with_own(value: str, name: str, earlier: str | None) -> str:
     return _MACRO.sub(lambda use: (earlier or use[2] or "") if use[1].lower() == name else use[0], value)
 
 
-def expanded(text: str, macros: Mapping[str, str], within: tuple[str, ...] = ()) -> str:
+def expanded(text: str, macros: Mapping[str, str]) -> str:
     """`$(name)` and `$(name:default)` replaced. An undefined macro is empty, and so is one that leads to itself."""
+    uses = chars = 0
 
-    def value(use: re.Match[str]) -> str:
+    def value(within: tuple[str, ...], use: re.Match[str]) -> str:
+        nonlocal uses, chars
         name = use[1].lower()
-        if name in within or len(within) > _DEEPEST:
-            return ""
-        return expanded(macros.get(name, use[2] or ""), macros, (*within, name))
+        inner = "" if name in within or len(within) > _DEEPEST else macros.get(name, use[2] or "")
+        uses, chars = uses + 1, chars + len(inner)
+        _check_growth(uses, chars)
+        return _MACRO.sub(partial(value, (*within, name)), inner)
 
-    return _MACRO.sub(value, text)
+    return _MACRO.sub(partial(value, ()), text)
+
+
+def _check_growth(uses: int, chars: int) -> None:
+    if uses > bounds.MACRO_USES or chars > bounds.MACRO_CHARS:
+        raise InputError(
+            f"a submit file's macros grow past the limit of {bounds.MACRO_USES:,} uses or "
+            f"{bounds.MACRO_CHARS // 2**20} MB in one value. Look for macros that repeat one another."
+        )
 
 
 def split_arguments(text: str) -> list[str]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from runcast.toml_table import parse_toml
+
 _MOST_VALUES = 300  # a file with more holds data
 _SHORT_LIST = 4
 _LINE = re.compile(
@@ -39,9 +41,7 @@ def _tree(text: str, suffix: str) -> Any:
     if suffix == ".json":
         return json.loads(text)
     if suffix == ".toml":
-        import tomllib
-
-        return tomllib.loads(text)
+        return parse_toml(text)
     if suffix in (".yaml", ".yml"):
         import yaml
 

@@ -1,6 +1,7 @@
 """An HTCondor DAG as a workflow."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from runcast.errors import listed
 from runcast.measurement.inputs import Files
 from runcast.measurement.wrapped import wrapped_in
 from runcast.prediction.questions import job_of
-from runcast.readers.dag import Dag, Node
+from runcast.readers.dag import Dag, Node, check_size
 from runcast.readers.submit import expanded, split_arguments
 from runcast.run import Job, Task, Value
 from runcast.workflows.graph import Step, Workflow
@@ -19,7 +20,10 @@ from runcast.workflows.graph import Step, Workflow
 def workflow_of_dag(name: str, dag: Dag) -> Workflow:
     """A node that queues several jobs is a step for each: `align`, `align.1`, `align.2`."""
     counts = {node.id: _count(node) for node in dag.nodes}
-    ids = {node: [node, *(f"{node}.{number}" for number in range(1, count or 1))] for node, count in counts.items()}
+    jobs = {node: count or 1 for node, count in counts.items()}
+    links = sum(jobs[node.id] * jobs[parent] for node in dag.nodes for parent in node.parents)
+    check_size(f"{name}, with its submit files' `queue` counts", sum(jobs.values()), links)
+    ids = {node: [node, *(f"{node}.{number}" for number in range(1, count))] for node, count in jobs.items()}
     files, steps = Files(), []
     for node in dag.nodes:
         parents = [each for parent in node.parents for each in ids[parent]]
@@ -31,7 +35,7 @@ def workflow_of_dag(name: str, dag: Dag) -> Workflow:
 def _count(node: Node) -> int | None:
     """None where the jobs come from a list."""
     text = expanded(node.description.queue, node.macros()).strip() if node.description.queue else "1"
-    return int(text) if text.isdecimal() else None
+    return int(min(float(text), sys.maxsize)) if text.isdecimal() else None
 
 
 def _step(node: Node, number: int, files: Files) -> Step:

@@ -28,7 +28,7 @@ def read_workflow(path: Path, cores: int | None = None, snakemake_arguments: Seq
             raise InputError(f"{source.name} isn't a Snakefile, so there is no use for {snakemake_arguments[0]}.")
         if is_json:
             return _of_instance(source.name, wfformat.read_graph(source))
-        if any(map(is_dag, source.lines())):
+        if is_dag(source.head):
             return workflow_of_dag(source.name, read_dag(path))
         raise source.error("this isn't a workflow. Give a WfFormat instance, an HTCondor DAG or a Snakefile")
 
