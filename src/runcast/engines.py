@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from runcast.resources import Resource
 from runcast.units import MIB
@@ -17,7 +17,7 @@ class Directive(NamedTuple):
     spell: Callable[[int], str] = str
     overhead: float = 0.0  # of the engine's own processes, which only a scheduler's figures include
     notice: float = 0.0  # it ends a job this long before its limit
-    per_job: bool = False  # and not for each node
+    per: Literal["node", "job", "slot"] = "node"  # what an amount of memory is for
 
     def text(self, amount: float) -> str:
         """Rounded upward, and never 0, which means no limit."""
@@ -32,16 +32,21 @@ class Engine(NamedTuple):
     between: str = "\n"
     retries: bool = False  # a killed job runs again with more, by itself
 
-    def line(self, asks: Mapping[Resource, float], nodes: float = 1) -> str:
+    def line(self, asks: Mapping[Resource, float], nodes: float = 1, cpus: float = 1) -> str:
         """To paste. It holds no user's text."""
+        scales = {"node": 1, "job": nodes, "slot": min(nodes / cpus, 1)}
         pairs = ((self.directives[resource], ask) for resource, ask in asks.items())
-        words = [each.name + self.equals + each.text(ask * nodes if each.per_job else ask) for each, ask in pairs]
+        words = [each.name + self.equals + each.text(ask * scales[each.per]) for each, ask in pairs]
         return self.start + self.between.join(words) if words else ""
 
 
 def _slurm_time(minutes: int) -> str:
     days, hours = divmod(minutes // 60, 24)
     return f"{days}-{hours:02}:{minutes % 60:02}:00" if days else f"{hours}:{minutes % 60:02}:00"
+
+
+def _clock(minutes: int) -> str:
+    return f"{minutes // 60:02}:{minutes % 60:02}:00"
 
 
 # Memory's floors leave room for a shell and the scheduler's own helper, and in a workflow for an interpreter.
@@ -51,8 +56,8 @@ SLURM = Engine("slurm", {"time": SLURM_TIME, "memory": SLURM_MEMORY}, "#SBATCH "
 PBS = Engine(
     "pbs",
     {
-        "time": Directive("walltime", 60, 60, lambda minutes: f"{minutes // 60:02}:{minutes % 60:02}:00"),
-        "memory": Directive("mem", MIB, 64 * MIB, "{}mb".format, per_job=True),
+        "time": Directive("walltime", 60, 60, _clock),
+        "memory": Directive("mem", MIB, 64 * MIB, "{}mb".format, per="job"),
     },
     "#PBS -l ",
     between=",",
@@ -83,8 +88,34 @@ NEXTFLOW = Engine(
     equals=" ",
     retries=True,
 )
+GRID_ENGINE = Engine(
+    "gridengine",
+    {
+        "time": Directive("h_rt", 60, 60, _clock),
+        # Not h_vmem, which kills by virtual memory: that may be many times the peak.
+        "memory": Directive("mem_free", MIB, 64 * MIB, "{}M".format, per="slot"),
+    },
+    "#$ -l ",
+    between=",",
+)
+LSF = Engine(
+    "lsf",
+    {
+        "time": Directive("-W", 60, 60, lambda minutes: f"{minutes // 60}:{minutes % 60:02}"),
+        # Sites differ in the unit, and in whether a reservation is for each slot, so both are spelled out.
+        "memory": Directive("-M", MIB, 64 * MIB, '{0}MB -R "rusage[mem={0}MB/host]"'.format),
+    },
+    "#BSUB ",
+    equals=" ",
+    between=" ",
+)
+CROMWELL = Engine(
+    "cromwell",
+    {"time": Directive("runtime_minutes", 60, 60), "memory": Directive("memory", MIB, 128 * MIB, '"{} MiB"'.format)},
+    equals=": ",
+)
 
-ENGINES = (SLURM, PBS, HTCONDOR, SNAKEMAKE, NEXTFLOW)
+ENGINES = (SLURM, PBS, HTCONDOR, SNAKEMAKE, NEXTFLOW, GRID_ENGINE, LSF, CROMWELL)
 EXPORTED = {engine.name: engine for engine in (SNAKEMAKE, NEXTFLOW, HTCONDOR)}
 
 

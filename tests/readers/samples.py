@@ -125,6 +125,184 @@ exec_host=a/0*2+b/0-3,6 Resource_List.mem=8gb Resource_List.ncpus=1 Resource_Lis
 Exit_status=0 resources_used.mem=2048kb resources_used.walltime=00:03:36
 """
 
+QSTAT = """\
+Job Id: 41.pbs
+    Job_Name = me
+\tsh
+    Job_Owner = ana@login1
+    resources_used.mem = 2048kb
+    resources_used.walltime = 00:03:36
+    job_state = F
+    queue = main
+    ctime = Mon Mar 31 16:59:23 2025
+    exec_host = a/0*2+b/0-
+\t3,6
+    Resource_List.mem = 8gb
+    Resource_List.ncpus = 1
+    Resource_List.walltime = 06:00:00
+    stime = Mon Mar 31 16:59:34 2025
+    obittime = Mon Mar 31 17:03:12 2025
+    Variable_List = A=1,B=x
+\tqueue = other
+    Exit_status = 0
+
+Job Id: 42.pbs
+    Job_Name = mesh
+    job_state = R
+"""
+
+QSTAT_JSON = json.dumps(
+    {
+        "pbs_version": "22.05.11",
+        "Jobs": {
+            "41.pbs": {
+                "Job_Name": "mesh",
+                "Job_Owner": "ana@login1",
+                "resources_used": {"mem": "2048kb", "walltime": "00:03:36"},
+                "job_state": "F",
+                "queue": "main",
+                "ctime": "Mon Mar 31 16:59:23 2025",
+                "exec_host": "a/0*2+b/0-3,6",
+                "Resource_List": {"mem": "8gb", "ncpus": 1, "walltime": "06:00:00"},
+                "stime": "Mon Mar 31 16:59:34 2025",
+                "obittime": "Mon Mar 31 17:03:12 2025",
+                "Variable_List": {"A": "x"},
+                "Exit_status": 0,
+            },
+            "42.pbs": {"Job_Name": "mesh", "job_state": "Q"},
+        },
+    },
+    indent=4,
+)
+
+GRID_ENGINE = """\
+# Version: 8.1.9
+wide.q:n3:lab:ana:map:7:b:88:sge:0:1741168800:1741168860:1741169460:0:0:600:2000.5:4.5:3145728:0:0:0:0:11:0:0:0:8:0:0:\
+0:5:6:NONE:lab:smp:4:12:2005:1.5:0.2:-u ana -l h_rt=1:00:00,h_vmem=2G -pe smp 4:0.0:NONE:4294967296:0:0
+"""
+
+GRID_ENGINE_JSON = (
+    '{"job_number":88,"task_number":12,"start_time":1741168860250000,"end_time":1741169460250000,"owner":"ana",'
+    '"qname":"wide.q","slots":4,"job_name":"map:7:b","submission_time":1741168800500000,"failed":0,"exit_status":0,'
+    '"category":"-l h_rt=3600,h_vmem=2G","usage":{"rusage":{"ru_wallclock":600,"ru_maxrss":3145728},'
+    '"eusage":{"cpu":2005.0,"maxvmem":4294967296.0}}}\n'
+)
+
+QACCT = """\
+==============================================================
+qname        wide.q
+hostname     n3
+owner        ana
+jobname      map:7:b
+jobnumber    88
+taskid       12
+qsub_time    Wed Mar  5 10:00:00 2025
+start_time   Wed Mar  5 10:01:00 2025
+end_time     Wed Mar  5 10:11:00 2025
+slots        4
+failed       0
+exit_status  0
+ru_wallclock 600s
+ru_maxrss    3.000MB
+cpu          2005.000s
+maxvmem      4.000GB
+category     -u ana -l h_rt=3600,h_vmem=2G -soft -l h_rt=60 -pe smp 4
+"""
+
+LSF = """\
+"JOB_FINISH" "10.1" 1741169460 905 1001 33554434 4 1741168800 0 0 1741168860 "ana" "wide" "rusage[mem=4096]" "" "" \
+"login1" "/w" "" "%J.out" "" "1741168800.905" 1 "group" 3 "2*n1" "n2" "n2" 64 1.0 "fold[1-9]%2" "echo ""a b"" 1" \
+2000.5 4.5 9000 0 -1 0 0 4 4 0 9 0 -1 0 0 0 1 2 -1 "" "default" 0 4 "" "" 3 6291456 0 "" "" "" "" 0 "" 0 "" -1 "" "" \
+"" "" -1 "" "" 16 "" 1741168860 "" "" 1 1032 "0" 0 5400 0 1024 "order[r15s]" "" -1 "" -1 0 "" 0 0 "" 480 "/w" 0
+"""
+
+BJOBS = json.dumps(
+    {
+        "COMMAND": "bjobs",
+        "JOBS": 2,
+        "RECORDS": [
+            {
+                "JOBID": "905",
+                "JOBINDEX": "3",
+                "JOB_NAME": "fold[3]",
+                "USER": "ana",
+                "QUEUE": "wide",
+                "STAT": "DONE",
+                "EXIT_REASON": "",
+                "EXEC_HOST": "2*n1:n2:n2",
+                "SUBMIT_TIME": "Mar  5 10:00:00 2025",
+                "START_TIME": "Mar  5 10:01:00 2025",
+                "FINISH_TIME": "Mar  5 10:11:00 2025 L",
+                "RUN_TIME": "480 second(s)",
+                "RUNTIMELIMIT": "90.0/n1",
+                "CPU_USED": "2005.0 second(s)",
+                "MAX_MEM": "6 Gbytes",
+                "MEMLIMIT": "8 G",
+            },
+            {"JOBID": "906", "STAT": "PEND"},
+        ],
+    },
+    indent=2,
+)
+
+LSF_REPORT = """\
+step,runtime
+1,20
+------------------------------------------------------------
+Sender: LSF System <lsf@n1>
+Subject: Job 905[3]: <fold[1-9]%2> in cluster <alpha> Done
+
+Job <fold[1-9]%2> was submitted from host <login1> by user <ana> in cluster <alpha> at Wed Mar  5 10:00:00 2025
+Job was executed on host(s) <2*n1>, in queue <wide>, as user <ana> in cluster <alpha> at Wed Mar  5 10:01:00 2025
+                            <2*n2>
+</home/ana> was used as the home directory.
+Started at Wed Mar  5 10:01:00 2025
+Terminated at Wed Mar  5 10:11:00 2025
+Results reported at Wed Mar  5 10:11:02 2025
+
+------------------------------------------------------------
+# LSBATCH: User input
+#BSUB -n 4 -W 1:30
+TERM_OWNER=1 fold
+------------------------------------------------------------
+
+Successfully completed.
+
+Resource usage summary:
+
+    CPU time :                                   2005.00 sec.
+    Max Memory :                                 6144 MB
+    Total Requested Memory :                     8192.00 MB
+    Run time :                                   480 sec.
+
+The output (if any) is above this job summary.
+"""
+
+
+def cromwell_call(**changes):
+    def event(name, start, end):
+        return {"description": name, "startTime": f"2025-03-05T{start}:00.000Z", "endTime": f"2025-03-05T{end}:00.000Z"}
+
+    return {
+        "executionStatus": "Done",
+        "shardIndex": 2,
+        "attempt": 1,
+        "start": "2025-03-05T09:00:00.000Z",
+        "inputs": {"reads": 1200, "sample": "7", "fast": True},
+        "runtimeAttributes": {"cpu": "2", "memory": "3.5 GB"},
+        "executionEvents": [event("RunningJob", "10:00", "10:30"), event("UserAction", "10:05", "10:25")],
+        **changes,
+    }
+
+
+def cromwell(*calls):
+    return json.dumps({"workflowName": "Call", "id": "w1", "calls": {"Call.sort": calls}}, indent=1)
+
+
+CROMWELL = cromwell(
+    cromwell_call(), {"subWorkflowMetadata": {"id": "w2", "calls": {"Inner.index": [cromwell_call(shardIndex=-1)]}}}
+)
+
 TAU = """\
 2 templated_functions_MULTI_TIME
 # Name Calls Subrs Excl Incl ProfileCalls # <metadata><attribute><name>Executable</name><value>/opt/a&amp;b</value>\
@@ -186,6 +364,15 @@ BY_FORMAT = [
     ("HTCondor event log", CONDOR_EVENTS),
     ("HTCondor history", CONDOR_HISTORY),
     ("PBS accounting log", PBS),
+    ("qstat -f", QSTAT),
+    ("qstat -f", QSTAT_JSON),
+    ("Grid Engine accounting", GRID_ENGINE),
+    ("Grid Engine accounting", GRID_ENGINE_JSON),
+    ("qacct -j", QACCT),
+    ("LSF accounting", LSF),
+    ("bjobs -json", BJOBS),
+    ("LSF job report", LSF_REPORT),
+    ("Cromwell metadata", CROMWELL),
     ("TAU", TAU),
     ("GNU time", GNU_TIME),
     ("WfFormat", WFFORMAT),

@@ -105,7 +105,12 @@ def test_mutated_text_is_read_or_refused(read, title, text, data):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "text", [samples.SACCT_JSON, samples.WFFORMAT, samples.SNAKEMAKE_JSON, samples.JSON_LINES.splitlines()[0]], ids=len
+    "text",
+    [
+        *(text for title, text in samples.BY_FORMAT if text.startswith("{") and title != "plain table"),
+        samples.JSON_LINES.splitlines()[0],
+    ],
+    ids=len,
 )
 @given(data=st.data())
 def test_json_of_another_shape_is_read_or_refused(read, text, data):

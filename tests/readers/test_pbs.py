@@ -1,6 +1,6 @@
 import pytest
 
-from tests.readers.samples import PBS
+from tests.readers.samples import PBS, QSTAT, QSTAT_JSON
 
 
 def test_memory_is_per_node_and_cpus_are_the_slots(read):
@@ -30,4 +30,45 @@ def test_a_deleted_or_rerun_job_was_cancelled(read, change):
 
 def test_a_record_cut_in_its_last_figure_is_skipped(read):
     result = read(PBS[:-4])
-    assert (result.runs, result.skipped) == ([], {"cut off or damaged": 1})
+    assert (result.runs, result.skipped) == ([], {"cut off or damaged": 1, "pending or running": 1})
+
+
+@pytest.mark.parametrize(
+    ("status", "more", "state"),
+    [(-26, "", "out_of_memory"), (-11, "", "timeout"), (-11, "run_count=1", "failed"),
+     (271, "resources_used.mem=9gb", "out_of_memory"), (137, "resources_used.mem=9gb", "out_of_memory"),
+     (1, "resources_used.mem=9gb", "failed"), (0, "resources_used.mem=9gb", "completed"),
+     (265, "Resource_List.vmem=9gb resources_used.vmem=10gb", "out_of_memory"),
+     (265, "resources_used.vmem=10gb", "failed")],
+)  # fmt: skip
+def test_kills_are_told_by_their_code_or_by_a_signal_over_the_request(read, status, more, state):
+    assert read(f"{PBS.rstrip()} Exit_status={status} {more}\n").each("state") == [state]
+
+
+@pytest.mark.parametrize(("asked", "gib"), [("pmem=2gb", 10), ("vmem=6gb", 3), ("pvmem=1gb", 5)])
+def test_torques_other_requests_are_for_the_fullest_node(read, asked, gib):
+    assert read(PBS.replace("mem=8gb", asked)).each("requested_memory_bytes") == [gib * 2**30]
+
+
+TORQUE = QSTAT.replace("Exit_", "exit_").replace("stime", "start_time").replace("obittime", "comp_time")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        QSTAT,
+        "$ qstat -fx\n" + QSTAT.expandtabs(),
+        TORQUE.replace("state = F", "state = C"),
+        QSTAT_JSON,
+        QSTAT_JSON.replace('"A": "x"', '"A":"\\$HOME "x"",\n                "B":007'),
+    ],
+)
+def test_qstat_gives_the_run_that_the_accounting_log_does(read, text):
+    result = read(text)
+    assert (result.runs, result.skipped) == (read(PBS).runs, {"pending or running": 1})
+
+
+def test_qstat_shows_jobs_that_were_deleted(read):
+    waiting = "Job Id: 43.pbs\n    Job_Name = a\n    job_state = F\n    substate = 91\n"
+    result = read(QSTAT.replace("Exit_status = 0", "substate = 91") + waiting)
+    assert (result.each("state"), result.skipped["never started"]) == (["cancelled"], 1)

@@ -1,18 +1,25 @@
 """The formats, and which one a file has. To add one, write its module and add a line to `FORMATS`."""
 
+import csv
 import importlib
+import io
 import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from types import ModuleType
 from typing import NamedTuple
 
 from runcast.errors import InputError
-from runcast.readers.reading import Options, UnrecognisedError
+from runcast.readers import strangers
+from runcast.readers.reading import CUT_OFF, Options, UnrecognisedError
 from runcast.readers.source import Source, open_source
+from runcast.readers.table.grid import read_grid
 from runcast.run import SCALARS, Run
 
 _OWN_TABLE = ",".join(SCALARS)  # whose cells may quote any log
+_ROWS_TO_TELL = 100
 
 
 class Format(NamedTuple):
@@ -24,14 +31,26 @@ class Format(NamedTuple):
     title: str
     module_name: str
     marker: str | None = None
+    in_workbook: bool = False
 
     @property
     def module(self) -> ModuleType:
         return importlib.import_module(f"runcast.readers.{self.module_name}")
 
     def read(self, source: Source) -> Iterator[Run]:
-        runs: Iterator[Run] = self.module.read(source)
-        return runs
+        runs: Iterator[Run] = self.module.read(_sheet_as_text(source) if self.in_workbook else source)
+        return chain(self._first(runs, source), runs)
+
+    def _first(self, runs: Iterator[Run], source: Source) -> Iterator[Run]:
+        """A log may hold no finished run yet. One of which nothing could be read is refused."""
+        if first := next(runs, None):
+            yield first
+        elif set(+source.skipped) == {CUT_OFF}:
+            raise source.error(
+                strangers.refusal(source.head)
+                or f"it starts like a known format ({self.title}), but no record in it can be read. It may be cut off "
+                "or edited. Import it whole, as it was written"
+            )
 
 
 TABLE = Format("plain table", "table.reader")
@@ -39,13 +58,20 @@ FORMATS = (
     Format("campaign folder", "campaign", r"runcast-campaign\.json"),
     Format("Cheetah", "cheetah", r"codar\.cheetah\.run-params\.json|codar\.workflow\.walltime\..+"),
     Format("TAU", "tau", r"profile\.\d+\.\d+\.\d+"),
+    Format("LSF job report", "lsf.job_report"),  # it follows the job's own output, which may look like anything
+    Format("bjobs -json", "lsf.bjobs"),
+    Format("qstat -f", "pbs.qstat"),
+    Format("Cromwell metadata", "cromwell"),
+    Format("Grid Engine accounting", "gridengine.accounting"),
+    Format("qacct -j", "gridengine.qacct"),
+    Format("LSF accounting", "lsf.accounting"),
     Format("sacct --json", "sacct.from_json"),
     Format("WfFormat", "wfformat"),
     Format("Snakemake benchmark", "snakemake"),
     Format("Nextflow trace", "nextflow"),
     Format("sacct", "sacct.text"),
     Format("SWF", "swf"),
-    Format("PBS accounting log", "pbs"),
+    Format("PBS accounting log", "pbs.accounting"),
     Format("HTCondor event log", "htcondor.events"),
     Format("HTCondor history", "htcondor.ads"),
     Format("GNU time", "gnu_time"),
@@ -54,9 +80,38 @@ FORMATS = (
 
 def detect(source: Source) -> Format:
     """The first format that recognises the file, or else a plain table. Naming columns says that it is one."""
-    if source.options.columns or source.first_bytes.startswith(b"PK\3\4") or source.head.startswith(_OWN_TABLE):
+    if source.head.startswith(_OWN_TABLE):
         return TABLE
-    return next((candidate for candidate in FORMATS if candidate.module.recognises(source)), TABLE)
+    found = _in_workbook(source) if source.first_bytes.startswith(b"PK\3\4") else _recognised(source)
+    if found and source.options.columns:
+        source.warn(
+            f"--column had it read as a plain table, but it looks like a log ({found.title}), whose kills and peaks "
+            "are then misread. If it is one, forget its runs and import it without --column"
+        )
+    if source.options.columns:
+        return TABLE
+    if not found and (refusal := strangers.refusal(source.head)):
+        raise UnrecognisedError(f"{source.name}: {refusal}")
+    return found or TABLE
+
+
+def _recognised(source: Source) -> Format | None:
+    return next((candidate for candidate in FORMATS if candidate.module.recognises(source)), None)
+
+
+def _in_workbook(source: Source) -> Format | None:
+    """A log that was saved from a spreadsheet."""
+    try:
+        found = _recognised(_sheet_as_text(replace(source, warnings=[]), _ROWS_TO_TELL))
+    except InputError:  # which reading it as a table comes to again
+        return None
+    return found and found._replace(in_workbook=True)
+
+
+def _sheet_as_text(source: Source, rows: int | None = None) -> Source:
+    grid, text = read_grid(source, lambda _: False), io.StringIO()
+    csv.writer(text, "excel-tab").writerows(chain([grid.header], (row for _, row in islice(grid.rows(), rows))))
+    return replace(source, file=io.BytesIO(text.getvalue().encode("utf-8-sig", "replace")))
 
 
 def holds_runs(path: str, options: Options) -> bool:

@@ -22,12 +22,14 @@ class JsonStream:
         self._text, self._position = "", 0
         self.line = 1
 
-    def skip_past(self, pattern: re.Pattern[str]) -> None:
+    def skip_past(self, pattern: re.Pattern[str]) -> bool:
+        """Whether it was found."""
         while not (match := pattern.search(self._text, self._position)):
             self._advance(max(len(self._text) - 100, self._position))
             if not self._read_more():
-                return
+                return False
         self._advance(match.end())
+        return True
 
     def _peek(self) -> str:
         """The first character of what comes next, past spaces and commas; empty at the end."""

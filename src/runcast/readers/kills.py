@@ -11,12 +11,14 @@ def is_signal(exit_code: float | None) -> bool:
     return exit_code in _SHELL_SIGNALS
 
 
-def with_cause(run: Run, *, signalled: bool) -> Run:
-    """A failed or cancelled run is a kill if it had reached its time limit, or a signal ended it over its memory."""
-    if run.state not in ("failed", "cancelled"):
+def with_cause(run: Run, *, signalled: bool, over_memory: bool = False) -> Run:
+    """A run that didn't succeed is a kill if it had reached its time limit, or a signal ended it over its memory.
+
+    `over_memory` tells of a limit that isn't on the peak, such as one on virtual memory.
+    """
+    if run.state == "completed":
         return run
     if run.requested_s and (run.runtime_s or 0) >= run.requested_s:
         return replace(run, state="timeout")
-    if signalled and run.requested_memory_bytes and (run.peak_memory_bytes or 0) > run.requested_memory_bytes:
-        return replace(run, state="out_of_memory")
-    return run
+    is_over = over_memory or 0 < (run.requested_memory_bytes or 0) < (run.peak_memory_bytes or 0)
+    return replace(run, state="out_of_memory") if signalled and is_over and run.state != "timeout" else run

@@ -1,6 +1,7 @@
 """Dates and times in their many spellings, as seconds since 1970."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 
@@ -52,10 +53,13 @@ def _from_number(number: float, zone: tzinfo | None) -> float | None:
 
 
 def _spelled(text: str, zone: tzinfo | None, day_first: bool) -> datetime:
-    from dateutil import parser
-
     if len(text) > 80:
         raise ValueError(text)
+    with suppress(ValueError):  # as schedulers print it, and many times quicker
+        return datetime.strptime(text, "%a %b %d %H:%M:%S %Y")
+
+    from dateutil import parser
+
     names: list[str] = []
 
     def zone_of(name: str | None, offset: int | None) -> tzinfo | None:

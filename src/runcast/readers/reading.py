@@ -13,6 +13,7 @@ UNFINISHED = "pending or running"
 NEVER_STARTED = "never started"
 REPEATED = "listed again"
 CUT_OFF = "cut off or damaged"
+_TOP_LINES = 30
 
 
 class UnrecognisedError(InputError):
@@ -87,6 +88,16 @@ class Reading:
     def _placed(self, cause: str, line: int | None) -> str:
         place = f"{self.name}, {self.row_word} {line}" if line else self.name
         return f"{place}: {cause}" if cause.endswith((".", "?")) else f"{place}: {cause}."
+
+
+def attempt(run: Run) -> Hashable:
+    """The identity of a scheduler's run, for `Reading.kept`."""
+    return (run.id, run.started) if run.started else None
+
+
+def top_lines(head: str) -> list[str]:
+    """A text's first lines that aren't blank: room for a prompt, a title or a cut record above a log's first."""
+    return [line for line in head.lstrip("\n").split("\n", _TOP_LINES)[:_TOP_LINES] if line.strip()]
 
 
 def quoted(text: str) -> str:

@@ -48,7 +48,9 @@ def advice_for(models: Models, task: Task, runs: Sequence[Run], settings: Settin
         new = _new(ask, request, kills / len(alike))
         asks[resource] = Proposal(ask, request, new, kills, prediction.evidence[resource])
     job = next((job for job, _ in found.values()), alike[-1])
-    line = engine.line({resource: each.new for resource, each in asks.items() if each.new}, job.nodes or 1)
+    sized = found["memory"][0] if "memory" in found else job
+    changes = {resource: each.new for resource, each in asks.items() if each.new}
+    line = engine.line(changes, sized.nodes or 1, sized.cpus or 1)
     cautions = dict.fromkeys(caution.message for _, prediction in found.values() for caution in prediction.warnings)
     return Advice(job, asks, engine.name, line, _command(engine.name, task, job, alike), tuple(cautions))
 

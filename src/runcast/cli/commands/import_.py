@@ -49,9 +49,9 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: Sequence[
 def command(files: tuple[str, ...], output_format: str, store: Path | None, **choices: Any) -> int:
     """Store the runs in logs and tables.
 
-    Reads tables (CSV, TSV, xlsx, JSON Lines), Slurm's sacct, PBS, Torque, HTCondor, SWF, Nextflow, Snakemake,
-    WfFormat, TAU, Cheetah and GNU time, told apart by content. A FILE may be compressed, a folder, or - for
-    standard input. Each file is stored whole or not at all, and importing it again adds nothing.
+    Reads tables (CSV, TSV, xlsx, JSON Lines), Slurm's sacct, PBS, Torque, Grid Engine, LSF, HTCondor, SWF, Nextflow,
+    Snakemake, Cromwell, WfFormat, TAU, Cheetah and GNU time, told apart by content. A FILE may be compressed, a folder,
+    or - for standard input. Each file is stored whole or not at all, and importing it again adds nothing.
 
     \b
     Example:

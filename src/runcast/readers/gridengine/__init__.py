@@ -1,0 +1,1 @@
+"""Grid Engine: Sun's, Son of Grid Engine, Univa's and the Open Cluster Scheduler."""

@@ -1,0 +1,74 @@
+import pytest
+
+from tests.readers.samples import GRID_ENGINE, GRID_ENGINE_JSON, QACCT
+
+GIB = 2**30
+UNIVA = GRID_ENGINE.replace("800:", "800125:").replace("860:", "860250:").replace("460:", "460500:")
+
+
+def test_a_name_may_hold_colons_and_memory_is_asked_for_each_slot(read):
+    (run,) = read(GRID_ENGINE).runs
+    assert (run.id, run.task, run.user, run.machine, run.cpus) == ("88.12", "map:7:b", "ana", "wide.q", 4)
+    assert (run.runtime_s, run.requested_s, run.started) == (600, 3600, 1741168860)
+    assert (run.peak_memory_bytes, run.requested_memory_bytes) == (3 * GIB, 8 * GIB)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        GRID_ENGINE_JSON,
+        GRID_ENGINE + GRID_ENGINE_JSON,
+        UNIVA.replace("1:00:00", "1\xff00\xff00").replace(":0:0\n", ":0:0:NONE:NONE:0:0:login:/w:qsub a:600.1\n"),
+        QACCT,
+        QACCT.replace("3.000MB", "3145728").replace("Wed Mar  5 ", "03/05/2025 ").replace(":00 2025", ":00.250"),
+    ],
+)
+def test_every_format_gives_the_same_run(read, text):
+    assert read(text).runs == read(GRID_ENGINE).runs
+
+
+def qacct(**changes):
+    record = dict(line.split(maxsplit=1) for line in QACCT.splitlines()[1:]) | changes
+    return "".join(f"{name} {value}\n" for name, value in record.items())
+
+
+@pytest.mark.parametrize(
+    ("changes", "state"),
+    [
+        ({"failed": "37 : qmaster enforced", "ru_wallclock": 3601, "maxvmem": "7.9G"}, "timeout"),
+        ({"failed": 37, "category": "-l mem_free=1G", "maxvmem": "9G"}, "timeout"),
+        ({"failed": 37, "category": "-l h_vmem=2G", "maxvmem": "7.9G"}, "out_of_memory"),
+        ({"failed": 37}, "out_of_memory"),
+        ({"failed": 44}, "timeout"),
+        ({"failed": 46}, "out_of_memory"),
+        ({"failed": 100, "ru_wallclock": 3600}, "timeout"),
+        ({"failed": 100, "maxvmem": "8.1G"}, "out_of_memory"),
+        ({"failed": 100, "deleted_by": "ana@login"}, "cancelled"),
+        ({"failed": 25}, "cancelled"),
+        ({}, "failed"),
+    ],
+)
+def test_the_figures_tell_which_limit_was_enforced(read, changes, state):
+    assert read(qacct(exit_status="137  (Killed)", **changes)).each("state") == [state]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"start_time": "-/-"}, "never started"),
+        ({"start_time": "Thu Jan  1 01:00:00 1970"}, "never started"),
+        ({"pe_taskid": "1.n4"}, "a task within a parallel job"),
+    ],
+)
+def test_some_records_are_no_runs(read, changes, reason):
+    assert read(qacct(**changes)).skipped == {reason: 1}
+
+
+def test_a_parallel_jobs_peak_is_of_all_its_processes_where_that_is_known(read):
+    assert read(qacct(maxrss="5.000G")).each("peak_memory_bytes") == [5 * GIB]
+
+
+@pytest.mark.parametrize("text", [QACCT + QACCT[: QACCT.index("000MB")], GRID_ENGINE + GRID_ENGINE[17:120]])
+def test_a_cut_record_is_skipped(read, text):
+    result = read(text)
+    assert (len(result.runs), result.skipped) == (1, {"cut off or damaged": 1})
