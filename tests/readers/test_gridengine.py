@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.readers.samples import GRID_ENGINE, GRID_ENGINE_JSON, QACCT
@@ -17,6 +19,7 @@ def test_a_name_may_hold_colons_and_memory_is_asked_for_each_slot(read):
     "text",
     [
         GRID_ENGINE_JSON,
+        json.dumps(json.loads(GRID_ENGINE_JSON, parse_int=float), indent=2),
         GRID_ENGINE + GRID_ENGINE_JSON,
         UNIVA.replace("1:00:00", "1\xff00\xff00").replace(":0:0\n", ":0:0:NONE:NONE:0:0:login:/w:qsub a:600.1\n"),
         QACCT,

@@ -72,3 +72,8 @@ def test_qstat_shows_jobs_that_were_deleted(read):
     waiting = "Job Id: 43.pbs\n    Job_Name = a\n    job_state = F\n    substate = 91\n"
     result = read(QSTAT.replace("Exit_status = 0", "substate = 91") + waiting)
     assert (result.each("state"), result.skipped["never started"]) == (["cancelled"], 1)
+
+
+@pytest.mark.parametrize("text", [QSTAT, QSTAT_JSON])
+def test_listings_may_be_appended_to_one_another(read, text):
+    assert read(text + text.replace("41.pbs", "51.pbs") + text).each("id") == ["41.pbs", "51.pbs"]

@@ -105,6 +105,8 @@ def listed(value: Any) -> list[Any]:
 
 def word(value: Any) -> str | None:
     """A string or a whole number as text that can be stored; None if it is empty or anything else."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return (whole_text(str(value)) or None) if isinstance(value, str | int) else None
 
 

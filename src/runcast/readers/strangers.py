@@ -31,7 +31,7 @@ _SIGNS = (
     (r"\w{3}-\d\d [\d:.]+ \[main\] \w+ +nextflow\.|N E X T F L O W", "Nextflow's own log", _TRACE),
     (r"<title>.*Nextflow Workflow Report|<meta .*Nextflow workflow report", "Nextflow's HTML report", _TRACE),
     (r"Building DAG of jobs\.\.\.", "Snakemake's own log", "Import the files of its rules' `benchmark:`"),
-    (r"#!.*\n(#.*\n)*#(SBATCH|PBS|BSUB|\$) +-", "a job's script", "Import the scheduler's accounts of its runs"),
+    (r"\A#!.*\n(#.*\n)*#(SBATCH|PBS|BSUB|\$) +-", "a job's script", "Import the scheduler's accounts of its runs"),
 )
 
 

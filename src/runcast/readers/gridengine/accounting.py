@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from runcast.readers.gridengine.jobs import run_of
-from runcast.readers.json_values import flattened, whole_text
+from runcast.readers.json_values import JsonStream, dig, flattened, word
 from runcast.readers.reading import attempt, top_lines
 from runcast.readers.source import Source
 from runcast.run import Run
@@ -29,12 +30,9 @@ _QACCT_NAMES = {
 
 
 def recognises(source: Source) -> bool:
-    lines = top_lines(source.head)
-    return bool(_HEADING.match(source.head)) or _is_json(lines) or any(map(_START.match, lines))
-
-
-def _is_json(lines: list[str]) -> bool:
-    return any(line.startswith("{") and '"job_number"' in line and '"rusage"' in line for line in lines)
+    if source.head.lstrip().startswith("{"):
+        return all(f'"{key}"' in source.head for key in ("job_number", "qname", "rusage"))
+    return bool(_HEADING.match(source.head)) or any(map(_START.match, top_lines(source.head)))
 
 
 def read(source: Source) -> Iterator[Run]:
@@ -42,25 +40,23 @@ def read(source: Source) -> Iterator[Run]:
 
 
 def _records(source: Source) -> Iterator[Mapping[str, str]]:
-    """Line by line, since a file that lived through an upgrade has both kinds."""
-    for number, line in enumerate(source.lines(), start=1):
-        if len(line.strip()) < 2 or line.startswith("#"):
-            continue
-        if record := _from_json(line, source) if line.startswith("{") else _from_text(line):
-            yield record
+    is_indented = source.first_line.strip() == "{"
+    for line, value in JsonStream(source).items() if is_indented else _lines(source):
+        if isinstance(value, re.Match):
+            yield value.groupdict("")
+        elif word(dig(value, "job_number")):
+            leaves = {name.rpartition(".")[2]: leaf for name, leaf in flattened(value, source).items()}
+            texts = {name: word(leaf) or str(leaf or "") for name, leaf in leaves.items()}
+            yield {_QACCT_NAMES.get(name, name): text for name, text in texts.items()}
         else:
-            source.cut_off(number)
+            source.cut_off(line)
 
 
-def _from_text(line: str) -> Mapping[str, str] | None:
-    record = _RECORD.match(line)
-    return record.groupdict("") if record else None
-
-
-def _from_json(line: str, source: Source) -> Mapping[str, str] | None:
-    try:
-        fields = flattened(json.loads(line), source)
-    except (ValueError, RecursionError):
-        return None
-    leaves = {name.rpartition(".")[2]: whole_text(str(value)) for name, value in fields.items() if value is not None}
-    return {_QACCT_NAMES.get(name, name): value for name, value in leaves.items()} if "job_number" in leaves else None
+def _lines(source: Source) -> Iterator[tuple[int, Any]]:
+    """Each line's match or JSON value, or None. A file that lived through an upgrade has both kinds."""
+    for number, line in enumerate(map(str.strip, source.lines()), start=1):
+        if len(line) > 1 and not line.startswith("#"):
+            try:
+                yield number, json.loads(line) if line.startswith("{") else _RECORD.match(line)
+            except (ValueError, RecursionError):
+                yield number, None

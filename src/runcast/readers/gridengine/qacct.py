@@ -24,7 +24,7 @@ def _records(source: Source) -> Iterator[Mapping[str, str]]:
     first = 0
     record: dict[str, str] = {}
     for number, line in enumerate(chain(source.lines(), [_FIRST]), start=1):
-        name, _, value = line.expandtabs(1).strip().partition(" ")
+        name, _, value = " ".join(line.split()).partition(" ")
         if name == _FIRST:
             is_cut = line == _FIRST and source.ends_in_mid_line and next(reversed(record), None) == _NEEDED[-1]
             if all(map(record.get, _NEEDED)) and not is_cut:
@@ -32,4 +32,4 @@ def _records(source: Source) -> Iterator[Mapping[str, str]]:
             elif first:
                 source.cut_off(first)
             first, record = number, {}
-        record.setdefault(name, value.strip())
+        record.setdefault(name, value)

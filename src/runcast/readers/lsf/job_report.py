@@ -46,9 +46,9 @@ def _reports(source: Source) -> Iterator[tuple[int, re.Match[str], str]]:
     """Each one's first line's number, its subject, and its text without indentation."""
     first, subject, lines = 0, None, list[str]()
     for number, line in enumerate(map(str.strip, source.lines()), start=1):
-        start = _SUBJECT.match(line) if line.startswith("Subject:") else None
+        start = _SUBJECT.match(line.replace("\xa0", " ")) if line.startswith("Subject:") else None
         if subject:
-            lines.append(line)
+            lines.append(" ".join(line.split()))
             if start or line.startswith(_LAST_LINES) or len(lines) > _MOST_LINES:
                 yield first, subject, "\n".join(lines)
                 subject = None
@@ -90,4 +90,4 @@ def _finished(subject: re.Match[str], text: str, source: Source) -> Finished:
 def _limit_s(script: str) -> float | None:
     """`#BSUB -W [HOURS:]MINUTES`."""
     limits = re.findall(r"^#BSUB\b[^#\n]*?\s-W *[\"']?(?:(\d{1,9}):)?(\d{1,9})", script, re.MULTILINE)
-    return positive(int(limits[-1][0] or 0) * 60 + int(limits[-1][1]), 60) if limits else None
+    return positive(int(limits[-1][0] or 0) * 60 + int(limits[-1][1]), 60.0) if limits else None

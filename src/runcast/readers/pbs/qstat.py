@@ -1,15 +1,17 @@
 """What `qstat -f` prints, as text or with `-F json`."""
 
+import io
 import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 
 from runcast.errors import InputError
-from runcast.readers.json_values import dig, document, flattened, whole_text, word
+from runcast.readers.json_values import JsonStream, dig, flattened, whole_text, word
 from runcast.readers.pbs.jobs import run_of
 from runcast.readers.reading import NEVER_STARTED, UNFINISHED, attempt, top_lines
-from runcast.readers.source import Source, text_source
+from runcast.readers.source import Source
 from runcast.run import Run
 
 _JOB = re.compile(r"\s*Job Id: *(\S+)\s*")
@@ -71,19 +73,22 @@ def _text_jobs(source: Source) -> Iterator[tuple[int, str, Mapping[str, str]]]:
             first, job_id, pieces = number, job[1], {}
         elif (attribute := _ATTRIBUTE.fullmatch(line)) and (not pieces or attribute.start(1) == indent):
             name, indent = attribute[1], attribute.start(1)
-            pieces[name] = [attribute[2]]
+            pieces[name] = [attribute[2].rstrip()]
         elif pieces and line.startswith(("\t", " " * (indent + 1))):
-            pieces[name].append(line.lstrip())
+            pieces[name].append(line.strip())
 
 
 def _json_jobs(source: Source) -> Iterator[tuple[int, str, Mapping[str, str]]]:
     try:
-        jobs = dig(document(source), "Jobs")
+        listings = list(JsonStream(source).items())
     except InputError:
-        jobs = dig(document(text_source(source.name, "\n".join(map(_mended, source.lines())))), "Jobs")
-    for job_id, job in jobs.items() if isinstance(jobs, dict) else ():
-        attributes = flattened(job, source) if isinstance(job, dict) else {}
-        yield 0, whole_text(job_id), {name: word(value) or "" for name, value in attributes.items()}
+        mended = "\n".join(map(_mended, source.lines()))
+        listings = list(JsonStream(replace(source, file=io.BytesIO(mended.encode("utf-8-sig")))).items())
+    for line, listing in listings:
+        jobs = dig(listing, "Jobs")
+        for job_id, job in jobs.items() if isinstance(jobs, dict) else ():
+            attributes = flattened(job, source) if isinstance(job, dict) else {}
+            yield line, whole_text(job_id), {name: word(value) or "" for name, value in attributes.items()}
 
 
 def _mended(line: str) -> str:
