@@ -43,6 +43,7 @@ class JobTable:
     machine: Ints
     features: Ints  # of their JSON, as stored; 0 for none
     described: Bools  # it has a feature beside its script's version
+    versioned: Bools  # it has that version
     array: Ints  # the one that it is a member of; 0 for none
     engine: Ints  # its place in `ENGINES`
     scheduled: Bools  # a person submitted it to a scheduler
@@ -79,6 +80,14 @@ class JobTable:
         """The runs that show what success takes, or a lower bound on it."""
         return (self.completed | self.killed) & ~np.isnan(self.need)
 
+    def unfinished(self) -> Ints:
+        """For jobs in the order of submission: how many before each, of its stem, had yet to end by then."""
+        stem = np.unique(self.stem, return_inverse=True)[1]
+        before = stem.argsort(kind="stable").argsort()
+        ends = np.sort(stem + 1j * self.ended)  # complex numbers sort by their real part, and then by the imaginary
+        unfinished: Ints = before - np.searchsorted(ends, stem + 1j * self.submitted, "right")
+        return unfinished
+
     def outcomes(self) -> Floats:
         """`need`, but with killed runs spread down to what they got: a gap above a limit would make it jump."""
         chance = mixed(self.task, self.ended.view(np.int64), self.user, self.user) % 1021 / 1021
@@ -100,6 +109,7 @@ def tables_of(columns: Columns) -> dict[Resource, JobTable]:
         "machine": _mapped(columns["machine"], hashed),
         "features": _mapped(columns["features"], hashed),
         "described": _mapped(columns["features"], _is_described) > 0,
+        "versioned": _mapped(columns["features"], _is_versioned) > 0,
         "array": _mapped(list(map(array_of, columns["id"])), hashed),
         "engine": _mapped(sources, lambda source: ENGINES.index(engine_of(source))).astype(np.int8),
         "scheduled": scheduled,
@@ -159,8 +169,12 @@ def among(keys: Ints, wanted: Ints) -> Bools:
     return look_up(keys, wanted)[1] if len(keys) else np.zeros(len(wanted), bool)
 
 
+def _is_versioned(features: str | None) -> bool:
+    return f'"{VERSION}"' in (features or "")
+
+
 def _is_described(features: str | None) -> bool:
-    return bool(features) and (f'"{VERSION}"' not in (features or "") or len(json.loads(features or "")) > 1)
+    return bool(features) and (not _is_versioned(features) or len(json.loads(features or "")) > 1)
 
 
 def _mapped(values: Sequence[Any], function: Callable[[Any], int | None]) -> Ints:

@@ -4,24 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runcast.arrays import Floats, Ints
+from runcast.arrays import Bools, Floats, Ints
 from runcast.features.job_table import JobTable, look_up, mixed
 
 DEPTH = 15
-"""How many of a group's last jobs are looked at."""
+"""How many of a group's last jobs are looked at one by one."""
 
+BASE, CPUS = 0, 2
+"""The inputs that hold the logarithms of the request and of the CPUs."""
+
+_LONG_RUN = 120  # and how many are counted, since a few can't show how rarely a job runs long
+_SHARES = np.log([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9])  # of its request: those that passed each are counted
 _JOBS_AT_ONCE = 4096  # keeps the working arrays in the cache
 _HAIR = 1e-12  # so that no rounding puts a limit below the request that it stands for
 _GRACE = 0.05  # schedulers let a job run a little past its limit
-_STEM = 2  # its place among the groups
-_DAY_S = 86400.0
-_NAME_BITS = {"user": 16, "machine": 4}  # of each hash, by which the model can tell them apart
+_SAME, _SAME_REQUEST, _TASK, _STEM, _SAME_CPUS, _USER = range(6)
+_COUNTED = (_SAME_REQUEST, _STEM, _USER)
 
 
 def _groups(jobs: JobTable) -> list[Ints]:
     """The groups that each job is in, the narrowest first."""
     request, cpus = (np.nan_to_num(values).astype(float).view(np.int64) for values in (jobs.request, jobs.cpus))
-    return [mixed(jobs.task, request, cpus), mixed(jobs.stem, request), jobs.stem, mixed(jobs.user, cpus), jobs.user]
+    task, stem = jobs.task, jobs.stem
+    return [mixed(task, request, cpus), mixed(stem, request), task, stem, mixed(jobs.user, cpus), jobs.user]
 
 
 class Grouping(NamedTuple):
@@ -44,17 +49,13 @@ class Past(NamedTuple):
     """Ended jobs, in that order, indexed so that a question reads only the few that it needs."""
 
     ended: Floats
-    need: Floats  # its logarithm
+    need: Floats  # its logarithm, like the next two
+    request: Floats
+    cpus: Floats
+    machine: Ints
     completed: Floats
+    long_run: Ints  # `_COUNTED` × jobs × (how many of its group's jobs are counted, and passed each of `_SHARES`)
     groupings: tuple[Grouping, ...]
-
-    def still_recent(self) -> Ints:
-        """The jobs that any later job can look back on."""
-        wanted = np.zeros(len(self.ended), bool)
-        for grouping in self.groupings:
-            jobs, counts = grouping.last(grouping.keys, np.full(len(grouping.keys), len(wanted)))
-            wanted[jobs[np.arange(DEPTH)[:, None] < counts]] = True
-        return np.flatnonzero(wanted)
 
 
 def grouping_of(keys: Ints) -> Grouping:
@@ -66,7 +67,28 @@ def grouping_of(keys: Ints) -> Grouping:
 def past_of(log: JobTable) -> Past:
     """`log` has at least one job, is in the order of ending, and has every `need`."""
     groupings = tuple(map(grouping_of, _groups(log)))
-    return Past(log.ended, np.log(log.need).astype(np.float32), log.completed.astype(np.float32), groupings)
+    need, request, cpus = np.log([log.need, log.request, np.fmax(log.cpus, 1)]).astype(np.float32)
+    passed = (need - request)[:, None] > np.r_[-np.inf, _SHARES]
+    long_run = np.array([_counts(groupings[each], passed) for each in _COUNTED])
+    return Past(log.ended, need, request, cpus, log.machine, log.completed.astype(np.float32), long_run, groupings)
+
+
+def recent_past_of(log: JobTable) -> Past:
+    """With only the jobs that a later one can look back on."""
+    past, wanted = past_of(log), np.zeros(len(log), bool)
+    for grouping in past.groupings:
+        jobs, counts = grouping.last(grouping.keys, np.full(len(grouping.keys), len(log)))
+        wanted[jobs[np.arange(DEPTH)[:, None] < counts]] = True
+    return past_of(log.take(wanted))._replace(long_run=past.long_run[:, wanted])
+
+
+def _counts(grouping: Grouping, flags: Bools) -> Ints:
+    """For each job, the sums of the flags over its group's last `_LONG_RUN`, itself included."""
+    group, jobs = np.divmod(grouping.places, len(flags))
+    totals = np.pad(flags[jobs].cumsum(axis=0, dtype=np.int32), ((1, 0), (0, 0)))
+    stop, counts = np.arange(1, len(flags) + 1), np.empty(flags.shape, np.uint8)
+    counts[jobs] = totals[stop] - totals[np.maximum(stop - _LONG_RUN, grouping.starts[group])]
+    return counts
 
 
 class NetworkInputs(NamedTuple):
@@ -86,66 +108,75 @@ def describe(past: Past, jobs: JobTable) -> NetworkInputs:
 
 
 class _Window(NamedTuple):
-    """A group's last jobs. `needs` is `DEPTH` × jobs, the latest first, and NaN beyond the `known` ones."""
+    """A group's last jobs: `DEPTH` × jobs, the latest first. `needs` is NaN beyond the `known` ones."""
 
     known: Ints
+    jobs: Ints
     needs: Floats
-    completed: Floats
-    age: Floats
-    marks: Floats  # the last three needs, their median, and the least, median and most of all
+    marks: Floats
 
 
 _LAST, _BEFORE, _THIRD, _LATELY, _LEAST, _MIDDLE, _MOST = range(7)
 
 
-def _window(past: Past, grouping: Grouping, keys: Ints, ended: Ints, submitted: Floats) -> _Window:
+def _window(past: Past, grouping: Grouping, keys: Ints, ended: Ints) -> _Window:
     jobs, count = grouping.last(keys, ended)
-    real, columns = np.arange(DEPTH)[:, None] < count, np.arange(len(keys))
-    needs = np.where(real, past.need[jobs], np.float32(np.nan))
-    ranked = np.sort(needs, axis=0)
-    lately = np.sort(needs[:3], axis=0)[np.minimum(count, 3) // 2, columns]
-    marks = np.array([*needs[:3], lately, ranked[0], ranked[count // 2, columns], ranked[count - 1, columns]])
-    age = np.where(count > 0, submitted - past.ended[jobs[0]], 0)
-    return _Window(count, needs, past.completed[jobs] * real, age, marks)
+    needs = np.where(np.arange(DEPTH)[:, None] < count, past.need[jobs], np.float32(np.nan))
+    return _Window(count, jobs, needs, _marks(needs, count))
+
+
+def _marks(amounts: Floats, count: Ints) -> Floats:
+    """The last three, their median, and the least, median and most of all."""
+    ranked, columns = np.sort(amounts, axis=0), np.arange(len(count))
+    lately = np.sort(amounts[:3], axis=0)[np.minimum(count, 3) // 2, columns]
+    return np.array([*amounts[:3], lately, ranked[0], ranked[count // 2, columns], ranked[count - 1, columns]])
 
 
 def _describe(past: Past, jobs: JobTable) -> tuple[Floats, Floats, Floats, Floats]:
     ended = np.searchsorted(past.ended, jobs.submitted, "right")
-    windows = [_window(past, *pair, ended, jobs.submitted) for pair in zip(past.groupings, _groups(jobs), strict=True)]
+    windows = [_window(past, *pair, ended) for pair in zip(past.groupings, _groups(jobs), strict=True)]
     base, unasked = np.log(jobs.request).astype(np.float32), np.isnan(jobs.request)
     for stand_in in (*(window.marks[_MOST] for window in windows), np.where(ended > 0, past.need[ended - 1], 0)):
         base = np.where(np.isnan(base), stand_in, base)
-    hour = jobs.submitted % _DAY_S * (2 * np.pi / _DAY_S)
-    rows = [base, unasked, *np.log(np.fmax([jobs.cpus, jobs.nodes], 1)), np.sin(hour), np.cos(hour)]
-    rows += [(getattr(jobs, name) >> bit) & 1 for name, bits in _NAME_BITS.items() for bit in range(bits)]
-    filled, nearest = [], base
-    for window in reversed(windows):  # what a group lacks comes from the next wider one
-        nearest = np.where(window.known > 0, window.marks[_LAST], nearest)
-        filled.append(np.where(np.isnan(window.marks), nearest, window.marks))
-        rows += _summary(window, filled[-1], base)
-    user, _, _, same_request, same = filled
-    anchors = np.array([base, *same, same_request[_LAST], user[_LAST], user[_MIDDLE]])
+    cpus = np.log(np.fmax(jobs.cpus, 1))
+    rows, filled = [base, unasked, cpus], [np.tile(base, (_MOST + 1, 1))]
+    for window in reversed(windows):  # what a group lacks comes from its last job, or else from the next wider one
+        lacking = np.where(window.known > 0, window.marks[_LAST], filled[0])
+        filled.insert(0, np.where(np.isnan(window.marks), lacking, window.marks))
+        last, is_known = window.jobs[0], window.known > 0
+        rows += _summary(past, window, filled[0], base)
+        rows += [
+            np.log1p(np.where(is_known, jobs.submitted - past.ended[last], 0)),
+            *np.nan_to_num([past.request[last] - base, past.cpus[last] - cpus]) * is_known,
+            (past.machine[last] != jobs.machine) & is_known,
+        ]
+    for group, counts in zip(_COUNTED, past.long_run, strict=True):
+        count, *passed = (counts[windows[group].jobs[0]] * (windows[group].known > 0)[:, None]).T.astype(np.float32)
+        rows += [np.log1p(count), *(np.log((each + 0.5) / (count - each + 0.5)) for each in passed)]
+    user = windows[_USER]
+    shares = np.nan_to_num(_marks(user.needs - past.request[user.jobs], user.known)[[_LAST, _MIDDLE, _MOST]])
+    anchors = [base, *filled[_SAME], filled[_SAME_REQUEST][_LAST], *filled[_USER][[_LAST, _MIDDLE]]]
+    anchors += [filled[_TASK][_MIDDLE], base + shares[1]]
     request = np.log(jobs.request) + _HAIR
     most = windows[_STEM].marks[_MOST]
     ceiling = np.where(unasked, np.inf, np.where(most > base + _GRACE, most + np.log(2), request))
-    return np.array([*rows, nearest], np.float32).T.copy(), anchors.T, request, ceiling
+    return np.array([*rows, *shares], np.float32).T.copy(), np.array(anchors).T, request, ceiling
 
 
-def _summary(window: _Window, marks: Floats, base: Floats) -> list[Floats]:
-    """Shares of the request, how steady they were, how old, and how the jobs ended."""
+def _summary(past: Past, window: _Window, marks: Floats, base: Floats) -> list[Floats]:
+    """Shares of the request, how steady they were, and how the jobs ended."""
     shares = marks - base
     from_last, from_middle = (np.abs(window.needs - marks[mark]) for mark in (_LAST, _MIDDLE))
     like = [apart < width for apart in (from_last, from_middle) for width in (0.1, 0.5)]
-    counted = np.array([*like, window.needs > base - 0.02]).sum(axis=1, dtype=np.uint8)
+    completed = (past.completed[window.jobs] > 0) & ~np.isnan(window.needs)
+    counted = np.array([*like, window.needs > base - 0.02, completed]).sum(axis=1, dtype=np.uint8)
     spreads = [from_last[_BEFORE], from_middle[_LAST], marks[_MOST] - marks[_LEAST]]
     return [
         *shares,
         *np.exp(np.minimum(shares[[_LAST, _LATELY, _MIDDLE, _MOST]], 0)),
         *np.log(np.fmax(spreads, 0) + 0.01),
         *(counted / (window.known + 1)),
-        window.completed.sum(axis=0) / (window.known + 1),
-        window.completed[0],
+        completed[0],
         np.minimum(window.known, 1),
         np.log1p(window.known),
-        np.log1p(window.age),
     ]

@@ -23,6 +23,7 @@ class Record:
     outcome: Floats
     request: Floats  # NaN without one
     width: Floats  # CPUs or nodes: what a unit of its limit reserves
+    user: Ints
     passed: Ints  # how many of its quantiles lie below both its outcome and its request
     cut: Ints  # how many lie below its request
 
@@ -36,10 +37,10 @@ class Record:
         return Record(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
 
 
-def record_of(job: Ints, distribution: Distribution, outcome: Floats, request: Floats, width: Floats) -> Record:
+def record_of(job: Ints, logs: Floats, outcome: Floats, request: Floats, width: Floats, user: Ints) -> Record:
     amounts = np.fmin(outcome, request), np.where(np.isnan(request), np.inf, request)
-    passed, cut = ((distribution.logs < np.log(amount)[:, None]).sum(axis=1) for amount in amounts)
-    return Record(job, distribution.logs, outcome, request, width, passed, cut)
+    passed, cut = ((logs < np.log(amount)[:, None]).sum(axis=1) for amount in amounts)
+    return Record(job, logs, outcome, request, width, user, passed, cut)
 
 
 def honest_scores(record: Record) -> Floats:

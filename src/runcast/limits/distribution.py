@@ -11,7 +11,12 @@ from runcast.arrays import Floats
 SCORES = np.linspace(-3.5, 3.5, 57)
 """The normal scores at which quantiles are kept. Between and beyond them, the logarithm is linear in the score."""
 
-LEVELS = np.array([0.5 * math.erfc(-score / math.sqrt(2)) for score in SCORES])
+
+def level_of(score: float) -> float:
+    return 0.5 * math.erfc(-score / math.sqrt(2))
+
+
+LEVELS = np.array([level_of(score) for score in SCORES])
 """The probability of being at or below each of those quantiles."""
 
 MEDIAN = len(SCORES) // 2
@@ -24,7 +29,7 @@ def score_of(risk: float) -> float:
     low, high = -40.0, 40.0  # by bisection: `statistics` and scipy are slow to import
     for _ in range(60):
         middle = (low + high) / 2
-        low, high = (middle, high) if 0.5 * math.erfc(middle / math.sqrt(2)) > risk else (low, middle)
+        low, high = (middle, high) if level_of(-middle) > risk else (low, middle)
     return high
 
 

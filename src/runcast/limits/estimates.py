@@ -47,6 +47,7 @@ class Estimates(NamedTuple):
     rarest: Sequence[str] = ("",)  # ...and that feature
     changed: Sequence[str] = ("",)  # the parts of its script that no runs speak for yet
     edited: Bools | bool = False  # a part has changed whose changes have never mattered
+    stems: Ints | int = 0  # how many its user has run, each of which showed the pooled model what a new one needs
     record: "Record | None" = None  # the pooled model's, by which thrifty limits price a kill
 
 

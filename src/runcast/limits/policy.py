@@ -8,13 +8,16 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
 from runcast.engines import ENGINES
-from runcast.limits.distribution import runs_to_back
+from runcast.limits.distribution import LEVELS, SCORES, runs_to_back
 from runcast.limits.estimates import Estimates, Lately
 from runcast.resources import RESOURCES, Resource
 from runcast.settings import Settings
 
 ENOUGH_TO_CUT = 10
-"""The runs of a task from which its request is lowered: a dozen steady ones, even if one or two failed."""
+"""The runs from which a task's own model lowers a request: a dozen steady ones, even if one or two failed."""
+
+ENOUGH_IF_POOLED = 3
+"""The pooled model has seen how far a few runs can be trusted: its cuts after 3 to 9 kill no more than later ones."""
 
 _NEAR_ITS_LIMIT = 0.9  # programs that watch the clock stop with a few percent to spare
 _AFTER_A_KILL = 2.0  # times the limit that killed
@@ -64,6 +67,8 @@ class Bounds(NamedTuple):
     request: Floats  # infinite for no limit; NaN where nothing can be left alone, so that an ask is due in any case
     engine: Ints | int  # its place in `ENGINES`
     width: Floats | float = 1.0  # how many times over the limit is reserved
+    user: Ints | int = 0  # whose share of thrifty kills it counts toward
+    unfinished: Ints | int = 0  # like jobs that are in the queue, or running
     is_default: bool = False  # nobody chose the request for this job, so it may be raised too
     is_fixed: bool = False
     may_cut: bool = True
@@ -145,7 +150,8 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     is_cache = is_peak & (runs > 0) & is_full & ~was_killed & (lately.since_upset == 0)
     wanted = np.where(is_cache & (lately.filled_at > 0), np.minimum(wanted, room.whole(lately.filled_at)), wanted)
     raised = np.minimum(wanted, room.ceiling)  # a ceiling caps a raise, but is no ground to cut below the need
-    few = (runs == 0) | (track.pieces < ENOUGH_TO_CUT)
+    few = (runs == 0) | (track.pieces < enough_to_cut(estimates))
+    few &= ~(policy.thrifty & np.greater_equal(estimates.stems, ENOUGH_IF_POOLED))
     missing, new_value, changed = (
         np.array(names) != "" for names in (estimates.missing, estimates.new_value, estimates.changed)
     )
@@ -169,7 +175,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
         Reason.FEW_RUNS: few | np.isnan(wanted),
         Reason.MISSING_FEATURE: final & missing,
         Reason.UNRECORDED_FEATURE: final & unrecorded,
-        Reason.NEW_VALUE: final & new_value,
+        Reason.NEW_VALUE: final & new_value & (not policy.thrifty),
         Reason.CHANGED: changed,
         Reason.NONE_TO_SPARE: (wanted >= request) | (wanted > bounds.most),
         Reason.UNSAMPLED: (track.unaccounted < runs) & np.less(bounds.samples, _LEAST_SAMPLES),
@@ -180,6 +186,11 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     ask = np.select([reason == Reason.CUT, reason < Reason.FIXED], [wanted, raised], left)
     backed = np.broadcast_to(_is_backed(estimates, policy), len(limit))
     return Decisions(expected, limit, wanted, ask, reason, too_low & (reason >= Reason.FIXED), backed)
+
+
+def enough_to_cut(estimates: Estimates) -> int:
+    """Only the pooled model has a record."""
+    return ENOUGH_TO_CUT if estimates.record is None else ENOUGH_IF_POOLED
 
 
 def member_risk(risk: float, members: int) -> float:
@@ -197,10 +208,12 @@ def _quantiles(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> tup
     risk, distribution = policy.settings.risk, estimates.distribution
     if not policy.thrifty:
         return (quantile := distribution.limit(risk)), quantile
-    from runcast.limits.thrifty import cap, price_of_a_kill, thrifty_limits
+    from runcast.limits.thrifty import terms_of, thrifty_limits
 
     request = np.where(np.isinf(bounds.request), np.nan, bounds.request)
-    price = None if estimates.record is None else price_of_a_kill(estimates.record, risk)
-    quantile = thrifty_limits(distribution, request, np.broadcast_to(bounds.width, len(request)), risk, price)
-    least = np.minimum(quantile, distribution.limit(risk if price is None else cap(risk)))
+    width, user = (np.broadcast_to(column, len(request)) for column in (bounds.width, bounds.user))
+    terms = None if estimates.record is None else terms_of(estimates.record, risk)
+    caps = terms.caps_of(user, bounds.unfinished, risk) if terms else np.full(len(request), risk)
+    quantile = thrifty_limits(distribution, request, width, risk, caps, terms.price if terms else 0)
+    least = np.minimum(quantile, distribution.at_score(np.interp(1 - caps, LEVELS, SCORES)))
     return quantile, np.where(np.isnan(request), quantile, least)

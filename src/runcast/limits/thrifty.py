@@ -1,7 +1,8 @@
 """The limit that reserves least, counting a rerun at the user's own request after a kill.
 
 A limit L costs width × L + P(need > L) × (width × request + price). The price of a kill is the least at which
-recent jobs would have been killed no more often than the risk, so it rises by itself when kills do.
+recent jobs would have been killed no more often than the risk, so it rises by itself when kills do. A price alone
+would load the kills on whoever has the largest jobs, so each user's jobs also have a cap on their chance of one.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,11 @@ from runcast.arrays import Floats, Ints
 from runcast.limits.correction import Record
 from runcast.limits.distribution import LEVELS, SCORES, Distribution, score_of
 
-_CAP_OVER_RISK = 10
+# As multiples of the risk. Chosen on five public logs, so that at most one user in twenty loses over three times it.
+_CAPS = (0.2, 1, 2.5, 5, 10)
+_FAIR_SHARE = 2.5  # of a user's recent jobs, that their cap may have killed; also the cap of a user without any
+_BURST = 10  # like jobs that are still to end. They live or die together, so from so many on the cap is the fair share
+
 _HIGHEST_CAP = 0.5
 _PRICES = np.array([0, *np.geomspace(1e-6, 1e4, 126)])  # in units of the recent jobs' mean reservation
 _KILLS_TO_JUDGE = 10  # the record must be long enough to expect so many
@@ -24,7 +29,20 @@ _ALLOWED = ((1000, 1.5), (4000, 0.9))
 
 def cap(risk: float) -> float:
     """No single job's chance of being killed passes this."""
-    return min(_CAP_OVER_RISK * risk, _HIGHEST_CAP)
+    return min(max(_CAPS) * risk, _HIGHEST_CAP)
+
+
+class Terms(NamedTuple):
+    """What recent jobs show that thrift can afford. The price is infinite if only the requests would have done."""
+
+    price: float
+    users: Ints  # sorted
+    caps: Floats
+
+    def caps_of(self, user: Ints, unfinished: Ints | int, risk: float) -> Floats:
+        place, fair = np.searchsorted(self.users, user).clip(max=len(self.users) - 1), _FAIR_SHARE * risk
+        caps = np.where(self.users[place] == user, self.caps[place], fair)
+        return np.minimum(caps, np.where(np.less(unfinished, _BURST), cap(risk), min(fair, cap(risk))))
 
 
 class _Choices(NamedTuple):
@@ -33,6 +51,9 @@ class _Choices(NamedTuple):
     limits: Floats
     cost: Floats  # the expected reservation, in single precision, which is quicker to search
     chance: Floats  # of a kill
+
+    def within(self, caps: Floats | float) -> "_Choices":
+        return self._replace(cost=np.where(self.chance > np.reshape(caps, (-1, 1)), np.float32(np.inf), self.cost))
 
     def at(self, price: float) -> Floats:
         best: Ints = (self.cost + np.float32(price) * self.chance).argmin(axis=1)
@@ -48,8 +69,8 @@ def _choices(distribution: Distribution, request: Floats, width: Floats, most: f
     return _Choices(limits, cost, chance)
 
 
-def price_of_a_kill(record: Record, risk: float) -> float | None:
-    """None if the record is too short to tell; infinite if only the requests themselves would have done."""
+def terms_of(record: Record, risk: float) -> Terms | None:
+    """None if the record is too short to tell."""
     if (unasked := np.isnan(record.request)).any():
         record = record.take(np.flatnonzero(~unasked))
     if len(record) * risk < _KILLS_TO_JUDGE:
@@ -62,15 +83,17 @@ def price_of_a_kill(record: Record, risk: float) -> float | None:
         killed = outcome > choices.at(prices[middle])
         holds = all(killed[-window:].mean() <= share * risk for window, share in _ALLOWED)
         low, high = (low, middle) if holds else (middle + 1, high)
-    return float(prices[low]) if low < len(prices) else np.inf
+    users, whose, jobs = np.unique(record.user, return_inverse=True, return_counts=True)
+    caps, price = np.zeros(len(users)), float(prices[min(low, len(prices) - 1)])
+    for each in _CAPS if low < len(prices) else ():
+        kills = np.bincount(whose, outcome > choices.within(each * risk).at(price))
+        caps[kills <= _FAIR_SHARE * risk * jobs] = each * risk
+    return Terms(price if low < len(prices) else np.inf, users, caps)
 
 
 def thrifty_limits(
-    distribution: Distribution, request: Floats, width: Floats, risk: float, price: float | None
+    distribution: Distribution, request: Floats, width: Floats, risk: float, caps: Floats, price: float
 ) -> Floats:
-    """Without a price, each job is held to the risk itself. One without a request gets the plain limit."""
-    if price == np.inf:
-        limits = request
-    else:
-        limits = _choices(distribution, request, width, risk if price is None else cap(risk)).at(price or 0)
-    return np.where(np.isnan(request), distribution.limit(risk), limits)
+    """A job without a request gets the plain limit."""
+    choices = _choices(distribution, request, width, cap(risk)).within(caps)
+    return np.where(np.isnan(request), distribution.limit(risk), choices.at(price) if price < np.inf else request)

@@ -51,7 +51,7 @@ def bounds_of(jobs: JobTable, resource: Resource, settings: Settings, expected_s
     """A scheduler's job that names no request has no limit; any other has none to fall back on."""
     request = np.where(np.isnan(jobs.request) & jobs.scheduled, np.inf, jobs.request)
     samples = np.nan_to_num(expected_s) / settings.sampling_s if RESOURCES[resource].is_peak else np.inf
-    return Bounds(request, jobs.engine, jobs.width, samples=samples)
+    return Bounds(request, jobs.engine, jobs.width, jobs.user, samples=samples)
 
 
 def answer(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runcast.limits.estimates import Estimates
-from runcast.limits.policy import ENOUGH_TO_CUT, Decisions, Reason
+from runcast.limits.policy import ENOUGH_TO_CUT, Decisions, Reason, enough_to_cut
 from runcast.resources import RESOURCES, Resource, ResourceRow
 from runcast.run import VERSION, Job
 from runcast.units import counted
@@ -73,7 +73,7 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
             runs, pieces = (0 if fact(estimates.borrowed) else int(fact(each)) for each in estimates.track[:2])
             had = counted(pieces, "run") if runs else "no runs"
             arrays = ", as each array counts once (#RUNCAST can tell its members apart)" if pieces < runs else ""
-            return f"{had} to go by{arrays}, and it takes {ENOUGH_TO_CUT}"
+            return f"{had} to go by{arrays}, and it takes {enough_to_cut(estimates)}"
         case Reason.MISSING_FEATURE:
             return _lacks(fact(estimates.missing), job.task)
         case Reason.UNRECORDED_FEATURE:

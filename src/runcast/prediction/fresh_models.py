@@ -9,7 +9,7 @@ from runcast.features.job_table import tables_of_jobs
 from runcast.prediction import lookup
 from runcast.prediction.estimates import Basis, Evidence
 from runcast.prediction.models import POOLED_KEY, Models, key_of
-from runcast.prediction.routing import PooledShelf, router_of
+from runcast.prediction.routing import PooledShelf, pool_of, router_of
 from runcast.prediction.task.latest import LATEST
 from runcast.prediction.task.model import TaskModel, TaskShelf
 from runcast.progress import Progress, silent
@@ -64,11 +64,12 @@ class FreshModels(Models):
         stamp = ascii((self.store.changes(), chosen))
         if (shelf := published.load_or_withdraw(self.folder, POOLED_KEY, PooledShelf)) and shelf.stamp == stamp:
             return shelf
+        from runcast.models.pooled import shipped
         from runcast.prediction.pooled.training import fit_pooled
 
         tables, _ = lookup.in_order(lookup.read_columns(self.store))
         routers = {resource: router_of(table, chosen).folded() for resource, table in tables.items()}
-        models = {r: fit_pooled(tables[r]) for r, router in routers.items() if np.isfinite(router.pooled_since)}
+        models = {r: fit_pooled(tables[r], shipped.network()) for r in tables if len(pool_of(tables[r]))}
         self._publish(POOLED_KEY, shelf := PooledShelf(routers, models, self.store.only_owner(), stamp))
         return shelf
 

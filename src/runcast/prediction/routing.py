@@ -12,6 +12,7 @@ import numpy as np
 from runcast.arrays import Bools, Ints
 from runcast.features.job_table import JobTable, among, hashed, mixed
 from runcast.limits.estimates import Lately, Track
+from runcast.limits.policy import ENOUGH_TO_CUT
 from runcast.prediction.census import CONFIRMING_RUNS, Census, census_of
 from runcast.prediction.estimates import BASES
 from runcast.resources import Resource
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
 ENOUGH_RUNS = 5
 """With fewer, a task borrows from its stem."""
 
-ENOUGH_TO_POOL = 500
-"""The ended jobs from which the pooled model answers."""
-
 
 def basis_of(task: Ints | int, stem: Ints | int, chosen: bool = False) -> Ints:
     """Whose runs speak for a task, as a place in `BASES`: its own; with too few, its stem's; else its user's."""
@@ -36,21 +34,26 @@ def basis_of(task: Ints | int, stem: Ints | int, chosen: bool = False) -> Ints:
 class Router(NamedTuple):
     """For one resource. Its censuses count a scheduler's jobs."""
 
-    pooled_since: float
     chosen: Ints  # sorted: the tasks whose user picked a model
     by_basis: tuple[Census, ...]
     alike: Census  # by stem and features
     kinds: Census  # by stem: the first run with each set of features
     placed: Census  # by stem, machine and GPUs
+    stems: Census  # by user: the first run of each stem
+    versioned: Census  # by stem: the runs whose script was fingerprinted
     others: Census  # by stem, whoever's: the runs that no scheduler told of
 
     def pools(self, jobs: JobTable, *, whatever_features: bool = False) -> Bools:
-        """The pooled model sees no features and no other runs, so a job is its task's own once there are such."""
+        """The pooled model sees no features and no other runs, so a job is its task's own once there are such.
+
+        Nor can it know that a script is the same as before, which a task's own model does once it has the runs.
+        """
         kinds = self.kinds.at(jobs.stem, jobs.submitted).runs
         unlike = whatever_features | (self.recorded(jobs) == 0)
         own = (kinds + unlike > 1) | (self.others.at(jobs.stem_name, jobs.submitted).runs > 0)
+        own |= self.versioned.at(jobs.stem, jobs.submitted).pieces >= ENOUGH_TO_CUT
         own |= among(self.chosen, jobs.task) | among(self.chosen, mixed(0 * jobs.user, jobs.name))
-        pooled: Bools = jobs.scheduled & (jobs.submitted >= self.pooled_since) & ~own
+        pooled: Bools = jobs.scheduled & ~own
         return pooled
 
     def recorded(self, jobs: JobTable) -> Ints:
@@ -75,12 +78,12 @@ class Router(NamedTuple):
         return replace(jobs, user=np.where(unowned & ~own, 0, jobs.user), scheduled=jobs.scheduled | own | unowned)
 
     def folded(self) -> "Router":
-        others = (census.folded() for census in (self.alike, self.kinds, self.placed, self.others))
-        return Router(self.pooled_since, self.chosen, tuple(census.folded() for census in self.by_basis), *others)
+        others = (census.folded() for census in self[2:])
+        return Router(self.chosen, tuple(census.folded() for census in self.by_basis), *others)
 
 
 class PooledShelf(NamedTuple):
-    """What is published of a scheduler's jobs as a whole. There is no model while they are too few."""
+    """What is published of a scheduler's jobs as a whole. A resource that none of them measured has no model."""
 
     routers: Mapping[Resource, Router]
     models: Mapping[Resource, "PooledModel"]
@@ -98,21 +101,24 @@ def _place(jobs: JobTable) -> Ints:
     return mixed(jobs.stem, jobs.machine, np.nan_to_num(jobs.gpus).astype(np.int64))
 
 
+def _firsts(keys: Ints, rows: Ints) -> Bools:
+    """Of these rows, the first with each key."""
+    is_first = np.zeros(len(keys), bool)
+    is_first[rows[np.unique(keys[rows], return_index=True)[1]]] = True
+    return is_first
+
+
 def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
     pool, jobs, kind = pool_of(table), table.scheduled, mixed(table.stem, table.features)
-    pooled_since = table.ended[pool[ENOUGH_TO_POOL - 1]] if len(pool) >= ENOUGH_TO_POOL else np.inf
-    if not len(pool) and jobs.sum() >= ENOUGH_TO_POOL:
-        pooled_since = -np.inf  # this site doesn't measure it: no use in training every task's model to find that out
-    featured = pool[table.telling()[pool] & (table.features[pool] != 0)]
-    is_first = np.zeros(len(table), bool)
-    is_first[featured[np.unique(kind[featured], return_index=True)[1]]] = True
+    telling = pool[table.telling()[pool]]
     owners, names = np.array([(hashed(task.owner), hashed(task.name)) for task in chosen], np.int64).reshape(-1, 2).T
     return Router(
-        float(pooled_since),
         np.sort(mixed(owners, names)),
         by_basis=tuple(census_of(table, getattr(table, basis), jobs, np.ones(len(table))) for basis in BASES),
         alike=census_of(table, kind, jobs & (table.features != 0)),
-        kinds=census_of(table, table.stem, is_first),
+        kinds=census_of(table, table.stem, _firsts(kind, telling[table.features[telling] != 0])),
         placed=census_of(table, _place(table), jobs),
+        stems=census_of(table, table.user, _firsts(table.stem, telling)),
+        versioned=census_of(table, table.stem, jobs & table.versioned),
         others=census_of(table, table.stem_name, ~jobs),
     )

@@ -13,12 +13,13 @@ from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Replay
 from runcast.evaluation.backtest.tally import Tallies, last_two
 from runcast.features.job_table import UNTIMED, Columns, JobTable
 from runcast.limits.distribution import Distribution
-from runcast.limits.policy import ENOUGH_TO_CUT, LimitPolicy, Reason, decide
+from runcast.limits.policy import LimitPolicy, Reason, decide
+from runcast.models.pooled import shipped
 from runcast.prediction.answers import bounds_of
 from runcast.prediction.estimates import Part
 from runcast.prediction.lookup import at_site, in_order, no_runs, read_columns, tasks_of
 from runcast.prediction.pooled.training import Replay
-from runcast.prediction.routing import router_of
+from runcast.prediction.routing import pool_of, router_of
 from runcast.progress import Progress
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Task
@@ -113,10 +114,11 @@ def _outcomes(
     log, first, asked = history.logs[resource], history.first, history.asked
     request, reasons = log.request[asked], np.full(len(asked), Reason.FEW_RUNS)
     expected, *limits = np.full((1 + len(policies), len(asked)), np.nan)
-    asks = np.tile(request, (len(policies), 1))
+    asks, unfinished = np.tile(request, (len(policies), 1)), log.unfinished()
     for part in _parts(history, resource):
         places = np.searchsorted(asked, part.rows)
         bounds = bounds_of(log.take(part.rows), resource, settings, expected_s[places])
+        bounds = bounds._replace(unfinished=unfinished[part.rows])
         for policy, limit, ask in zip(policies, limits, asks, strict=True):
             at_risk = settings._replace(risk=policy.risk or settings.risk)
             found = decide(part.estimates, bounds, LimitPolicy(resource, at_risk, policy.kind == "thrifty"))
@@ -135,8 +137,8 @@ def _parts(history: _History, resource: Resource) -> Iterator[Part]:
     log = history.logs[resource]
     router, pooled = router_of(log, history.store.tasks_with_chosen_models()), np.zeros(len(log), bool)
     pooled[history.asked] = router.pools(log.take(history.asked))
-    if pooled.any() and np.isfinite(router.pooled_since):
-        for rows, learned, distribution in Replay(log, history.first).rounds():
+    if pooled.any() and len(pool_of(log)):
+        for rows, learned, distribution in Replay(log, history.first, shipped.network()).rounds():
             if (wanted := pooled[rows]).any():
                 some = Distribution(distribution.logs[wanted])
                 yield Part(rows[wanted], learned.estimates(some, log.take(rows[wanted]), router))
@@ -172,6 +174,6 @@ def _about_answers(log: JobTable, resource: Resource, outcome: Outcome, reasons:
         )
     if count := int((measured & (reasons == Reason.FEW_RUNS) & ~np.isnan(outcome.limit)).sum()):
         yield (
-            f"{counted(count, 'replayed run')} had fewer than {ENOUGH_TO_CUT} earlier runs of their task, so their "
+            f"{counted(count, 'replayed run')} had too few earlier runs of their task, so their "
             f"{resource} is left as requested."
         )

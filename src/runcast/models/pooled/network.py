@@ -53,9 +53,13 @@ class Network(NamedTuple):
     scale: Floats
     layers: tuple[tuple[Floats, Floats], ...]
 
+    def scaled(self, x: Floats) -> Floats:
+        scaled: Floats = (x.clip(self.low, self.high) - self.centre) / self.scale
+        return scaled
+
     def quantiles(self, x: Floats, anchors: Floats, levels: Floats) -> Floats:
         """Logarithms: jobs × levels."""
-        _, chances = forward(self.layers, (x.clip(self.low, self.high) - self.centre) / self.scale)
+        _, chances = forward(self.layers, self.scaled(x))
         frames = edges(anchors.shape[1])
         places = np.hstack([anchors[:, [index]] + frame for index, frame in enumerate(frames)])
         # At each edge the density steps; in the order of the edges, those steps add up to the mixture's density.

@@ -10,7 +10,7 @@ from runcast.arrays import Floats, Ints
 from runcast.features.job_table import JobTable, look_up
 from runcast.features.recent import NetworkInputs, Past, describe
 from runcast.limits.correction import Record, corrected
-from runcast.limits.distribution import LEVELS, Distribution
+from runcast.limits.distribution import SCORES, Distribution, level_of, score_of
 from runcast.limits.estimates import Estimates
 from runcast.models.pooled.network import AT_THE_BASE, Network
 from runcast.prediction.estimates import BASES, POOLED, Evidence, Part
@@ -20,6 +20,11 @@ USUAL = ("request", "cpus", "nodes")
 """Where a question leaves these out, the job is like its task's last one."""
 
 _JOBS_AT_ONCE = 2048
+
+# A job is cut where the network is surest, which is also where it errs on that side. On sites that it hadn't seen, the
+# jobs that its 1% limit cut passed it 2.3 times in 100, so the tail beyond 5% is read this much further out.
+_TAIL = 1.6
+_LEVELS = np.array([level_of(max(score, _TAIL * score - (_TAIL - 1) * score_of(0.05))) for score in SCORES])
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Learned:
     scores: Floats  # the correction that the record calls for
 
     def uncorrected(self, jobs: NetworkInputs) -> Distribution:
-        logs, request = self.network.quantiles(jobs.x, jobs.anchors, LEVELS), jobs.request[:, None]
+        logs, request = self.network.quantiles(jobs.x, jobs.anchors, _LEVELS), jobs.request[:, None]
         # The network can't tell these apart, and a limit just short of the request kills what runs right up to it.
         return Distribution(np.where((request - AT_THE_BASE < logs) & (logs < request), request, logs))
 
@@ -48,6 +53,7 @@ class Learned:
             checked=len(self.record) * (basis == BASES.index("task")),
             recorded=np.where(jobs.described, router.recorded(jobs), np.inf),
             new_value=np.where(router.is_newly_placed(jobs), "its partition and number of GPUs", "").tolist(),
+            stems=router.stems.at(jobs.user, jobs.submitted).runs,
             record=self.corrected_record,
         )
 

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from runcast.arrays import Ints
+from runcast.arrays import Floats, Ints
 from runcast.features.job_table import JobTable
-from runcast.features.recent import NetworkInputs, describe, past_of
-from runcast.limits.correction import WINDOWS, honest_scores, record_of
+from runcast.features.recent import NetworkInputs, describe, past_of, recent_past_of
+from runcast.limits.correction import WINDOWS, Record, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
-from runcast.models.pooled.training import MEMORY, Trainer
+from runcast.models.pooled.network import Network
+from runcast.models.pooled.training import MEMORY, Trainer, lessons_of
 from runcast.prediction.estimates import BASES
 from runcast.prediction.pooled.model import USUAL, LastJobs, Learned, PooledModel
-from runcast.prediction.routing import ENOUGH_TO_POOL, pool_of
+from runcast.prediction.routing import pool_of
 
-_FIRST_FIT = ENOUGH_TO_POOL // 2  # so that it has a record by the time that it answers
 _ROUND_SHARE = 0.02  # of the jobs so far
 _LONGEST_ROUND = 1000
 
@@ -31,13 +31,12 @@ class Round(NamedTuple):
 
 
 class Replay:
-    """`log` is in the order of submission. The replay starts early enough to have a record by row `first`."""
+    """`log` is in the order of submission. The replay starts from `network`, in time for a record by row `first`."""
 
-    def __init__(self, log: JobTable, first: int) -> None:
+    def __init__(self, log: JobTable, first: int, network: Network) -> None:
         self.log, self.pool = log, pool_of(log)
         scheduled = np.flatnonzero(log.scheduled)
-        start = int(np.searchsorted(log.submitted[scheduled], log.ended[self.pool[_FIRST_FIT - 1]]))
-        self.start = max(start, int(np.searchsorted(scheduled, first)) - max(WINDOWS))
+        self.start = max(int(np.searchsorted(scheduled, first)) - max(WINDOWS), 0)
         self.asked = scheduled[self.start :]
         self.warm_up = int(np.searchsorted(self.asked, first))
         self.ended = log.ended[self.pool]
@@ -48,9 +47,8 @@ class Replay:
         self.described = describe(past_of(log.take(self.pool)), log.take(self.rows))
         self.outcomes, taught = log.outcomes(), self._described(lessons)
         stakes = log.width[lessons] * np.exp(taught.anchors[:, 0])
-        self.trainer = Trainer(taught.x, taught.anchors, np.log(self.outcomes[lessons]), stakes, known - self.forgotten)
-        none = self.asked[:0]
-        self.record = self.running = record_of(none, Distribution(np.empty((0, len(SCORES)))), *np.empty((3, 0)))
+        self.trainer = Trainer(network, lessons_of(taught.x, taught.anchors, np.log(self.outcomes[lessons])), stakes)
+        self.record = self.running = self._record(self.asked[:0], np.empty((0, len(SCORES))))
 
     def rounds(self) -> Iterator[Round]:
         done = 0
@@ -59,10 +57,9 @@ class Replay:
             if done < self.warm_up:  # row `first` then meets the very model that training would have published
                 size = min(size, self.warm_up - done)
             rows, done = self.asked[done : done + size], done + size
-            learned, jobs = self.learned_by(self.log.submitted[rows[0]]), self.log.take(rows)
-            described = self._described(rows)
+            learned, described = self.learned_by(self.log.submitted[rows[0]]), self._described(rows)
             raw = learned.uncorrected(described)
-            made = record_of(rows, raw, self.outcomes[rows], jobs.request, jobs.width)
+            made = self._record(rows, raw.logs)
             self.running = self.running.joined(made.take(np.flatnonzero(~np.isnan(made.outcome))))
             yield Round(rows, learned, learned.finished(raw, described))
 
@@ -75,6 +72,10 @@ class Replay:
         network = self.trainer.advance(self._known(moment) - self.forgotten)
         return Learned(network, self.record, honest_scores(self.record))
 
+    def _record(self, rows: Ints, logs: Floats) -> Record:
+        log = self.log
+        return record_of(rows, logs, self.outcomes[rows], log.request[rows], log.width[rows], log.user[rows])
+
     def _known(self, moment: float) -> int:
         return int(np.searchsorted(self.ended, moment, "right"))
 
@@ -83,17 +84,17 @@ class Replay:
         return NetworkInputs(*(column[places] for column in self.described))
 
 
-def fit_pooled(log: JobTable) -> PooledModel:
-    """`log` is in the order of submission, and has enough jobs to pool."""
+def fit_pooled(log: JobTable, network: Network) -> PooledModel:
+    """`network`, adapted to a log that is in the order of submission and has a job to pool."""
     with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
-        replay = Replay(log, len(log))
+        replay = Replay(log, len(log), network)
         deque(replay.rounds(), maxlen=0)
         learned = replay.learned_by(np.inf)
     pool, record, latest = log.take(replay.pool), learned.record, log.take(np.flatnonzero(log.scheduled)[::-1])
     checked = Distribution(learned.corrected_record.logs)
     outcome = np.fmin(record.outcome, record.request)
     return PooledModel(
-        past=past_of(pool.take(past_of(pool).still_recent())),
+        past=recent_past_of(pool),
         learned=learned,
         last=(_first_of_each(latest, latest.task), _first_of_each(latest, latest.stem)),
         keys=np.array([getattr(log, basis)[record.job] for basis in BASES]),
