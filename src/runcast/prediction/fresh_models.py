@@ -19,7 +19,7 @@ from runcast.store import published
 from runcast.store.database import Store, TaskInfo
 
 STALE_SHARE = 0.02
-"""Any new kill makes a task's model stale; other runs do once they are this share of its runs."""
+"""A task's model is stale once its new runs are this share of all. Until then it only follows the latest, kills too."""
 
 
 class FreshModels(Models):

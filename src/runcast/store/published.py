@@ -38,7 +38,7 @@ PARTS = {
                       "spread": "Spread", "trend": "Trend"},
     "models.auto.columns": {"axes": "Axes", "collinear": "CollinearColumns", "terms": "Terms", "grid": "TreeInputs"},
     "models.auto.law": {"form": "Form", "law": "Law", "least squares": "LeastSquares", "size line": "SizeLine"},
-    "models.auto.members": {"boosted": "Boosted", "forest": "Forest", "gaussian process": "GaussianProcess",
+    "models.auto.members": {"forest": "Forest", "gaussian process": "GaussianProcess",
                             "median forest": "MedianForest", "members": "Members"},
     "models.auto.model": {"auto": "Auto", "curve": "Curve", "extrapolation": "Extrapolation"},
     "models.m5p.predict": {"bagged m5p": "BaggedTrees", "m5p": "ModelTree"},

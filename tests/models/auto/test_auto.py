@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from runcast.models.auto.fitting import ensembles
 from runcast.models.trees import from_sklearn
 from runcast.prediction.task.training import fit_task_model
 from runcast.run import WORKFLOW_RUN, Job, Run
@@ -161,15 +160,6 @@ def test_flat_trees_predict_as_scikit_learn_does():
     x, y, asked = random.random((300, 4)), random.random(300), random.random((200, 4))
     forest = ExtraTreesRegressor(10, random_state=0).fit(x, y)
     assert from_sklearn(forest.estimators_).each(asked).mean(axis=1) == pytest.approx(forest.predict(asked), rel=1e-5)
-
-
-def test_flat_trees_predict_as_lightgbm_does():
-    import lightgbm
-
-    random = np.random.default_rng(0)
-    x, asked = random.normal(size=(300, 4)), random.normal(size=(200, 4))
-    booster = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(x, 7 + x[:, 0] * x[:, 1]), 20)
-    assert ensembles.from_lightgbm(booster, 1.0).each(asked).sum(axis=1) == pytest.approx(booster.predict(asked))
 
 
 def test_a_limit_covers_the_rare_large_value_of_a_feature_that_is_not_given():

@@ -39,14 +39,6 @@ class MedianForest(NamedTuple):
         return near[:, near.shape[1] // 2]
 
 
-class Boosted(NamedTuple):
-    trees: Trees
-
-    def predict(self, x: Floats) -> Floats:
-        total: Floats = self.trees.each(x).sum(axis=1)
-        return total
-
-
 class GaussianProcess(NamedTuple):
     parts: Bools  # kernels × columns
     signals: Floats  # each kernel's variance, as a multiple of the noise's

@@ -24,6 +24,7 @@ MATTERS = 0.03
 
 _FAR = 0.1  # on a feature's axis: about 10% beyond the range
 _STAND_INS = 16
+_RUNS_FOR_A_KILL = 20  # so a task of under 1,000 runs, which trains in seconds, learns from each kill at once
 _LOG_SD_OF_NEW_MACHINE = 0.2  # in the logarithm, beside what its scores say; chosen on public runs on six machines
 _LOG_SD_OF_UNKNOWN = 0.4  # for a machine without scores, or a level where only one was seen
 
@@ -200,7 +201,8 @@ class TaskShelf(NamedTuple):
     recipe: str  # the model, the seed and the machines
 
     def is_fresh(self, recipe: str, kills: int, changes: int, stale_share: float) -> bool:
-        return (self.recipe, self.kills) == (recipe, kills) and 0 <= changes - self.changes <= stale_share * self.runs
+        news = changes - self.changes + _RUNS_FOR_A_KILL * abs(kills - self.kills)
+        return self.recipe == recipe and self.changes <= changes and news <= stale_share * self.runs
 
 
 def inputs_of(x: Floats) -> Ints:

@@ -14,6 +14,7 @@ from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_calibrated
 from runcast.limits.spread import Calibrated
 from runcast.models import catalog
+from runcast.models.auto.fitting.columns import effects_of
 from runcast.models.learner import Learner, Sample
 from runcast.prediction.census import census_of
 from runcast.prediction.estimates import Basis, Evidence
@@ -112,13 +113,9 @@ def _evenly(count: int, most: int) -> list[int]:
 
 
 def _importance(calibrated: Calibrated, x: Floats) -> Floats:
-    usual, order = calibrated.model.inside(x)[:, 0], np.random.default_rng(0).permutation(len(x))
-    other = np.empty_like(order)
-    other[order] = np.roll(order, 1)
-    importance = np.zeros(x.shape[1])
-    for column in calibrated.grid.columns:
-        shuffled = np.where(np.arange(x.shape[1]) == column, x[other], x)
-        importance[column] = np.abs(calibrated.model.inside(shuffled)[:, 0] - usual).mean()
+    x = np.random.default_rng(0).permutation(x)
+    changes = effects_of(lambda x: calibrated.model.inside(x)[:, 0], x, np.roll(x, 1, axis=0), calibrated.grid.columns)
+    importance: Floats = np.abs(changes).mean(axis=0)
     return importance
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.models.auto.fitting.columns import fit_collinear, fit_tree_inputs, run_weights
-from runcast.models.auto.fitting.ensembles import fit_boosted, fit_forest, fit_median_forest
+from runcast.models.auto.fitting.ensembles import fit_forest, fit_median_forest
 from runcast.models.auto.fitting.extrapolation import fit_extrapolation
 from runcast.models.auto.fitting.gaussian_process import fit_gaussian_process
 from runcast.models.auto.fitting.law import choose_form, fit_law, fit_least_squares, fit_line
@@ -22,7 +22,6 @@ _LENIENCE = 1.4
 _TREES, _TREES_IN_A_FOLD = 100, 30
 _RUNS_FOR_GAUSSIAN_PROCESS = range(8, 2500)
 _RUNS_FOR_FORESTS = 25
-_RUNS_FOR_BOOSTING = 100
 
 
 def fit_auto(sample: Sample, seed: int) -> Auto:
@@ -91,7 +90,7 @@ def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) ->
     residual = logs - (fitted := law.log(sample.x))
     grid = fit_tree_inputs(sample, axes, residual)
     cells = np.column_stack([grid.of(sample.x), fitted])
-    of_residual: list[Regressor | None] = []
+    of_residual: list[Regressor] = []
     of_target: list[Regressor] = []
     if axes.varies.any():
         if runs in _RUNS_FOR_GAUSSIAN_PROCESS:
@@ -99,7 +98,5 @@ def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) ->
         if runs >= _RUNS_FOR_FORESTS:
             of_residual.append(fit_forest(cells, residual, weights, trees, seed))
             of_target.append(fit_median_forest(cells, logs, weights, trees, seed))
-        if runs >= _RUNS_FOR_BOOSTING:
-            of_residual.append(fit_boosted(cells, residual, weights, seed))
     line = fit_line(sample, law, weights) if size >= 0 else None
-    return Members(law, line, fit_least_squares(sample, size), grid, tuple(filter(None, of_residual)), tuple(of_target))
+    return Members(law, line, fit_least_squares(sample, size), grid, tuple(of_residual), tuple(of_target))

@@ -1,12 +1,15 @@
 """What the runs show of each column: its scale and range, its terms, its levels, and which others it follows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from runcast.arrays import Floats
+from runcast.arrays import Floats, Ints
 from runcast.models.auto.columns import MISSING, NUMBER, Axes, CollinearColumns, Terms, TreeInputs
 from runcast.models.learner import Sample
 
-_MOST_FLAGS = 60
+_MOST_TERMS = 60  # of numbers, and as many of flags: a law takes the cube of their count to fit
+_CELLS_TRIED, _FEWEST_TRIED = 4000, 20  # a wide table's columns are each tried on fewer runs
 _FEWEST_RUNS = 3  # of a level; a rarer one's mean would only echo its own runs back
 _ALIKE = 0.02  # how far a collinear column strays from its line: in the logarithm, and as a share of its own spread
 
@@ -27,9 +30,13 @@ def fit_axes(sample: Sample) -> Axes:
     return Axes(sample.categorical, logarithmic, shift, unit, low, high)
 
 
-def fit_terms(sample: Sample, values: Floats) -> Terms:
-    """A term for every number, even a constant one, and for the commonest flags."""
-    numbers = [(column, NUMBER) for column in np.flatnonzero(~sample.categorical)]
+def fit_terms(sample: Sample, values: Floats, size: int = -1) -> Terms:
+    """A term for every number, even a constant one, and for the commonest flags. Of many, those most correlated."""
+    columns = np.flatnonzero(~sample.categorical)
+    if len(columns) > _MOST_TERMS:
+        merit = np.abs(_standardised(np.log(sample.y)) @ _standardised(values)) + (sample.speed > 0)
+        columns = columns[np.lexsort((merit[columns], columns == size))[-_MOST_TERMS:]]
+    numbers = [(column, NUMBER) for column in columns]
     flags = []
     for column, cells in enumerate(values.T):
         missing = np.isnan(cells)
@@ -39,11 +46,28 @@ def fit_terms(sample: Sample, values: Floats) -> Terms:
         # A column with a level for nearly every run is a label, and says nothing of the next run.
         fewest = 2 if len(counts) > max(len(sample) / 2, 4) else 1
         flags += [(min(n, len(sample) - n), column, kind) for kind, n in counts.items() if fewest <= n < len(sample)]
-    chosen = numbers + [(column, kind) for _, column, kind in sorted(flags, reverse=True)[:_MOST_FLAGS]]
+    chosen = numbers + [(column, kind) for _, column, kind in sorted(flags, reverse=True)[:_MOST_TERMS]]
     column, kind = np.array(chosen, int).reshape(-1, 2).T
     totals = Terms(column, kind, np.zeros(len(kind))).of(values).sum(axis=0)
     known = np.where(kind == NUMBER, (~np.isnan(values[:, column])).sum(axis=0), len(values))
     return Terms(column, kind, totals / np.maximum(known, 1))
+
+
+def _standardised(values: Floats) -> Floats:
+    """So that a product of two columns is their correlation. A missing value is the mean."""
+    offsets = np.nan_to_num(values - np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1))
+    scaled: Floats = offsets / np.maximum(np.linalg.norm(offsets, axis=0), 1e-9)
+    return scaled
+
+
+def effects_of(inside: Callable[[Floats], Floats], x: Floats, other: Floats, columns: Ints) -> Floats:
+    """Rows × columns: the change in the logarithm when that column alone is taken from `other`."""
+    rows = max(_CELLS_TRIED // max(len(columns), 1), _FEWEST_TRIED)
+    x, other = x[:rows], np.broadcast_to(other, x.shape)[:rows]
+    usual, changes = inside(x), np.zeros(x.shape)
+    for column in columns:
+        changes[:, column] = inside(np.where(np.arange(x.shape[1]) == column, other, x)) - usual
+    return changes
 
 
 def spans(axes: Axes, terms: Terms) -> Floats:
@@ -74,16 +98,15 @@ def fit_tree_inputs(sample: Sample, axes: Axes, target: Floats) -> TreeInputs:
 def fit_collinear(sample: Sample) -> CollinearColumns:
     width = sample.x.shape[1]
     found = CollinearColumns(np.arange(width), np.zeros(width), np.ones(width))
-    leaders: dict[int, Floats] = {}
-    for column in np.flatnonzero((sample.x > 0).all(axis=0) & ~sample.categorical & (sample.speed == 0)).tolist():
-        logs = np.log(sample.x[:2000, column])
-        for leader, led in leaders.items():
-            if power := _power(led, logs, both_sizes=bool(sample.size[column] and sample.size[leader])):
-                found.leader[column], found.power[column] = leader, power
-                found.offset[column] = np.mean(logs - power * led)
-                break
-        else:
-            leaders[column] = logs
+    logs = np.log(np.where(sample.x > 0, sample.x, np.nan)[:2000])
+    amounts, scaled = (sample.x > 0).all(axis=0) & ~sample.categorical & (sample.speed == 0), _standardised(logs)
+    close = (np.abs(scaled.T @ scaled) > 1 - _ALIKE) | np.outer(sample.size, sample.size)
+    for column, leader in np.argwhere(np.tril(close & np.outer(amounts, amounts), -1)):
+        if not found.follows[[column, leader]].any() and (
+            power := _power(logs[:, leader], logs[:, column], sample.size[column] and sample.size[leader])
+        ):
+            found.leader[column], found.power[column] = leader, power
+            found.offset[column] = np.mean(logs[:, column] - power * logs[:, leader])
     return found
 
 

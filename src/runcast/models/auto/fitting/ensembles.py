@@ -1,4 +1,4 @@
-"""Forests and boosting, fitted by their libraries and kept as flat arrays."""
+"""Forests, fitted by scikit-learn and kept as flat arrays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.models.auto.members import Boosted, Forest, MedianForest
-from runcast.models.trees import Neighbours, Trees, from_sklearn, joined
+from runcast.models.auto.members import Forest, MedianForest
+from runcast.models.trees import Neighbours, from_sklearn
 
 _RUNS_PER_TREE = 8000  # beyond, a tree takes a sample, which bounds the time and the model's size
 
@@ -32,38 +32,6 @@ def fit_median_forest(x: Floats, logs: Floats, weights: Floats, count: int, seed
     """Split on the square root, between the logarithm, which serves short runs, and the value, which users pay."""
     trees = grown(x, np.exp((logs - logs.mean()) / 2), weights, count, seed, min_samples_leaf=3)
     return MedianForest(seated(trees, x, logs.argsort(), 4, seed), logs)
-
-
-def fit_boosted(x: Floats, y: Floats, weights: Floats, seed: int) -> Boosted | None:
-    """None where LightGBM can't load: its wheels need the system's OpenMP library."""
-    try:
-        import lightgbm
-    except OSError:
-        return None
-    scale = max(float(np.median(np.abs(y - np.median(y)))), 0.01)
-    settings = {
-        "objective": "huber", "alpha": 0.7, "learning_rate": 0.1, "num_leaves": 31 if len(y) > 500 else 8,
-        "min_data_in_leaf": 5, "min_data_in_bin": 1, "feature_fraction": 0.8, "lambda_l2": 1.0,
-        "seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1,
-    }  # fmt: skip
-    booster = lightgbm.train(settings, lightgbm.Dataset(x, y / scale, weight=weights), 300)
-    return Boosted(from_lightgbm(booster, scale))
-
-
-def from_lightgbm(booster: Any, scale: float) -> Trees:
-    """From its text format, where a child is a split's number, or the complement of a leaf's."""
-    parts = []
-    for block in booster.model_to_string().split("end of trees")[0].split("\nTree=")[1:]:
-        lines = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-        feature, left, right, threshold, value = (
-            np.array(lines[name].split(), float)
-            for name in ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
-        )
-        none = np.full(len(value), -1)
-        left, right = (np.r_[np.where(side < 0, len(feature) - side - 1, side), none] for side in (left, right))
-        values = np.r_[np.zeros(len(feature)), value * scale]
-        parts.append(Trees(np.zeros(1, int), np.r_[feature, none], np.r_[threshold, none], left, right, values))
-    return joined(parts)
 
 
 def seated(estimators: Sequence[Any], cells: Floats, order: Ints, seats: int, seed: int) -> Neighbours:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.models.auto.columns import NUMBER, Axes
-from runcast.models.auto.fitting.columns import distinct, run_weights
+from runcast.models.auto.columns import NUMBER
+from runcast.models.auto.fitting.columns import distinct, effects_of, run_weights
 from runcast.models.auto.fitting.curves import (
     LOG_SD_OF_CONSTANT,
     LOG_SD_OF_TREND,
@@ -43,7 +43,9 @@ def fit_extrapolation(sample: Sample, law: Law, inside: Inside, errors: Floats) 
         np.zeros(0) if flag else distinct(p)
         for p, flag in zip(axes.positions(sample.x).T, axes.categorical, strict=True)
     ]
-    effects = _effects(sample.x[:100], axes, inside)
+    numbers = np.flatnonzero(axes.varies & ~axes.categorical)
+    low, high = (effects_of(inside, sample.x[:100], end, numbers) for end in (axes.low, axes.high))
+    effects = np.abs(high - low).mean(axis=0)
     slopes = effects / np.array([max(np.ptp(each), 0.05) if len(each) else 1 for each in places])
     log_sd = _assumed_log_sd(sample, law.form, slopes)
     weights, checked = _PRIOR_WEIGHTS * [1, 1, 0], np.arange(len(slopes)) == size
@@ -96,15 +98,6 @@ def _assumed_log_sd(sample: Sample, form: Form, slopes: Floats) -> Floats:
         [np.hypot(LOG_SD_OF_TREND, unproven), _LOG_SD_OF_ASSUMED, LOG_SD_OF_TREND * sample.speed],
         LOG_SD_OF_CONSTANT,
     )
-
-
-def _effects(x: Floats, axes: Axes, inside: Inside) -> Floats:
-    """For each number, the mean change in the logarithm from its lowest value to its highest."""
-    effects = np.zeros(x.shape[1])
-    for column in np.flatnonzero(axes.varies & ~axes.categorical):
-        low, high = (inside(np.where(np.arange(x.shape[1]) == column, end, x)) for end in (axes.low, axes.high))
-        effects[column] = np.abs(high - low).mean()
-    return effects
 
 
 def _check(sample: Sample, form: Form, column: int, inside: Inside, errors: Floats) -> tuple[Floats, float]:

@@ -55,7 +55,7 @@ def fit_law(sample: Sample, form: Form, weights: Floats) -> Law:
     """The most probable law under the priors, with errors from a heavy-tailed distribution."""
     axes, size = form.axes, form.size
     positions = axes.positions(sample.x)
-    terms = fit_terms(sample, positions)
+    terms = fit_terms(sample, positions, size)
     t, logs = terms.of(positions), np.log(sample.y)
     number = terms.kind == NUMBER
     speed = number * (sample.speed * axes.logarithmic)[terms.column]
