@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from runcast.features.job_table import tables_of_jobs
-from runcast.features.recent import DEPTH, describe, past_of
+from runcast.features.recent import DEPTH, describe, past_of, recent_past_of
 from runcast.run import Run
 
 
@@ -57,6 +57,6 @@ def test_dropping_all_but_the_recent_jobs_changes_no_later_answer():
     random = np.random.default_rng(0)
     runs = [run(100.0 * n, random.uniform(1, 90), task="abc"[n % 3], user="uv"[n % 2]) for n in range(400)]
     log = tables_of_jobs(runs)["time"]
-    recent, later = past_of(log).still_recent(), replace(log.take(slice(6)), submitted=np.full(6, 1e5))
-    assert len(recent) == 6 * DEPTH
-    np.testing.assert_array_equal(describe(past_of(log.take(recent)), later).x, describe(past_of(log), later).x)
+    recent, later = recent_past_of(log), replace(log.take(slice(6)), submitted=np.full(6, 1e5))
+    assert len(recent.ended) == 6 * DEPTH
+    np.testing.assert_array_equal(describe(recent, later).x, describe(past_of(log), later).x)

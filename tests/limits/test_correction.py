@@ -11,7 +11,9 @@ def limit_after(logs, risk, request=np.nan):
     """The logarithm of the limit, for jobs that were all said to be standard log-normal."""
     count = len(logs)
     said = Distribution(np.tile(SCORES, (count, 1)))
-    record = record_of(np.arange(count), said, np.exp(logs), np.full(count, request), np.ones(count))
+    record = record_of(
+        np.arange(count), said.logs, np.exp(logs), np.full(count, request), np.ones(count), np.zeros(count)
+    )
     return np.log(corrected(STANDARD, honest_scores(record)).limit(risk)[0])
 
 

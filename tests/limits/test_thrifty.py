@@ -3,7 +3,7 @@ import pytest
 
 from runcast.limits.correction import record_of
 from runcast.limits.distribution import SCORES, Distribution
-from runcast.limits.thrifty import price_of_a_kill, thrifty_limits
+from runcast.limits.thrifty import terms_of, thrifty_limits
 
 
 def site(count, seed):
@@ -15,14 +15,22 @@ def site(count, seed):
     return Distribution(middle[:, None] + deviation[:, None] * SCORES), outcome, request, width
 
 
-def price_for(risk, count=4000):
-    return price_of_a_kill(record_of(np.arange(count), *site(count, 0)), risk)
+def terms_for(risk, distribution, outcome, request, width, users=0):
+    count = len(outcome)
+    return terms_of(
+        record_of(np.arange(count), distribution.logs, outcome, request, width, np.resize(users, count)), risk
+    )
+
+
+def limits_on(terms, risk, distribution, request, width, users=0, unfinished=0):
+    caps = terms.caps_of(np.resize(users, len(request)), unfinished, risk)
+    return thrifty_limits(distribution, request, width, risk, caps, terms.price)
 
 
 @pytest.mark.parametrize(("risk", "cap"), [(0.01, 0.1), (0.05, 0.5)])
 def test_kills_are_near_the_risk_and_less_is_reserved_than_under_plain_limits(risk, cap):
     distribution, outcome, request, width = site(20_000, 1)
-    limits = thrifty_limits(distribution, request, width, risk, price_for(risk))
+    limits = limits_on(terms_for(risk, *site(4000, 0)), risk, distribution, request, width)
     outcome = np.minimum(outcome, request)
 
     def reserved(limits):
@@ -36,17 +44,37 @@ def test_kills_are_near_the_risk_and_less_is_reserved_than_under_plain_limits(ri
 
 def test_without_a_record_no_job_runs_more_than_the_risk():
     distribution, _, request, width = site(500, 1)
-    assert price_for(0.05, count=100) is None
-    limits = thrifty_limits(distribution, request, width, 0.05, None)
+    assert terms_for(0.05, *site(100, 0)) is None
+    limits = thrifty_limits(distribution, request, width, 0.05, np.full(500, 0.05), 0)
     assert 0.03 < distribution.risk_of(limits)[limits < request].max() <= 0.05
 
 
 def test_where_every_cut_has_been_killing_its_job_few_are_cut():
     distribution, _, request, width = site(1000, 0)
-    price = price_of_a_kill(record_of(np.arange(1000), distribution, request, request, width), 0.05)
-    assert (thrifty_limits(distribution, request, width, 0.05, price) < request).mean() <= 0.05
+    terms = terms_for(0.05, distribution, request, request, width)
+    assert (limits_on(terms, 0.05, distribution, request, width) < request).mean() <= 0.05
+
+
+def test_whoever_has_the_largest_jobs_does_not_bear_all_the_kills():
+    def whose(width):
+        return (width >= 512).astype(int)
+
+    past, (distribution, outcome, request, width) = site(4000, 0), site(20_000, 1)
+    terms, killed = terms_for(0.05, *past, whose(past[-1])), np.minimum(outcome, request)
+    by_price = thrifty_limits(distribution, request, width, 0.05, np.full(len(width), 0.5), terms.price)
+    fair = limits_on(terms, 0.05, distribution, request, width, whose(width))
+    assert 0.05 < (killed > fair)[width >= 512].mean() < 0.135 < (killed > by_price)[width >= 512].mean()
+
+
+@pytest.mark.parametrize(
+    ("user", "unfinished", "least", "most"), [(0, 0, 0.4, 0.5), (0, 50, 0.1, 0.125), (7, 0, 0.1, 0.125)]
+)
+def test_a_burst_and_a_stranger_run_no_more_than_a_fair_share_of_the_risk(user, unfinished, least, most):
+    distribution, _, request, width = site(4000, 1)
+    limits = limits_on(terms_for(0.05, *site(4000, 0)), 0.05, distribution, request, width, user, unfinished)
+    assert least < distribution.risk_of(limits)[limits < request].max() <= most + 1e-9
 
 
 def test_a_job_without_a_request_gets_the_plain_limit():
-    limits = thrifty_limits(Distribution(SCORES[None]), np.array([np.nan]), np.ones(1), 0.05, 0.0)
+    limits = thrifty_limits(Distribution(SCORES[None]), np.array([np.nan]), np.ones(1), 0.05, np.array([0.5]), 0.0)
     assert np.log(limits) == pytest.approx([1.645], abs=0.001)

@@ -138,7 +138,9 @@ def plan(
         from runcast.schedulers.slurm.advice import advise  # here, so that even a broken numpy is only an obstacle
 
         unseen = inquiry.unseen(read.task, read.recipe.job_name()) if inquiry else {}
-        decisions, warnings = advise(read, where, folder, settings, thrifty or "thrifty" in read.wishes, unseen=unseen)
+        unfinished = inquiry.unfinished(read.recipe.job_name()) if inquiry else 0
+        thrifty |= "thrifty" in read.wishes
+        decisions, warnings = advise(read, where, folder, settings, thrifty, unseen, unfinished)
         if "kill-on-invalid-dep" in so_far.dependency:
             warnings.append(_KEEPS_WAITING)
         so_far = replace(so_far, decisions=decisions, warnings=warnings, cuts=list(_cuts(decisions, limits)))

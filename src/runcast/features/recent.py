@@ -97,7 +97,9 @@ class NetworkInputs(NamedTuple):
     x: Floats
     anchors: Floats  # what each job's need may lie near: the request first, then what like jobs needed
     request: Floats  # NaN without one
-    ceiling: Floats  # the request, or twice what its stem has lately needed, if more; infinite without a request
+    # The request, or twice what its stem has lately needed, if more.
+    # Without a request it is infinite, or NaN while no job at all has ended.
+    ceiling: Floats
 
 
 def describe(past: Past, jobs: JobTable) -> NetworkInputs:
@@ -159,7 +161,8 @@ def _describe(past: Past, jobs: JobTable) -> tuple[Floats, Floats, Floats, Float
     anchors += [filled[_TASK][_MIDDLE], base + shares[1]]
     request = np.log(jobs.request) + _HAIR
     most = windows[_STEM].marks[_MOST]
-    ceiling = np.where(unasked, np.inf, np.where(most > base + _GRACE, most + np.log(2), request))
+    ceiling = np.where(most > base + _GRACE, most + np.log(2), request)
+    ceiling = np.where(unasked, np.where(ended > 0, np.inf, np.nan), ceiling)
     return np.array([*rows, *shares], np.float32).T.copy(), np.array(anchors).T, request, ceiling
 
 

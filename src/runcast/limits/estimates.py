@@ -29,6 +29,7 @@ class Lately(NamedTuple):
     since_upset: Floats  # the most that a run has needed since a recent kill, or since an edit that mattered
     last: Floats
     before_last: Floats
+    largest: Floats  # of all
     filled_at: Floats  # the limit of the last run that filled it
 
 

@@ -111,6 +111,7 @@ class Decisions(NamedTuple):
     reason: Ints
     too_low: Bools  # the ask is a request that the job is likely to exceed
     backed: Bools  # enough runs back the risk
+    refuted: Bools  # the latest runs passed the limit, and the ask goes by them
 
 
 def allowance(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Allowance:
@@ -124,10 +125,15 @@ def allowance(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Allo
     return Allowance(headroom + margin, notice + overhead * (track.unaccounted > 0), floor, step, ceiling)
 
 
+def _is_refuted(quantile: Floats, lately: Lately) -> Bools:
+    refuted: Bools = (np.minimum(lately.last, lately.before_last) > quantile) | (lately.last > _SURPRISE * quantile)
+    return refuted
+
+
 def covering(quantile: Floats, lately: Lately) -> Floats:
     """A limit that a kill, or the latest runs, haven't refuted. The quantile of many runs hardly moves for a few."""
-    is_refuted = (np.minimum(lately.last, lately.before_last) > quantile) | (lately.last > _SURPRISE * quantile)
-    needed = np.maximum(lately.since_upset, is_refuted * np.maximum(lately.last, lately.before_last))
+    latest = _is_refuted(quantile, lately) * np.maximum(lately.last, lately.before_last)
+    needed = np.maximum(lately.since_upset, latest)
     covered: Floats = np.maximum(quantile, np.maximum(_OVER_THE_LATEST * needed, _AFTER_A_KILL * lately.killed_at))
     return covered
 
@@ -160,16 +166,20 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     ignorant = few | estimates.unfamiliar | missing | unrecorded
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
     too_low |= np.where(bounds.is_default, _AFTER_A_KILL, 1 + _HAIR) * lately.killed_at > request
-    is_wild = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected) & ~was_killed
+    is_wild = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected)
+    is_wild = (
+        is_wild | ~np.isfinite(request) & (quantile > _WILD * np.maximum(expected, lately.largest))
+    ) & ~was_killed
     final = ~np.array([engine.retries for engine in ENGINES])[bounds.engine]  # a kill would be the job's end
     fills_it = (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
-    checkpoints = final & (not is_peak) & (runs > 0) & (fills_it | (2 * track.kills >= runs))
+    checkpoints = final & ~np.isnan(request) & (not is_peak) & (runs > 0) & (fills_it | (2 * track.kills >= runs))
     rules = {
         Reason.FIXED: bounds.is_fixed,
-        Reason.SET: np.isnan(request) & ~np.isnan(wanted),
+        Reason.SET: np.isnan(request) & ~np.isnan(wanted) & ~is_wild,
         Reason.RUNS_TO_ITS_LIMIT: checkpoints & ~(bounds.is_default & (lately.killed_at > _OVER_THE_LATEST * request)),
-        Reason.PEAKS_FOLLOW_THE_LIMIT: is_cache,
-        Reason.TOO_FAR: is_wild & (too_low | ~(few | changed | final & (missing | unrecorded | new_value))),
+        Reason.PEAKS_FOLLOW_THE_LIMIT: is_cache & ~np.isnan(request),
+        Reason.TOO_FAR: is_wild
+        & (too_low | np.isnan(request) | ~(few | changed | final & (missing | unrecorded | new_value))),
         Reason.RAISED: bounds.is_default & too_low & (raised > request),
         Reason.KILLED: was_killed,
         Reason.FEW_RUNS: few | np.isnan(wanted),
@@ -185,7 +195,8 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     left = np.where(np.isinf(request), np.nan, request)
     ask = np.select([reason == Reason.CUT, reason < Reason.FIXED], [wanted, raised], left)
     backed = np.broadcast_to(_is_backed(estimates, policy), len(limit))
-    return Decisions(expected, limit, wanted, ask, reason, too_low & (reason >= Reason.FIXED), backed)
+    refuted = _is_refuted(quantile, lately) & (reason < Reason.FIXED) & ~was_killed
+    return Decisions(expected, limit, wanted, ask, reason, too_low & (reason >= Reason.FIXED), backed, refuted)
 
 
 def enough_to_cut(estimates: Estimates) -> int:

@@ -76,8 +76,7 @@ def answer(
                 cautions[row] += found[place]
                 if ask.limit == ceiling and not thrifty:
                     cautions[row].append(warnings.about_ceiling(resource, ceiling, risks[place]))
-                if ask.alarm:
-                    cautions[row].append(Caution("capped", ask.alarm, resource))
+                cautions[row] += warnings.about_ask(ask, part.own, jobs[row], resource)
                 if part.evidence:
                     evidence[row][resource] = part.evidence[place]
                 if part.own:

@@ -31,12 +31,13 @@ class Ask(NamedTuple):
     reason: Reason
     too_low: bool
     backed: bool
+    refuted: bool
     why: str  # it is left alone; empty if it isn't
     alarm: str | None  # for one that is too low
 
 
 def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, resource: Resource) -> Ask:
-    *amounts, code, too_low, backed = (column[place].item() for column in decisions)
+    *amounts, code, too_low, backed, refuted = (column[place].item() for column in decisions)
     expected, limit, wanted, amount = (None if math.isnan(each) else each for each in amounts)
     reason, row, alarm = Reason(code), RESOURCES[resource], None
     if too_low and reason == Reason.PEAKS_FOLLOW_THE_LIMIT:
@@ -46,7 +47,7 @@ def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, res
     elif too_low and wanted and amount:
         alarm = f"the {resource} limit of {row.show(amount)} looks too low: {_grounds(reason, expected, wanted, row)}."
     why = "" if reason <= Reason.FIXED else _why(reason, estimates, place, job, row.show_limit(wanted or 0))
-    return Ask(expected, limit, wanted, amount, reason, too_low, backed, why, alarm)
+    return Ask(expected, limit, wanted, amount, reason, too_low, backed, refuted, why, alarm)
 
 
 def _grounds(reason: Reason, expected: float | None, wanted: float, row: ResourceRow) -> str:
@@ -82,6 +83,9 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
             return f"{had} of {job.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
         case Reason.NEW_VALUE:
             return f"too few earlier runs of {job.task} had {fact(estimates.new_value)}"
+        case Reason.NONE_TO_SPARE if estimates.record is not None:
+            had = counted(int(fact(estimates.track.runs)), "run")
+            return f"at this risk, {had} can't rule out that it needs all of it"
         case Reason.NOT_LOWERED:
             return f"{wanted} should do, and --lower-memory would ask for that"
         case _:

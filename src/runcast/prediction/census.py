@@ -90,14 +90,21 @@ def _lately(runs: JobTable, start: Ints, filled: Bools, unit: Floats) -> Lately:
     confirmed = confirms - confirms[kill]
     is_pending = had_kill & (confirmed < np.where(by_us, CONFIRMING_RUNS, 1))
     needed = np.where(runs.killed, killed_at * by_us, runs.need / unit)
-    # A running maximum that starts anew at each kill: ranks, lifted by a step for each, so that they stay exact.
-    order, lift = needed.argsort(), (runs.killed | (row == start)).cumsum() * len(row)
-    most = needed[order][np.maximum.accumulate(order.argsort() + lift) - lift]
     last, (fill, had_fill) = needed * ~runs.killed, latest(filled)
     return Lately(
         killed_at=np.where(is_pending, killed_at[kill], 0),
-        since_upset=np.where(had_kill & (confirmed <= _RUNS_AFTER_A_KILL), most, 0),
+        since_upset=np.where(
+            had_kill & (confirmed <= _RUNS_AFTER_A_KILL), _running_most(needed, runs.killed | (row == start)), 0
+        ),
         last=last,
         before_last=np.where(row > start, np.roll(last, 1), 0),
+        largest=_running_most(needed, row == start),
         filled_at=np.where(had_fill, runs.limit[fill] / unit[fill], 0),
     )
+
+
+def _running_most(amounts: Floats, starts_anew: Bools) -> Floats:
+    """By ranks, lifted by a step at each start, so that the amounts stay exact."""
+    order, lift = amounts.argsort(), starts_anew.cumsum() * len(amounts)
+    most: Floats = amounts[order][np.maximum.accumulate(order.argsort() + lift) - lift]
+    return most

@@ -25,6 +25,12 @@ ENOUGH_RUNS = 5
 """With fewer, a task borrows from its stem."""
 
 
+ADAPTED = 500
+"""The ended jobs from which the pooled model knows how far a name can be trusted in this store."""
+
+_MOST_REQUESTS = 2  # under one name: a first guess, and the one that stayed
+
+
 def basis_of(task: Ints | int, stem: Ints | int, chosen: bool = False) -> Ints:
     """Whose runs speak for a task, as a place in `BASES`: its own; with too few, its stem's; else its user's."""
     enough = np.greater_equal(task, 1 if chosen else ENOUGH_RUNS)
@@ -34,6 +40,7 @@ def basis_of(task: Ints | int, stem: Ints | int, chosen: bool = False) -> Ints:
 class Router(NamedTuple):
     """For one resource. Its censuses count a scheduler's jobs."""
 
+    adapted_since: float
     chosen: Ints  # sorted: the tasks whose user picked a model
     by_basis: tuple[Census, ...]
     alike: Census  # by stem and features
@@ -41,20 +48,27 @@ class Router(NamedTuple):
     placed: Census  # by stem, machine and GPUs
     stems: Census  # by user: the first run of each stem
     versioned: Census  # by stem: the runs whose script was fingerprinted
+    requests: Census  # by stem: the first run with each request
     others: Census  # by stem, whoever's: the runs that no scheduler told of
 
     def pools(self, jobs: JobTable, *, whatever_features: bool = False) -> Bools:
-        """The pooled model sees no features and no other runs, so a job is its task's own once there are such.
-
-        Nor can it know that a script is the same as before, which a task's own model does once it has the runs.
-        """
+        """The pooled model sees no features and no other runs, so a job is its task's own once there are such."""
         kinds = self.kinds.at(jobs.stem, jobs.submitted).runs
         unlike = whatever_features | (self.recorded(jobs) == 0)
         own = (kinds + unlike > 1) | (self.others.at(jobs.stem_name, jobs.submitted).runs > 0)
-        own |= self.versioned.at(jobs.stem, jobs.submitted).pieces >= ENOUGH_TO_CUT
+        own |= self._is_one_script(jobs)
         own |= among(self.chosen, jobs.task) | among(self.chosen, mixed(0 * jobs.user, jobs.name))
         pooled: Bools = jobs.scheduled & ~own
         return pooled
+
+    def _is_one_script(self, jobs: JobTable) -> Bools:
+        """In a log, a name may hide any program. The pooled model allows for that, and an own model doesn't."""
+        runs, versioned, requests = (
+            census.at(jobs.stem, jobs.submitted).pieces for census in (self.by_basis[1], self.versioned, self.requests)
+        )
+        seems_so = (requests <= _MOST_REQUESTS) & (jobs.submitted < self.adapted_since)
+        is_one: Bools = (runs >= ENOUGH_TO_CUT) & ((versioned >= CONFIRMING_RUNS) | seems_so)
+        return is_one
 
     def recorded(self, jobs: JobTable) -> Ints:
         """The runs of each job's stem that had its features."""
@@ -78,8 +92,8 @@ class Router(NamedTuple):
         return replace(jobs, user=np.where(unowned & ~own, 0, jobs.user), scheduled=jobs.scheduled | own | unowned)
 
     def folded(self) -> "Router":
-        others = (census.folded() for census in self[2:])
-        return Router(self.chosen, tuple(census.folded() for census in self.by_basis), *others)
+        others = (census.folded() for census in self[3:])
+        return Router(self.adapted_since, self.chosen, tuple(census.folded() for census in self.by_basis), *others)
 
 
 class PooledShelf(NamedTuple):
@@ -110,9 +124,10 @@ def _firsts(keys: Ints, rows: Ints) -> Bools:
 
 def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
     pool, jobs, kind = pool_of(table), table.scheduled, mixed(table.stem, table.features)
-    telling = pool[table.telling()[pool]]
+    telling, request = pool[table.telling()[pool]], np.nan_to_num(table.request).view(np.int64)
     owners, names = np.array([(hashed(task.owner), hashed(task.name)) for task in chosen], np.int64).reshape(-1, 2).T
     return Router(
+        float(table.ended[pool[ADAPTED - 1]]) if len(pool) >= ADAPTED else np.inf,
         np.sort(mixed(owners, names)),
         by_basis=tuple(census_of(table, getattr(table, basis), jobs, np.ones(len(table))) for basis in BASES),
         alike=census_of(table, kind, jobs & (table.features != 0)),
@@ -120,5 +135,6 @@ def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
         placed=census_of(table, _place(table), jobs),
         stems=census_of(table, table.user, _firsts(table.stem, telling)),
         versioned=census_of(table, table.stem, jobs & table.versioned),
+        requests=census_of(table, table.stem, _firsts(mixed(table.stem, request), telling)),
         others=census_of(table, table.stem_name, ~jobs),
     )

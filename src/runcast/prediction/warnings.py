@@ -1,5 +1,6 @@
 """The closed list of warnings. Each says what was seen, the likely cause, and the next step."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +11,9 @@ from runcast.arrays import Bools, Floats
 from runcast.errors import suggestion
 from runcast.features.encoding import known_of, level_of
 from runcast.limits.distribution import SCORES, runs_to_back, score_of
+from runcast.limits.policy import Reason
 from runcast.models.auto.model import Auto
+from runcast.prediction.asks import Ask
 from runcast.prediction.estimates import Evidence, Part
 from runcast.prediction.task.model import TaskModel, has_any
 from runcast.resources import RESOURCES, Resource
@@ -24,6 +27,7 @@ Kind = Literal[
     "few_runs", "outside_range", "unknown_value", "missing_feature", "mostly_killed", "drift", "giveaway", "capped"
 ]
 
+_FAR_APART = 3.0  # times the expected value
 _NOTICEABLE = 0.3  # a correction of this many normal scores: kills ran at about twice the risk
 
 
@@ -60,6 +64,33 @@ def about_jobs(part: Part, jobs: Sequence[Job], resource: Resource, risk: float)
     for row, column in np.argwhere(has_any(x, part.own.seen.unfinished)).tolist():
         found[row].append(_mostly_killed(f"every run with {part.own.category(x[row], column)}", resource))
     return found
+
+
+def about_ask(ask: Ask, model: TaskModel | None, job: Job, resource: Resource) -> Iterator[Caution]:
+    if ask.alarm:
+        yield Caution("capped", ask.alarm, resource)
+    if ask.reason == Reason.TOO_FAR and ask.limit and ask.expected and ask.limit > _FAR_APART * ask.expected:
+        yield Caution(
+            "outside_range",
+            f"the runs don't tell how much {resource} this job needs: its limit is {ask.limit / ask.expected:,.0f} "
+            f"times what is expected, which is no amount to ask for. To settle it, {_trial(model, job)}.",
+            resource,
+        )
+    if ask.refuted:
+        yield Caution(
+            "drift",
+            f"the latest runs went over this {resource} limit, so the ask is raised to cover them. The program or its "
+            "input may have changed.",
+            f"{resource}.latest",
+        )
+
+
+def _trial(model: TaskModel | None, job: Job) -> str:
+    if model:
+        (x,), (far,), _, _ = model.oddities([job])
+        if steps := [f"{model.encoding.names[c]}={_halfway(model, x, c)}" for c in np.flatnonzero(far).tolist()]:
+            return f"make a trial run at {' '.join(steps)}"
+    return "run it once under a generous limit"
 
 
 def about_ceiling(resource: Resource, ceiling: float, risk: float) -> Caution:
@@ -177,8 +208,15 @@ def _outside(model: TaskModel, x: Floats, column: int) -> str:
     else:
         side = "above the largest" if value > edge else "below the smallest"
         seen = f"{name} is {side} seen ({shown}), so the limits are wider."
+    return f"{seen} One run at {_halfway(model, x, column)} would narrow them."
+
+
+def _halfway(model: TaskModel, x: Floats, column: int) -> str:
+    """From the range seen to the job's value, as a round figure."""
+    value, edge = float(x[column]), float(model.calibrated.grid.axes.clamped(x)[column])
     between = float(f"{(value * edge) ** 0.5 if min(value, edge) > 0 and value > 2 * edge else value:.2g}")
-    return f"{seen} One run at {format_value(between, name)} would narrow them."
+    is_count = value.is_integer() and edge.is_integer()
+    return format_value(math.ceil(between) if is_count else between, model.encoding.names[column])
 
 
 def _unknown(model: TaskModel, job: Job, x: Floats, column: int) -> str:

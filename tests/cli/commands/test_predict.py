@@ -137,7 +137,7 @@ def test_a_task_keeps_the_model_chosen_for_it(cli, predict):
 
 def test_job_names_belong_to_their_users(cli, predict):
     job = {"task": "test", "source": "sacct", "requested_s": 3600}
-    runcast.import_runs([job | {"user": "ana", "runtime_s": 10}, job | {"user": "ben", "runtime_s": 1000}])
+    runcast.import_runs([job | {"user": "ana", "runtime_s": 10}, job | {"user": "ben", "runtime_s": 1000}] * 5)
     assert "--user: ana, ben" in cli("predict", "test", status=2).err
     assert [predict("test", "--user", name)["expected_s"] for name in ("ana", "ben")] == pytest.approx(
         [10, 1000], rel=0.02

@@ -171,7 +171,7 @@ def test_an_empty_store_is_refused(cli):
 
 
 def test_a_single_run_has_nothing_to_go_by(cli):
-    keep(jobs(1))
+    keep([replace(run, requested_s=None) for run in jobs(1)])
     assert "nothing to predict" in cli("backtest").err
 
 

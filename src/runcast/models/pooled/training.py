@@ -17,11 +17,11 @@ MEMORY = 80_000
 """It learns from no more than the latest so many jobs."""
 
 # Chosen on five public cluster logs and on single users' jobs in them, each with a network that hadn't seen it.
-_RATE = 1.5e-3
+_RATE = 2.5e-3
 _DECAY = 0.15
-_PRIOR = 3000  # over the number of jobs, this adds to the decay: a few hundred would else be learned by heart
+_PRIOR_JOBS = 700  # over the jobs, and squared, this adds to the decay: a few hundred would else be learned by heart
 _AVERAGING = 0.03  # the network that answers is a running mean of the one that learns
-_DRAWS_PER_JOB = 4
+_DRAWS_PER_JOB = 6
 _MOST_STEPS = 1200
 _STAKES = 0.25  # a job is drawn in proportion to this power of what it reserves
 
@@ -102,5 +102,5 @@ class Trainer:
             drawn = self.drawn[max(known - MEMORY, 0) : known]
             back = np.sort(self.random.random((steps, min(BATCH, known)))) ** 2  # recent jobs come up more
             for rows in known - len(drawn) + np.searchsorted(drawn, drawn[-1] - back * (drawn[-1] - drawn[0])):
-                self.optimiser.step(self.lessons.take(rows), _RATE, _DECAY + _PRIOR / known)
+                self.optimiser.step(self.lessons.take(rows), _RATE, _DECAY + (_PRIOR_JOBS / known) ** 2)
         return self.optimiser.network()

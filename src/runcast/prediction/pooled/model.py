@@ -22,9 +22,9 @@ USUAL = ("request", "cpus", "nodes")
 _JOBS_AT_ONCE = 2048
 
 # A job is cut where the network is surest, which is also where it errs on that side. On sites that it hadn't seen, the
-# jobs that its 1% limit cut passed it 2.3 times in 100, so the tail beyond 5% is read this much further out.
-_TAIL = 1.6
-_LEVELS = np.array([level_of(max(score, _TAIL * score - (_TAIL - 1) * score_of(0.05))) for score in SCORES])
+# jobs that its 1% limit cut passed it 2.3 times in 100. So the tail beyond 5% is read further out, by this share of the
+# normal score, which has halved by the time that the record has so many jobs.
+_TAIL, _TAIL_JOBS = 0.7, 300
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ class Learned:
     scores: Floats  # the correction that the record calls for
 
     def uncorrected(self, jobs: NetworkInputs) -> Distribution:
-        logs, request = self.network.quantiles(jobs.x, jobs.anchors, _LEVELS), jobs.request[:, None]
+        further = _TAIL / (1 + (len(self.record) / _TAIL_JOBS) ** 2) * np.maximum(SCORES - score_of(0.05), 0)
+        levels = np.array([level_of(score) for score in (SCORES + further).tolist()])
+        logs, request = self.network.quantiles(jobs.x, jobs.anchors, levels), jobs.request[:, None]
         # The network can't tell these apart, and a limit just short of the request kills what runs right up to it.
         return Distribution(np.where((request - AT_THE_BASE < logs) & (logs < request), request, logs))
 

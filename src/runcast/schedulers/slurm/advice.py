@@ -21,11 +21,18 @@ _TO_TELL = ("outside_range", "unknown_value", "mostly_killed", "giveaway")  # th
 
 
 def advise(
-    draft: Draft, site: Site, folder: Path, settings: Settings, thrifty: bool, unseen: Mapping[Resource, float]
+    draft: Draft,
+    site: Site,
+    folder: Path,
+    settings: Settings,
+    thrifty: bool,
+    unseen: Mapping[Resource, float],
+    unfinished: int,
 ) -> tuple[list[Change], list[str]]:
     """What becomes of each limit, and warnings. Raises InputError where we can't tell what the job is.
 
     `unseen` are the limits that have just killed like jobs, which the models have yet to learn from.
+    `unfinished` like jobs are in the queue.
     """
     request = draft.request
     if not (partition := site.partition(request.get("partition"))):
@@ -39,7 +46,12 @@ def advise(
         bounds = bounds._replace(
             may_cut=may_cut and not unseen, killed_at=unseen.get(resource, 0.0), holds_cache=site.peaks_hold_cache
         )
-        return bounds._replace(is_default=its.is_default, is_fixed=bool(its.fixed), most=its.most)
+        return bounds._replace(
+            is_default=its.is_default,
+            is_fixed=bool(its.fixed),
+            most=its.most,
+            unfinished=unfinished + request.members - 1,
+        )
 
     risk = member_risk(settings.risk, request.members)
     here = settings._replace(risk=risk, sampling_s=sampling_s(request, site.sampling_s))

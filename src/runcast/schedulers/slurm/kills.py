@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -47,12 +48,16 @@ class Kill(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """One program's, at a moment. `jobs` has each job's state, and `fault` says why it listed none."""
+    """One program's, at a moment. `jobs` has each job's state, and `fault` says why it listed none.
+
+    `unfinished` counts the jobs that have yet to end, by the stem of their name.
+    """
 
     at: float
     kills: Sequence[Kill]
     jobs: Mapping[str, str]
     fault: str | None = None
+    unfinished: Mapping[str, int] = {}
 
 
 class Inquiry:
@@ -86,6 +91,10 @@ class Inquiry:
             if stem(its or kill.name) == stem(task) or (not its and stem(kill.name) == stem(job_name)):
                 highest[kill.resource] = max(kill.limit, highest.get(kill.resource, 0))
         return highest
+
+    def unfinished(self, job_name: str) -> int:
+        """How many jobs named like this one are waiting or running."""
+        return self._waited()[0].unfinished.get(stem(job_name), 0)
 
     def in_queue(self) -> Mapping[str, str]:
         """The state of each job that the controller still has, ended or not."""
@@ -150,10 +159,12 @@ class Inquiry:
 
 def parse(text: str, now: float) -> Reply:
     """Of either program. A line that can't be read is an error, since it may be a kill."""
-    kills, jobs = [], {}
+    kills, jobs, unfinished = [], {}, Counter[str]()
     for line in filter(None, text.split(queue.FIELD + "\n")):
         member, state, code, limit, tres, start, end, reason, name = line.split(queue.FIELD, 8)
         jobs[queue.job_id_of(member)] = state
+        if state in ("PENDING", "RUNNING"):
+            unfinished[stem(name)] += 1
         resource = _RAN_OUT.get(state) or _RAN_OUT.get(f"{state} {reason}")
         if not resource and state in ("FAILED", "COMPLETING") and code in _BY_SIGNAL_9:
             resource = "memory"
@@ -163,7 +174,7 @@ def parse(text: str, now: float) -> Reply:
             amount = parse_time(limit) if resource == "time" else memory
             ended = _moment(end) if end[:1].isdigit() else now
             kills.append(Kill(member, name, resource, amount or 0.0, _moment(start), ended))
-    return Reply(now, kills, jobs)
+    return Reply(now, kills, jobs, None, unfinished)
 
 
 def mark_learned(ledger: Ledger, until: float, runs: Iterable[Sequence[object]]) -> None:
@@ -198,8 +209,8 @@ def _learned(ledger: Ledger) -> tuple[float, set[tuple[str, float]]]:
 
 def _last_reply(ledger: Ledger, whom: str) -> Reply | None:
     with suppress(TypeError, ValueError):
-        at, kills, jobs, fault = ledger.read(whom, "answer")
-        return Reply(float(at), [Kill(*kill) for kill in kills], jobs, fault)
+        at, kills, jobs, fault, unfinished = ledger.read(whom, "answer")
+        return Reply(float(at), [Kill(*kill) for kill in kills], jobs, fault, unfinished)
     return None
 
 
