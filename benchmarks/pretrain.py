@@ -18,7 +18,7 @@ import pandas as pd
 from benchmarks.score import histories
 from runcast.arrays import Floats
 from runcast.features.job_table import TABLE_FIELDS, JobTable, tables_of
-from runcast.features.recent import BASE, CPUS, describe, past_of
+from runcast.features.recent import BASE, CPUS, USUAL, describe, past_of
 from runcast.models.pooled import shipped
 from runcast.models.pooled.network import Network, edges
 from runcast.models.pooled.training import BATCH, Lessons, Optimiser, lessons_of
@@ -44,13 +44,17 @@ def tables(jobs: pd.DataFrame) -> dict[str, JobTable]:
     return dict(tables_of(jobs.astype(object).where(jobs.notna(), None).to_dict("list")))
 
 
-def variants(log: JobTable) -> Iterator[tuple[JobTable, float]]:
-    """With a weight each. Most logs have no job names, so users are also merged by threes, as one's different tasks."""
+def variants(log: JobTable) -> Iterator[tuple[JobTable, JobTable, float]]:
+    """The past, the jobs as they are asked about, and a weight."""
+    yield log, log, 1.0
+    # Most logs have no job names, so users are also merged by threes, as one user's different tasks.
     users, whose = np.unique(log.user, return_inverse=True)
     merged = random.integers(max(len(users) // 3, 1), size=len(users))[whose] + 1
-    yield log, 1.0
-    yield replace(log, user=merged, name=log.task, stem_name=log.stem), 0.25
-    yield replace(log, request=log.request * np.nan), 0.1
+    yield (named := replace(log, user=merged, name=log.task, stem_name=log.stem)), named, 0.25
+    yield (unasked := replace(log, request=log.request * np.nan)), unasked, 0.1
+    # Someone who is told what a job takes will ask for that, or for anything, and it is still the same job.
+    usual = np.exp(describe(past_of(log.take(pool_of(log))), log).anchors[:, USUAL])
+    yield log, replace(log, request=usual * np.exp(6 * random.random(len(log)) ** 3)), 0.1
 
 
 def lessons_from(log: JobTable) -> Weighted:
@@ -59,11 +63,11 @@ def lessons_from(log: JobTable) -> Weighted:
     earlier = pd.Series(log.user[rows]).groupby(log.user[rows]).cumcount().to_numpy()
     weights = (earlier + 30.0) ** -0.7
     weights /= weights.sum()
-    for variant, share in variants(log):
+    for past, asked, share in variants(log):
         chances = np.minimum(1, weights * _JOBS_KEPT * share**0.5)
         kept = random.random(len(rows)) < chances
-        jobs = describe(past_of(variant.take(pool_of(variant))), variant.take(rows[kept]))
-        lessons = lessons_of(jobs.x, jobs.anchors, np.log(variant.outcomes()[rows[kept]]))
+        jobs = describe(past_of(past.take(pool_of(past))), asked.take(rows[kept]))
+        lessons = lessons_of(jobs.x, jobs.anchors, np.log(past.outcomes()[rows[kept]]))
         parts.append((lessons, (weights / chances)[kept] * share * len(set(log.user)) ** 0.5))
     return joined(parts)
 

@@ -12,7 +12,7 @@ def limit_after(logs, risk, request=np.nan):
     count = len(logs)
     said = Distribution(np.tile(SCORES, (count, 1)))
     record = record_of(
-        np.arange(count), said.logs, np.exp(logs), np.full(count, request), np.ones(count), np.zeros(count)
+        np.arange(count), said.logs, np.exp(logs), np.full(count, request), np.ones(count), *np.zeros((2, count))
     )
     return np.log(corrected(STANDARD, honest_scores(record)).limit(risk)[0])
 

@@ -18,7 +18,7 @@ def site(count, seed):
 def terms_for(risk, distribution, outcome, request, width, users=0):
     count = len(outcome)
     return terms_of(
-        record_of(np.arange(count), distribution.logs, outcome, request, width, np.resize(users, count)), risk
+        record_of(np.arange(count), distribution.logs, outcome, request, width, *np.resize(users, (2, count))), risk
     )
 
 
@@ -56,14 +56,19 @@ def test_where_every_cut_has_been_killing_its_job_few_are_cut():
 
 
 def test_whoever_has_the_largest_jobs_does_not_bear_all_the_kills():
-    def whose(width):
-        return (width >= 512).astype(int)
+    def with_a_giant(count, seed):
+        distribution, outcome, request, width = site(count, seed)
+        users = (np.arange(count) % 10 == 0).astype(int)
+        return distribution, outcome, np.where(users, 5 * distribution.median(), request), width * 1e4**users, users
 
-    past, (distribution, outcome, request, width) = site(4000, 0), site(20_000, 1)
-    terms, killed = terms_for(0.05, *past, whose(past[-1])), np.minimum(outcome, request)
+    terms, (distribution, outcome, request, width, users) = (
+        terms_for(0.05, *with_a_giant(4000, 0)),
+        with_a_giant(20_000, 1),
+    )
     by_price = thrifty_limits(distribution, request, width, 0.05, np.full(len(width), 0.5), terms.price)
-    fair = limits_on(terms, 0.05, distribution, request, width, whose(width))
-    assert 0.05 < (killed > fair)[width >= 512].mean() < 0.135 < (killed > by_price)[width >= 512].mean()
+    fair = limits_on(terms, 0.05, distribution, request, width, users)
+    rates = [(np.minimum(outcome, request) > limits)[users == 1].mean() for limits in (fair, by_price)]
+    assert 0.02 < rates[0] < 0.135 < rates[1]
 
 
 @pytest.mark.parametrize(

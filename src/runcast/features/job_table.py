@@ -76,6 +76,11 @@ class JobTable:
     def stem(self) -> Ints:
         return mixed(self.user, self.stem_name)
 
+    @property
+    def kind(self) -> Ints:
+        """Jobs of one stem and one request."""
+        return mixed(self.stem, np.nan_to_num(self.request).astype(float).view(np.int64))
+
     def telling(self) -> Bools:
         """The runs that show what success takes, or a lower bound on it."""
         return (self.completed | self.killed) & ~np.isnan(self.need)

@@ -13,6 +13,9 @@ DEPTH = 15
 BASE, CPUS = 0, 2
 """The inputs that hold the logarithms of the request and of the CPUs."""
 
+USUAL = 11
+"""The anchor that is the median of its task's last jobs."""
+
 _LONG_RUN = 120  # and how many are counted, since a few can't show how rarely a job runs long
 _SHARES = np.log([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9])  # of its request: those that passed each are counted
 _JOBS_AT_ONCE = 4096  # keeps the working arrays in the cache
@@ -25,8 +28,8 @@ _COUNTED = (_SAME_REQUEST, _STEM, _USER)
 def _groups(jobs: JobTable) -> list[Ints]:
     """The groups that each job is in, the narrowest first."""
     request, cpus = (np.nan_to_num(values).astype(float).view(np.int64) for values in (jobs.request, jobs.cpus))
-    task, stem = jobs.task, jobs.stem
-    return [mixed(task, request, cpus), mixed(stem, request), task, stem, mixed(jobs.user, cpus), jobs.user]
+    task = jobs.task
+    return [mixed(task, request, cpus), jobs.kind, task, jobs.stem, mixed(jobs.user, cpus), jobs.user]
 
 
 class Grouping(NamedTuple):

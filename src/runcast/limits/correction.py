@@ -11,6 +11,8 @@ WINDOWS = (400, 4000)
 """Kills are counted over the last so many jobs: the short window reacts soon, the long one sees a slight excess."""
 
 _CHANCE = (2.0, 0.5)  # the standard errors of excess that are put down to chance, in each window
+_JUDGED = np.searchsorted(LEVELS, (0.94, 0.985))  # one kind of job is judged just short of the usual risks
+_FEWEST_OF_A_KIND, _LATEST_OF_A_KIND = 40, 200
 _NARROWEST = 0.5  # a quiet spell may be one user's array, so a limit is trusted to kill no less than half its due
 
 
@@ -24,6 +26,7 @@ class Record:
     request: Floats  # NaN without one
     width: Floats  # CPUs or nodes: what a unit of its limit reserves
     user: Ints
+    kind: Ints  # which like jobs share
     passed: Ints  # how many of its quantiles lie below both its outcome and its request
     cut: Ints  # how many lie below its request
 
@@ -37,10 +40,27 @@ class Record:
         return Record(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
 
 
-def record_of(job: Ints, logs: Floats, outcome: Floats, request: Floats, width: Floats, user: Ints) -> Record:
+def record_of(job: Ints, logs: Floats, outcome: Floats, request: Floats, width: Floats, *keys: Ints) -> Record:
+    """`keys` are each job's user and kind."""
     amounts = np.fmin(outcome, request), np.where(np.isnan(request), np.inf, request)
-    passed, cut = ((logs < np.log(amount)[:, None]).sum(axis=1) for amount in amounts)
-    return Record(job, logs, outcome, request, width, user, passed, cut)
+    (user, kind), (passed, cut) = keys, ((logs < np.log(amount)[:, None]).sum(axis=1) for amount in amounts)
+    return Record(job, logs, outcome, request, width, user, kind, passed, cut)
+
+
+def floors(record: Record, kinds: Ints) -> Floats:
+    """For a kind whose own jobs passed their limits too often, the top quantiles of what they needed; else -inf.
+
+    One task with a slow mode of its own hardly shows in the record as a whole. These are logarithms: jobs × levels.
+    """
+    found = np.full((len(kinds), len(SCORES)), -np.inf)
+    known, which, jobs = np.unique(record.kind, return_inverse=True, return_counts=True)
+    for level in _JUDGED:
+        over, cut = (np.bincount(which, counts > level, len(known)) for counts in (record.passed, record.cut))
+        due = (1 - LEVELS[level]) * cut
+        for kind in set(known[(jobs >= _FEWEST_OF_A_KIND) & (over > due + _CHANCE[-1] * np.sqrt(due))]) & set(kinds):
+            needs = np.sort(np.log(record.outcome[record.kind == kind][-_LATEST_OF_A_KIND:]))
+            found[kinds == kind, level:] = needs[(LEVELS[level:] * len(needs)).astype(int)]
+    return found
 
 
 def honest_scores(record: Record) -> Floats:

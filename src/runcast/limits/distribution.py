@@ -90,3 +90,9 @@ class Distribution:
 def runs_to_back(risk: float) -> int:
     """With fewer, even the largest error seen is exceeded more often than this."""
     return int(np.ceil(round(1 / risk, 6))) - 1
+
+
+def most_by_chance(risk: Floats | float, runs: int) -> Floats:
+    """How many of so many runs may pass their limits before the risk is in doubt: two standard errors above its due."""
+    most: Floats = np.maximum(risk * runs + 2 * np.sqrt(risk * (1 - risk) * runs), 1)
+    return most

@@ -124,7 +124,7 @@ def _firsts(keys: Ints, rows: Ints) -> Bools:
 
 def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
     pool, jobs, kind = pool_of(table), table.scheduled, mixed(table.stem, table.features)
-    telling, request = pool[table.telling()[pool]], np.nan_to_num(table.request).view(np.int64)
+    telling = pool[table.telling()[pool]]
     owners, names = np.array([(hashed(task.owner), hashed(task.name)) for task in chosen], np.int64).reshape(-1, 2).T
     return Router(
         float(table.ended[pool[ADAPTED - 1]]) if len(pool) >= ADAPTED else np.inf,
@@ -135,6 +135,6 @@ def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
         placed=census_of(table, _place(table), jobs),
         stems=census_of(table, table.user, _firsts(table.stem, telling)),
         versioned=census_of(table, table.stem, jobs & table.versioned),
-        requests=census_of(table, table.stem, _firsts(mixed(table.stem, request), telling)),
+        requests=census_of(table, table.stem, _firsts(table.kind, telling)),
         others=census_of(table, table.stem_name, ~jobs),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from runcast.arrays import Bools, Floats
 from runcast.errors import suggestion
 from runcast.features.encoding import known_of, level_of
-from runcast.limits.distribution import SCORES, runs_to_back, score_of
+from runcast.limits.distribution import SCORES, most_by_chance, runs_to_back, score_of
 from runcast.limits.policy import Reason
 from runcast.models.auto.model import Auto
 from runcast.prediction.asks import Ask
@@ -50,7 +50,7 @@ def about_jobs(part: Part, jobs: Sequence[Job], resource: Resource, risk: float)
     """For each of the part's jobs."""
     if not part.evidence:
         return [[] for _ in jobs]
-    found = [list(_about_evidence(*pair, resource)) for pair in zip(part.evidence, jobs, strict=True)]
+    found = [list(_about_evidence(*pair, resource, risk)) for pair in zip(part.evidence, jobs, strict=True)]
     if part.pooled:
         return [[*each, *_about_record(part.pooled, resource, risk)] for each in found]
     assert part.own
@@ -111,7 +111,7 @@ def about_backing(runs: int, risk: float) -> Iterator[Caution]:
         )
 
 
-def _about_evidence(evidence: Evidence, job: Job, resource: Resource) -> Iterator[Caution]:
+def _about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: float) -> Iterator[Caution]:
     if not evidence.runs:
         yield Caution(
             "few_runs",
@@ -126,6 +126,14 @@ def _about_evidence(evidence: Evidence, job: Job, resource: Resource) -> Iterato
             f"{job.task} has too few runs of its own, so this comes from {lender}. If it differs from them, "
             "allow more until it has run a few times.",
             evidence.basis,
+        )
+    if (over := evidence.over(risk) or 0) > most_by_chance(risk, checked := evidence.checked or 0):
+        yield Caution(
+            "drift",
+            f"{over:,} of {checked:,} runs went over a {resource} limit that was set without them, which is more than "
+            "chance explains. Some may be of another kind, or the task may have changed. The limit has been moved "
+            "out, as far as its runs show.",
+            f"{resource}.checked",
         )
     if evidence.killed > evidence.runs / 2:
         yield _mostly_killed(f"{evidence.killed:,} of {counted(evidence.runs, 'run')}", resource)

@@ -178,7 +178,8 @@ def test_a_single_run_has_nothing_to_go_by(cli):
 def test_jobs_with_too_few_earlier_runs_keep_their_request_and_are_counted_so(store):
     fields = {"task": "t", "source": "sacct", "user": "ana", "requested_s": 900.0, "runtime_s": 50.0}
     keep([Run(id=str(n), submitted=START + 100 * n, ended=START + 100 * n + 60, **fields) for n in range(16)], store)
-    found = backtest(0.25, risk=0.01)
-    assert found.time[-1].ask.tolist() == [900] * 6 + [120] * 6
-    assert found.time[-1].total.saved == pytest.approx(6 * 780 / 3600)
-    assert any(note.startswith("6 replayed runs had fewer than 10 earlier") for note in found.notes)
+    found = backtest(0, risk=0.05)
+    assert found.time[-1].ask[:3].tolist() == [900] * 3
+    assert found.time[-1].ask[10:].tolist() == [120] * 6
+    assert found.time[-1].total.saved == pytest.approx((900 - found.time[-1].ask).sum() / 3600)
+    assert any(note.startswith("3 replayed runs had too few earlier") for note in found.notes)

@@ -20,7 +20,7 @@ MEMORY = 80_000
 _RATE = 2.5e-3
 _DECAY = 0.15
 _PRIOR_JOBS = 700  # over the jobs, and squared, this adds to the decay: a few hundred would else be learned by heart
-_AVERAGING = 0.03  # the network that answers is a running mean of the one that learns
+_AVERAGED_STEPS = (20, 100)  # the network that answers is a running mean of the one that learns, over its last quarter
 _DRAWS_PER_JOB = 6
 _MOST_STEPS = 1200
 _STAKES = 0.25  # a job is drawn in proportion to this power of what it reserves
@@ -68,7 +68,7 @@ class Optimiser:
         self.square += max(0.01, 1 / self.steps) * (self.gradient**2 - self.square)
         self.weights -= rate * self.momentum / (np.sqrt(self.square) + 1e-4)
         self.weights -= min(rate * decay, 1) * (self.weights - self.rest)
-        self.average += _AVERAGING * (self.weights - self.average)
+        self.average += (self.weights - self.average) / np.float32(np.clip(self.steps / 4, *_AVERAGED_STEPS))
 
     def differentiate(self, lessons: Lessons) -> None:
         """The gradient of these jobs' negative log-likelihood."""

@@ -9,7 +9,7 @@ import numpy as np
 from runcast.arrays import Floats, Ints
 from runcast.features.job_table import JobTable, look_up
 from runcast.features.recent import NetworkInputs, Past, describe
-from runcast.limits.correction import Record, corrected
+from runcast.limits.correction import Record, corrected, floors
 from runcast.limits.distribution import SCORES, Distribution, level_of, score_of
 from runcast.limits.estimates import Estimates
 from runcast.models.pooled.network import AT_THE_BASE, Network
@@ -42,8 +42,9 @@ class Learned:
         # The network can't tell these apart, and a limit just short of the request kills what runs right up to it.
         return Distribution(np.where((request - AT_THE_BASE < logs) & (logs < request), request, logs))
 
-    def finished(self, uncorrected: Distribution, jobs: NetworkInputs) -> Distribution:
-        return Distribution(np.minimum(corrected(uncorrected, self.scores).logs, jobs.ceiling[:, None]))
+    def finished(self, uncorrected: Distribution, jobs: NetworkInputs, kinds: Ints) -> Distribution:
+        logs = np.maximum(corrected(uncorrected, self.scores).logs, floors(self.record, kinds))
+        return Distribution(np.minimum(logs, jobs.ceiling[:, None]))
 
     def estimates(self, distribution: Distribution, jobs: JobTable, router: Router) -> Estimates:
         basis, track, lately = router.tracks(jobs)
@@ -83,8 +84,8 @@ class PooledModel(NamedTuple):
     def part(self, rows: Ints, jobs: JobTable, router: Router) -> Part:
         jobs, logs = self._like_the_last(jobs), []
         for start in range(0, len(jobs), _JOBS_AT_ONCE):
-            described = describe(self.past, jobs.take(slice(start, start + _JOBS_AT_ONCE)))
-            logs.append(self.learned.finished(self.learned.uncorrected(described), described).logs)
+            described = describe(self.past, some := jobs.take(slice(start, start + _JOBS_AT_ONCE)))
+            logs.append(self.learned.finished(self.learned.uncorrected(described), described, some.kind).logs)
         bases, track, _ = router.tracks(jobs)
         keys = np.choose(bases, [getattr(jobs, basis) for basis in BASES])
         evidence = list(map(self._evidence, *(column.tolist() for column in (bases, keys, track.runs, track.kills))))

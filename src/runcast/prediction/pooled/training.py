@@ -34,7 +34,7 @@ class Replay:
     """`log` is in the order of submission. The replay starts from `network`, in time for a record by row `first`."""
 
     def __init__(self, log: JobTable, first: int, network: Network) -> None:
-        self.log, self.pool = log, pool_of(log)
+        self.log, self.pool, self.kinds = log, pool_of(log), log.kind
         scheduled = np.flatnonzero(log.scheduled)
         self.start = max(int(np.searchsorted(scheduled, first)) - max(WINDOWS), 0)
         self.asked = scheduled[self.start :]
@@ -61,7 +61,7 @@ class Replay:
             raw = learned.uncorrected(described)
             made = self._record(rows, raw.logs)
             self.running = self.running.joined(made.take(np.flatnonzero(~np.isnan(made.outcome))))
-            yield Round(rows, learned, learned.finished(raw, described))
+            yield Round(rows, learned, learned.finished(raw, described, self.kinds[rows]))
 
     def learned_by(self, moment: float) -> Learned:
         """Learn from the jobs that have ended by this moment, and enter them in the record."""
@@ -74,7 +74,9 @@ class Replay:
 
     def _record(self, rows: Ints, logs: Floats) -> Record:
         log = self.log
-        return record_of(rows, logs, self.outcomes[rows], log.request[rows], log.width[rows], log.user[rows])
+        return record_of(
+            rows, logs, self.outcomes[rows], log.request[rows], log.width[rows], log.user[rows], self.kinds[rows]
+        )
 
     def _known(self, moment: float) -> int:
         return int(np.searchsorted(self.ended, moment, "right"))
