@@ -6,17 +6,14 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
+from runcast.models.auto import tuning
 from runcast.models.auto.columns import Axes, CollinearColumns, TreeInputs
 from runcast.models.auto.model import Auto
 from runcast.models.learner import Regressor
 from runcast.models.trees import Neighbours
 
 RESOLVED = np.abs(SCORES) <= 2.0  # the neighbours' own quantiles serve here; farther out they are too noisy
-_LEAST_SPREAD = 0.005
 _ROWS_AT_ONCE = 4000
-_LOG_SD_OUTSIDE = 0.45  # for each unit of distance from the range seen, for a learner that knows no scaling law
-# A factor of 16 at 5% risk and 52 at 1%: the least that covers a job 100 times a few runs that were mostly start-up.
-_MOST_LOG_SD_OUTSIDE = 1.7
 
 
 class QuantileForest(NamedTuple):
@@ -60,11 +57,11 @@ class Trend(NamedTuple):
     def of(self, guesses: Floats) -> Floats:
         clues = np.clip(clues_of(guesses), self.low, self.high)
         scale: Floats = np.exp(self.level + (clues - self.low) @ self.slopes)
-        return np.maximum(scale, _LEAST_SPREAD)
+        return np.maximum(scale, tuning.LEAST_LOG_SD)
 
 
 def clues_of(guesses: Floats) -> Floats:
-    return np.column_stack([guesses[:, 0], np.log(guesses[:, 1] + 0.01)])
+    return np.column_stack([guesses[:, 0], np.log(guesses[:, 1] + tuning.LEAST_DISAGREEMENT)])
 
 
 class Spread(NamedTuple):
@@ -102,7 +99,7 @@ class Named(NamedTuple):
         return np.column_stack([np.log(values), np.zeros(len(x))])
 
     def outside(self, x: Floats) -> tuple[Floats, Floats]:
-        return np.zeros(len(x)), _LOG_SD_OUTSIDE * np.linalg.norm(self.axes.beyond(x), axis=1)
+        return np.zeros(len(x)), tuning.LOG_SD_OF_UNTRIED * np.linalg.norm(self.axes.beyond(x), axis=1)
 
 
 class Calibrated(NamedTuple):
@@ -118,4 +115,4 @@ class Calibrated(NamedTuple):
         if self.full_scale_spread and full.any():
             logs[full] = self.full_scale_spread.distribution(cells[full], guesses[full]).logs
         step, log_sd = self.model.outside(x)
-        return Distribution(logs + step[:, None]).widened(np.minimum(log_sd, _MOST_LOG_SD_OUTSIDE))
+        return Distribution(logs + step[:, None]).widened(np.minimum(log_sd, tuning.MOST_LOG_SD_OUTSIDE))

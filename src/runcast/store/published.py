@@ -37,7 +37,7 @@ PARTS = {
     "limits.spread": {"calibrated": "Calibrated", "named": "Named", "quantile forest": "QuantileForest",
                       "spread": "Spread", "trend": "Trend"},
     "models.auto.columns": {"axes": "Axes", "collinear": "CollinearColumns", "terms": "Terms", "grid": "TreeInputs"},
-    "models.auto.law": {"form": "Form", "law": "Law", "least squares": "LeastSquares", "size line": "SizeLine"},
+    "models.auto.law": {"form": "Form", "law": "Law", "line": "Line"},
     "models.auto.members": {"forest": "Forest", "gaussian process": "GaussianProcess",
                             "median forest": "MedianForest", "members": "Members"},
     "models.auto.model": {"auto": "Auto", "curve": "Curve", "extrapolation": "Extrapolation"},

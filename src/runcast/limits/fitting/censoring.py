@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from runcast.arrays import Bools, Floats
-from runcast.limits.fitting.spread import ASSUMED_SPREAD, fit_trend
+from runcast.limits.fitting.spread import fit_trend
 from runcast.models.auto.fitting.columns import fit_tree_inputs
 from runcast.models.auto.fitting.ensembles import fit_forest
 from runcast.models.auto.fitting.law import choose_form, fit_law
+from runcast.models.auto.tuning import LOG_SD_OF_RUNS
 from runcast.models.learner import Sample, held_out
 
 _ROUNDS = 24  # each recovers about half of what the last one missed, where a third of the runs were killed
@@ -29,28 +30,28 @@ def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = Fals
         return sample
     if killed.all():
         return replace(sample, y=sample.y * _WHERE_NONE_FINISHED)
-    random, weights = np.random.default_rng(seed), np.ones(len(sample))
+    random, sample = np.random.default_rng(seed), replace(given := sample, full=np.ones(len(sample), bool))
     bounds, logs = np.log(sample.y[killed]), np.log(sample.y)
     # Start from what the finished runs say: where every run was killed, nothing else would pull the bounds up.
     finished = sample.take(~killed)
-    first = fit_law(finished, choose_form(finished, weights[~killed]), weights[~killed]).log(sample.x[killed])
-    logs[killed] = np.clip(first, bounds + ASSUMED_SPREAD, bounds + _FARTHEST_START)
-    form = choose_form(replace(sample, y=np.exp(logs)), weights)
+    first = fit_law(finished, choose_form(finished)).log(sample.x[killed])
+    logs[killed] = np.clip(first, bounds + LOG_SD_OF_RUNS, bounds + _FARTHEST_START)
+    form = choose_form(replace(sample, y=np.exp(logs)))
     correction: Floats = np.zeros(len(sample))
     for round_ in range(_ROUNDS):
         filled = replace(sample, y=np.exp(logs - correction))
-        centre = fit_law(filled, form, weights).log(sample.x)
+        centre = fit_law(filled, form).log(sample.x)
         if round_ % _ROUNDS_PER_FOREST == 2 and len(sample) >= _RUNS_FOR_FOREST and form.axes.varies.any():
             correction = _forest_on(
                 replace(sample, x=fit_tree_inputs(sample, form.axes, logs).of(sample.x), y=logs - centre), seed
             )
         centre += correction
         guesses = np.column_stack([centre, np.zeros(len(sample))])
-        spread = np.hypot(fit_trend(guesses, logs - centre).of(guesses), ASSUMED_SPREAD / len(sample) ** 0.5)[killed]
+        spread = np.hypot(fit_trend(guesses, logs - centre).of(guesses), LOG_SD_OF_RUNS / np.sqrt(len(sample)))[killed]
         evenly = (random.permutation(len(bounds)) + random.uniform(0.01, 0.99, len(bounds))) / len(bounds)
         tail = log_ndtr((centre[killed] - bounds) / spread) + np.log(evenly)
         logs[killed] = centre[killed] - spread * ndtri_exp(tail)
-    return replace(sample, y=np.maximum(np.exp(logs), alone * _WHERE_NONE_FINISHED * sample.y))
+    return replace(given, y=np.maximum(np.exp(logs), alone * _WHERE_NONE_FINISHED * sample.y))
 
 
 def _forest_on(residuals: Sample, seed: int) -> Floats:

@@ -11,16 +11,12 @@ from runcast.arrays import Bools, Floats
 from runcast.limits.distribution import runs_to_back, score_of
 from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_spread, without_freak_lows
+from runcast.models.auto import tuning
 from runcast.models.formula import Formula, fit_formula, fit_terms
 from runcast.models.learner import Sample, folds, held_out
 
 RISING_POWERS = (1.0, 1.5, 2.0)
 """For a formula in size: one that flattens would be unsafe beyond the runs."""
-
-_USUAL_SPREAD = 0.25  # of log errors, assumed where the runs are few...
-_USUAL_WEIGHT = 3  # ...and worth this many
-_LEAST_MARGIN = 1.05  # runs that were all alike don't promise that the next one will be
-_BEND = 0.25  # of the slope, added beyond the runs: n log n gains that much over 30 times a million items
 
 
 class Limit(NamedTuple):
@@ -44,11 +40,13 @@ def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: floa
     sample = imputed(bounded, killed, 0)
     sample = replace(sample, x=sample.x[:, columns])
     formula, errors = _fitted(sample, powers)
-    if (freaks := errors < without_freak_lows(errors, _USUAL_SPREAD)).any():  # they would drag the formula down
+    if (
+        freaks := errors < without_freak_lows(errors, tuning.LOG_SD_OF_FORMULA)
+    ).any():  # they would drag the formula down
         formula, errors = _fitted(sample := sample.take(np.flatnonzero(~freaks)), powers)
     x = sample.x
     spread = fit_spread(None, np.zeros((len(errors), 2)), errors, sample.group, 0)
-    margin = max(float(spread.distribution(x[:1], np.zeros((1, 2))).limit(risk)[0]), _LEAST_MARGIN)
+    margin = max(float(spread.distribution(x[:1], np.zeros((1, 2))).limit(risk)[0]), tuning.LEAST_MARGIN)
     in_size = x.shape[1] == 1 and powers == RISING_POWERS
     return Limit(
         formula=formula,
@@ -74,8 +72,8 @@ def _reach(spread: float, count: int, risk: float, usual: float) -> float:
     """How far a log error goes at this risk, by Student's t, with a small spread drawn up toward the usual one."""
     from scipy.special import stdtrit
 
-    freedom, squares = count - 1 + _USUAL_WEIGHT, count * spread**2
-    variance = max(squares / max(count - 1, 1), (squares + _USUAL_WEIGHT * usual**2) / freedom)
+    freedom, squares = count - 1 + tuning.PRIOR_FORMULA_RUNS, count * spread**2
+    variance = max(squares / max(count - 1, 1), (squares + tuning.PRIOR_FORMULA_RUNS * usual**2) / freedom)
     return float(stdtrit(freedom, 1 - risk)) * math.sqrt(variance)
 
 
@@ -90,6 +88,6 @@ def _hidden_slope(formula: Formula, sizes: Floats, risk: float) -> float:
     expected = formula.predict(sizes[:, None])
     weights = expected**-2.0
     leverage = math.sqrt(weights @ (sizes - np.average(sizes, weights=weights)) ** 2)
-    unseen = _reach(formula.spread, len(sizes), risk, _USUAL_SPREAD) / leverage if leverage else math.inf
+    unseen = _reach(formula.spread, len(sizes), risk, tuning.LOG_SD_OF_FORMULA) / leverage if leverage else math.inf
     slope = float(expected.max() - formula.base) / largest
-    return min(unseen, formula.base / largest) + _BEND * slope
+    return min(unseen, formula.base / largest) + tuning.FORMULA_BEND * slope

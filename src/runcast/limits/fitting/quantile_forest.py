@@ -7,14 +7,11 @@ import numpy as np
 from runcast.arrays import Floats, Ints
 from runcast.limits.distribution import LEVELS, SCORES
 from runcast.limits.spread import RESOLVED, QuantileForest
+from runcast.models.auto import tuning
 from runcast.models.auto.fitting.ensembles import grown, seated
 from runcast.models.trees import Neighbours
 
 _TREES, _SEATS = 80, 16
-# What is tried on each task. On public tables, each of these settings was the best for some.
-_FORESTS = ((0.0, 1.0), (1.5, 0.5))  # the outcome's part in the splits, beside the error's; the leaves' size
-_FOLLOW = (1.0, 0.85, 0.6, 0.3, 0.0)
-_SMOOTHING = (0.03, 0.3, 0.7)
 
 
 def fit_quantile_forest(
@@ -22,11 +19,11 @@ def fit_quantile_forest(
 ) -> tuple[QuantileForest, Floats]:
     """The settings whose limits cost least on the `checked` runs, and the offsets that they give those runs."""
     tried = []
-    for outcome_part, leaf_size in _FORESTS:
+    for outcome_part, leaf_size in tuning.FORESTS:
         neighbours, near = _forest(cells, centres, outcomes, outcome_part, leaf_size, checked, seed)
-        plain = [QuantileForest(neighbours, outcomes, centres, follow, 0.0) for follow in _FOLLOW]
+        plain = [QuantileForest(neighbours, outcomes, centres, follow, 0.0) for follow in tuning.FOLLOW]
         rough = [option.among(near, centres[checked]) for option in plain]
-        for (option, offsets), smoothing in product(zip(plain, rough, strict=True), _SMOOTHING):
+        for (option, offsets), smoothing in product(zip(plain, rough, strict=True), tuning.SMOOTHING):
             local = option._replace(smoothing=smoothing)
             logs = local.smoothed(offsets, scale[checked]) + centres[checked, None]
             tried.append((_cost(logs, outcomes[checked]), local, offsets))
@@ -41,16 +38,11 @@ def _forest(
     random, order = np.random.default_rng(seed), (outcomes - centres).argsort()
     ranks, roots = order.argsort() / len(order), np.exp((outcomes - outcomes.mean()) / 2)
     # The error's size and tails matter more than its mean, which the model has already removed.
-    targets = np.column_stack(
-        [np.abs(ranks - 0.5) * 3, ranks, ranks > 0.8, (ranks > 0.95) * 1.5, outcome_part * roots / (roots.std() + 1e-9)]
-    )
-    leaf = int(np.clip(len(order) ** 0.5 / 4, 8, 25) * leaf_size)
+    targets = np.column_stack([np.abs(2 * ranks - 1), ranks, ranks**8, outcome_part * roots / (roots.std() + 1e-9)])
+    leaf = int(np.clip(np.sqrt(len(order)) / 4, *tuning.LEAF) * leaf_size)
     firsts = np.array([random.permutation(len(order)) % 2 for _ in range(_TREES // 2)], float)
     halves = np.vstack([firsts, 1 - firsts])
-    trees = [
-        grown(cells, targets, half, 1, int(random.integers(2**31)), min_samples_leaf=leaf, max_features=0.8)[0]
-        for half in halves
-    ]
+    trees = [grown(cells, targets, half, 1, int(random.integers(2**31)), min_samples_leaf=leaf)[0] for half in halves]
     forest = seated(trees, cells, order, _SEATS, seed)
     near = forest.of(cells[checked]).reshape(-1, _TREES, _SEATS)[halves.T[checked] == 0].reshape(len(checked), -1)
     # A run isn't its own neighbour: those seats go to a neighbour from another tree.
@@ -59,7 +51,7 @@ def _forest(
 
 def _cost(logs: Floats, outcomes: Floats) -> float:
     """The pinball loss of the upper quantiles: as the user pays it, times as a ratio, which a few giants can't sway."""
-    upper = (SCORES >= 1.25) & RESOLVED
+    upper = (SCORES > 1) & RESOLVED
     limits, actual, levels = logs[:, upper], outcomes[:, None], LEVELS[upper]
     excesses = np.exp(actual) - np.exp(limits), actual - limits
     return float(np.prod([np.maximum(levels * excess, (levels - 1) * excess).mean() for excess in excesses]))

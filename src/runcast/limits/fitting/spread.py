@@ -6,46 +6,40 @@ from runcast.arrays import Floats, Ints
 from runcast.limits.distribution import LEVELS, MEDIAN, SCORES, Distribution, score_of
 from runcast.limits.fitting.quantile_forest import fit_quantile_forest
 from runcast.limits.spread import Calibrated, Named, Spread, Trend, clues_of
+from runcast.models.auto import tuning
 from runcast.models.auto.fitting.blend import fit_and_validate
 from runcast.models.auto.fitting.columns import fit_axes, fit_collinear, fit_tree_inputs
+from runcast.models.auto.tuning import LOG_SD_OF_RUNS
 from runcast.models.learner import Learner, Sample, folds, held_out
 
-ASSUMED_SPREAD = 0.15
-"""The standard deviation of the logarithm that is assumed until runs say otherwise."""
-
-_SPREAD_OF_GROUPS = 0.07  # assumed between one execution's mean error and another's...
-_GROUPS_ASSUMED = 3  # ...and worth this many executions
-_RUNS_FOR_NEIGHBOURS = 150
 _RUNS_TO_CALIBRATE = 5000
-_FEW_FULL_SCALE = range(3, 150)
-_PRIOR_RUNS = 2.0  # the weight of the assumed spread, in runs
-_RUNS_BEYOND_TO_TRUST = 1.5  # runs expected beyond a quantile, at which it counts as much as the assumed shape
+_RISK = 0.01  # the default one, at which a normal spread stands in for Student's
 
 
 def fit_trend(guesses: Floats, errors: Floats) -> Trend:
     if len(errors) < 2:
-        return Trend(np.zeros(2), np.zeros(2), np.zeros(2), float(np.log(ASSUMED_SPREAD)))
+        return Trend(np.zeros(2), np.zeros(2), np.zeros(2), float(np.log(LOG_SD_OF_RUNS)))
     clues = clues_of(guesses)
     centred, sizes = clues - clues.mean(axis=0), np.log(np.abs(errors) + np.abs(errors).mean() / 10 + 1e-4)
-    slopes = np.linalg.solve(centred.T @ centred + np.diag([15.0, 10.0]), centred.T @ sizes)
+    slopes = np.linalg.solve(centred.T @ centred + np.diag(tuning.TREND_RIDGE), centred.T @ sizes)
     slopes[1] = max(slopes[1], 0)
     shape = (clues - clues.min(axis=0)) @ slopes
-    level = np.log(1.25 * np.mean(np.abs(errors) / np.exp(shape)) + 1e-9)
+    level = np.log(np.sqrt(np.pi / 2) * np.mean(np.abs(errors) / np.exp(shape)) + 1e-9)
     return Trend(clues.min(axis=0), clues.max(axis=0), slopes, float(level))
 
 
 def fit_spread(
-    cells: Floats | None, guesses: Floats, outcomes: Floats, group: Ints, seed: int, prior: float = ASSUMED_SPREAD
+    cells: Floats | None, guesses: Floats, outcomes: Floats, group: Ints, seed: int, prior: float = LOG_SD_OF_RUNS
 ) -> Spread:
     """From each held-out run's features, guess and outcome. `prior` is the spread to assume while runs are few."""
     errors = outcomes - guesses[:, 0]
     trend, forest = fit_trend(guesses, errors), None
     scale = trend.of(guesses)
     scores: Floats = errors / scale
-    if cells is None or len(errors) < _RUNS_FOR_NEIGHBOURS:
-        typical = float(np.exp(np.log(scale).mean())) if len(scale) else ASSUMED_SPREAD
+    if cells is None or len(errors) < tuning.RUNS_FOR_NEIGHBOURS:
+        typical = float(np.exp(np.log(scale).mean())) if len(scale) else LOG_SD_OF_RUNS
         # Steady runs soon outweigh the assumption: it fades toward their own spread, and not only in weight.
-        assumed = (prior / typical) ** (1 / (1 + len(errors) / 12) if prior > typical else 1)
+        assumed = (prior / typical) ** (1 / (1 + len(errors) / tuning.FADING_RUNS) if prior > typical else 1)
     else:
         some = np.random.default_rng(seed).permutation(len(errors))[:_RUNS_TO_CALIBRATE]
         forest, offsets = fit_quantile_forest(np.hstack([cells, guesses]), guesses[:, 0], outcomes, scale, some, seed)
@@ -60,9 +54,9 @@ def _between(errors: Floats, group: Ints) -> float:
     _, numbers, counts = np.unique(group, return_inverse=True, return_counts=True)
     if (groups := len(counts)) > len(errors) / 2:
         return 0.0
-    seen, freedom = (np.bincount(numbers, errors) / counts).var(), groups - 1 + _GROUPS_ASSUMED
-    likely = (groups * seen + _GROUPS_ASSUMED * _SPREAD_OF_GROUPS**2) / freedom * (1 + 1 / groups)
-    return float(np.sqrt(max(likely * (stdtrit(freedom, 0.99) / score_of(0.01)) ** 2 - seen, 0)))
+    seen, freedom = (np.bincount(numbers, errors) / counts).var(), groups - 1 + tuning.PRIOR_GROUPS
+    likely = (groups * seen + tuning.PRIOR_GROUPS * tuning.LOG_SD_OF_GROUPS**2) / freedom * (1 + 1 / groups)
+    return float(np.sqrt(max(likely * (stdtrit(freedom, _RISK) / score_of(_RISK)) ** 2 - seen, 0)))
 
 
 def _cross_checked(scores: Floats, prior: float) -> Floats:
@@ -81,8 +75,8 @@ def fit_calibrated(sample: Sample, learner: Learner | None, seed: int) -> tuple[
     grid = fit_tree_inputs(sample, fit_axes(sample), np.log(sample.y))
     cells, full = grid.of(sample.x)[: len(guesses)], sample.full[: len(guesses)]
     full_scale_spread = None
-    if full.sum() in _FEW_FULL_SCALE and full.mean() < 0.5:
-        prior = max(float(errors.std()), ASSUMED_SPREAD)
+    if 3 <= full.sum() < min(tuning.RUNS_FOR_NEIGHBOURS, len(full) / 2):
+        prior = max(float(errors.std()), LOG_SD_OF_RUNS)
         full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], sample.group[full], seed, prior)
     spread = fit_spread(cells, guesses, outcomes, sample.group, seed)
     return Calibrated(model, fit_collinear(sample), grid, spread, full_scale_spread), guesses[:, 0]
@@ -109,9 +103,9 @@ def without_freak_lows(errors: Floats, usual: float) -> Floats:
 
 
 def _spread(scores: Floats, prior: float) -> float:
-    bound = 4 * np.quantile(np.abs(scores), 0.75) + prior if len(scores) else 0.0
-    squares = np.square(np.clip(scores, -bound, bound)).sum() + _PRIOR_RUNS * prior**2
-    return float(np.sqrt(squares / (len(scores) + _PRIOR_RUNS)))
+    bound = 4 * np.percentile(np.abs(scores), 75) + prior if len(scores) else 0.0
+    squares = np.square(np.clip(scores, -bound, bound)).sum() + tuning.PRIOR_RUNS * prior**2
+    return float(np.sqrt(squares / (len(scores) + tuning.PRIOR_RUNS)))
 
 
 def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
@@ -124,7 +118,7 @@ def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
 
     count = len(scores)
     spread = np.where(SCORES > 0, _spread(without_freak_lows(scores, prior), prior), _spread(scores, prior))
-    assumed: Floats = spread * stdtrit(min(count + _PRIOR_RUNS + 1, 30), LEVELS)
+    assumed: Floats = spread * stdtrit(min(count + tuning.PRIOR_RUNS + 1, 30), LEVELS)
     if count < 5:
         return assumed
     positions = np.arange(1, count + 1) / (count + 1)
@@ -133,7 +127,7 @@ def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     outside = assumed - np.interp(np.clip(LEVELS, positions[0], positions[-1]), LEVELS, assumed)
     seen = np.interp(LEVELS, positions, ordered) + outside
     beyond = np.maximum(np.minimum(LEVELS, 1 - LEVELS) * (count + 1), 1)
-    trust = np.maximum(beyond / (beyond + _RUNS_BEYOND_TO_TRUST), count / (count + 100))
+    trust = np.maximum(beyond / (beyond + tuning.TRUSTED_BEYOND), count / (count + tuning.TRUSTED_RUNS))
     quantiles = trust * seen + (1 - trust) * assumed
     # A run that was really seen far out is never explained away. Nor are more runs beyond a quantile than its level
     # and a standard error allow: they refute the assumed shape, as a second mode does.

@@ -69,7 +69,6 @@ class TreeInputs(NamedTuple):
     columns: Ints
     gaps: Floats  # for each of them, what a missing value becomes
     effects: tuple[Floats, ...]  # for each of them, by level; empty for a number
-    amounts: Ints  # columns that are summed into one more, as two input files make one input
 
     def of(self, x: Floats) -> Floats:
         cells = self.axes.positions(x)[:, self.columns]
@@ -77,11 +76,7 @@ class TreeInputs(NamedTuple):
             if len(effects):
                 codes = np.nan_to_num(cells[:, place], nan=len(effects)).astype(int)
                 cells[:, place] = np.append(effects, np.nan)[np.minimum(codes, len(effects))]
-        cells = np.where(np.isnan(cells), self.gaps, cells)
-        if len(self.amounts) > 1:
-            total = np.nansum(np.clip(x[:, self.amounts], 0, 1e30), axis=1)
-            cells = np.column_stack([cells, np.log1p(total)])
-        return cells
+        return np.where(np.isnan(cells), self.gaps, cells)
 
 
 class CollinearColumns(NamedTuple):

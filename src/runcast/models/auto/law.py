@@ -1,4 +1,4 @@
-"""The scaling law, (start-up + work) × common factors, and the straight lines that stand beside it."""
+"""The scaling law, (start-up + work) × common factors, and the straight line that stands beside it."""
 
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class Law(NamedTuple):
 
     form: Form
     terms: Terms
+    typical: Floats  # each column's middle value
     startup: float
     work: float
     common: Floats
@@ -34,6 +35,10 @@ class Law(NamedTuple):
         t = self.terms.of(self.form.axes.positions(x))
         logs: Floats = t @ self.common + np.logaddexp(self.startup, self.work + t @ self.growth)
         return logs
+
+    def settings(self, x: Floats) -> Floats:
+        """What the columns other than the size add to the logarithm, against typical ones."""
+        return self.log(x) - self.log(np.where(np.arange(x.shape[1]) == self.form.size, x, self.typical))
 
     def variance(self, x: Floats) -> Floats:
         """Of the logarithm: large where few runs are alike, or where their effects are confounded."""
@@ -53,28 +58,8 @@ def jacobian(t: Floats, share: Floats) -> Floats:
     return np.column_stack([1 - share, share, t, t * share[:, None]])
 
 
-class SizeLine(NamedTuple):
-    """The other columns multiply it, as they do the law's value at the same size."""
-
-    law: Law
-    typical: Floats
-    intercept: float
-    slope: float
-    floor: float
-
-    def log(self, x: Floats) -> Floats:
-        sizes = x[:, self.law.form.size]
-        size = np.where(np.isnan(sizes), self.typical[self.law.form.size], sizes)
-        logs: Floats = np.log(np.maximum(self.intercept + self.slope * size, self.floor))
-        return logs + other_factors(self.law, self.typical, x)
-
-
-def other_factors(law: Law, typical: Floats, x: Floats) -> Floats:
-    return law.log(x) - law.log(np.where(np.arange(len(typical)) == law.form.size, x, typical))
-
-
-class LeastSquares(NamedTuple):
-    """Least squares on the size alone: the least that can be learned, and so the least that can be mislearned."""
+class Line(NamedTuple):
+    """On the size alone (-1 if none), in raw units: the least that can be learned, or mislearned."""
 
     size: int
     middle: float

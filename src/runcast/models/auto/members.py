@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runcast.arrays import Bools, Floats
+from runcast.arrays import Floats
 from runcast.models.auto.columns import TreeInputs
-from runcast.models.auto.law import Law, LeastSquares, SizeLine
+from runcast.models.auto.law import Law, Line
 from runcast.models.learner import Regressor
 from runcast.models.trees import Neighbours, Trees
 
@@ -40,15 +40,13 @@ class MedianForest(NamedTuple):
 
 
 class GaussianProcess(NamedTuple):
-    parts: Bools  # kernels × columns
-    signals: Floats  # each kernel's variance, as a multiple of the noise's
     stretch: Floats
     points: Floats
     pull: Floats
 
     def predict(self, x: Floats) -> Floats:
         chunks = np.array_split(x * self.stretch, len(x) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([kernel_sum(each, self.points, self.parts, self.signals) @ self.pull for each in chunks])
+        return np.concatenate([matern(each, self.points)[0] @ self.pull for each in chunks])
 
 
 def matern(one: Floats, other: Floats) -> tuple[Floats, Floats]:
@@ -59,19 +57,12 @@ def matern(one: Floats, other: Floats) -> tuple[Floats, Floats]:
     return (1 + distance) * decay, -1.5 * decay
 
 
-def kernel_sum(one: Floats, other: Floats, parts: Bools, signals: Floats) -> Floats:
-    total = np.zeros((len(one), len(other)))
-    for part, signal in zip(parts, signals, strict=True):
-        total += signal * matern(one[:, part], other[:, part])[0]
-    return total
-
-
 class Members(NamedTuple):
-    """The law, the line, and learners of the logarithm or of the law's residual in it."""
+    """The law, a line beside it, a plain one, and learners of the logarithm or of the law's residual in it."""
 
     law: Law
-    line: SizeLine | None
-    plain: LeastSquares
+    line: Line
+    plain: Line
     grid: TreeInputs
     of_residual: tuple[Regressor, ...]
     of_target: tuple[Regressor, ...]
@@ -80,12 +71,6 @@ class Members(NamedTuple):
         """Rows × members, the plain line first."""
         law = self.law.log(x)
         cells = np.column_stack([self.grid.of(x), law])
-        return np.column_stack(
-            [
-                self.plain.log(x),
-                law,
-                self.line.log(x) if self.line else law,
-                *(law + member.predict(cells) for member in self.of_residual),
-                *(member.predict(cells) for member in self.of_target),
-            ]
-        )
+        laws = self.plain.log(x), law, self.line.log(x) + self.law.settings(x)
+        corrected = (law + member.predict(cells) for member in self.of_residual)
+        return np.column_stack([*laws, *corrected, *(member.predict(cells) for member in self.of_target)])

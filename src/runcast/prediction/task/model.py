@@ -13,6 +13,7 @@ from runcast.features.job_table import JobTable, among, mixed
 from runcast.limits.distribution import MEDIAN, SCORES, Distribution
 from runcast.limits.estimates import Estimates, Track, unknown
 from runcast.limits.spread import Calibrated
+from runcast.models.auto.tuning import LOG_SD_OF_NEW_MACHINE, LOG_SD_OF_UNKNOWN
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.task import novelty
 from runcast.prediction.task.latest import Latest, latest_of, signatures
@@ -25,8 +26,6 @@ MATTERS = 0.03
 _FAR = 0.1  # on a feature's axis: about 10% beyond the range
 _STAND_INS = 16
 _RUNS_FOR_A_KILL = 20  # so a task of under 1,000 runs, which trains in seconds, learns from each kill at once
-_LOG_SD_OF_NEW_MACHINE = 0.2  # in the logarithm, beside what its scores say; chosen on public runs on six machines
-_LOG_SD_OF_UNKNOWN = 0.4  # for a machine without scores, or a level where only one was seen
 
 
 class Seen(NamedTuple):
@@ -90,7 +89,7 @@ class TaskModel(NamedTuple):
             new_values[row] = f"{self.category(x[row], column)} and finished"
         for row, job in enumerate(jobs):
             if own := self.seen.unlike.get(job.task):
-                logs[row] = logs[row, MEDIAN] + own[1] + _LOG_SD_OF_UNKNOWN * SCORES
+                logs[row] = logs[row, MEDIAN] + own[1] + LOG_SD_OF_UNKNOWN * SCORES
                 rarest[row] = own[0], "a need far above that of the tasks named like it"
         found = unknown(0)._replace(
             distribution=Distribution(logs),
@@ -180,12 +179,14 @@ class TaskModel(NamedTuple):
     def _log_sd(self, x: Floats, new: Bools) -> Floats:
         """A new level may lie outside the known ones, the more so the fewer they are."""
         levels = np.array([len(column.levels or ()) for column in self.encoding.columns])
-        log_sd = np.where(levels == 1, _LOG_SD_OF_UNKNOWN, 2 * self.seen.importance / np.sqrt(np.maximum(levels, 1)))
+        log_sd = np.where(levels == 1, LOG_SD_OF_UNKNOWN, 2 * self.seen.importance / np.sqrt(np.maximum(levels, 1)))
         log_sds = (new & ~self.seen.hints) * log_sd
         if "machine" in (names := self.encoding.names):
             scored = ~np.isnan(x[:, [name.endswith("_score") for name in names]]).all(axis=1)
             column = names.index("machine")
-            log_sds[:, column] = new[:, column] * np.where(scored, _LOG_SD_OF_NEW_MACHINE, max(log_sd[column], 0.2))
+            log_sds[:, column] = new[:, column] * np.where(
+                scored, LOG_SD_OF_NEW_MACHINE, max(log_sd[column], LOG_SD_OF_NEW_MACHINE)
+            )
         total: Floats = np.linalg.norm(log_sds, axis=1)
         return total
 

@@ -14,7 +14,6 @@ from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_calibrated
 from runcast.limits.spread import Calibrated
 from runcast.models import catalog
-from runcast.models.auto.fitting.columns import effects_of
 from runcast.models.learner import Learner, Sample
 from runcast.prediction.census import census_of
 from runcast.prediction.estimates import Basis, Evidence
@@ -26,6 +25,7 @@ from runcast.resources import Resource
 from runcast.run import Run
 
 _EXAMPLES = 200
+_CELLS_SHUFFLED, _FEWEST_SHUFFLED = 10_000, 40  # a wide table's columns are each tried on fewer runs
 _CHECKS_KEPT = 2000
 _OFTEN = 0.02
 _FEWEST_INPUTS = 6  # with fewer, holding one out shows little but the gaps between them
@@ -113,9 +113,11 @@ def _evenly(count: int, most: int) -> list[int]:
 
 
 def _importance(calibrated: Calibrated, x: Floats) -> Floats:
-    x = np.random.default_rng(0).permutation(x)
-    changes = effects_of(lambda x: calibrated.model.inside(x)[:, 0], x, np.roll(x, 1, axis=0), calibrated.grid.columns)
-    importance: Floats = np.abs(changes).mean(axis=0)
+    x = np.random.default_rng(0).permutation(x)[: max(_CELLS_SHUFFLED // max(x.shape[1], 1), _FEWEST_SHUFFLED)]
+    usual, importance = calibrated.model.inside(x)[:, 0], np.zeros(x.shape[1])
+    for column in calibrated.grid.columns:
+        shuffled = np.where(np.arange(x.shape[1]) == column, np.roll(x, 1, axis=0), x)
+        importance[column] = np.abs(calibrated.model.inside(shuffled)[:, 0] - usual).mean()
     return importance
 
 

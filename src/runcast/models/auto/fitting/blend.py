@@ -5,23 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from runcast.arrays import Floats
+from runcast.models.auto import tuning
 from runcast.models.auto.fitting.columns import fit_collinear, fit_tree_inputs, run_weights
 from runcast.models.auto.fitting.ensembles import fit_forest, fit_median_forest
 from runcast.models.auto.fitting.extrapolation import fit_extrapolation
 from runcast.models.auto.fitting.gaussian_process import fit_gaussian_process
-from runcast.models.auto.fitting.law import choose_form, fit_law, fit_least_squares, fit_line
+from runcast.models.auto.fitting.law import choose_form, fit_law, fit_line, fit_rising_line
 from runcast.models.auto.law import Form
 from runcast.models.auto.members import Members
 from runcast.models.auto.model import Auto, blended
 from runcast.models.learner import Regressor, Sample, folds, held_out
 
-# Chosen on public executions of three workflows, where a straight line was hard to beat.
-_GROUPS_FOR_HALF = 12
-_LENIENCE = 1.4
-
 _TREES, _TREES_IN_A_FOLD = 100, 30
-_RUNS_FOR_GAUSSIAN_PROCESS = range(8, 2500)
-_RUNS_FOR_FORESTS = 25
 
 
 def fit_auto(sample: Sample, seed: int) -> Auto:
@@ -32,24 +27,19 @@ def fit_and_validate(sample: Sample, seed: int) -> tuple[Auto, Floats]:
     """The model, and what `Auto.inside` gives for each run when that run is held out; nothing for a single run."""
     collinear = fit_collinear(sample)
     sample = replace(sample, x=collinear.leaders_only(sample.x))
-    form = choose_form(sample, run_weights(sample))
+    form = choose_form(sample)
     members = fit_members(sample, form, len(sample), _TREES, seed)
-    if len(sample) > 1:
-        logs = held_out(
-            sample,
-            folds(sample, seed),
-            lambda past, x: fit_members(past, form, len(sample), _TREES_IN_A_FOLD, seed).logs(x),
-        )
+    if (runs := len(sample)) > 1:
+        fold = folds(sample, seed)
+        logs = held_out(sample, fold, lambda past, x: fit_members(past, form, runs, _TREES_IN_A_FOLD, seed).logs(x))
         weights = _blend_weights(logs[:, 1:], sample)
         hedge = _hedge(logs[:, 1:] @ weights, logs[:, 0], sample)
     else:
         logs, weights, hedge = np.zeros((0, 3)), np.array([1.0, 0.0]), 0.0
     guesses = blended(logs, weights, hedge)
     errors = np.log(sample.y)[: len(logs)] - guesses[:, 0]
-    extrapolation = fit_extrapolation(
-        sample, members.law, lambda x: blended(members.logs(x), weights, hedge)[:, 0], errors
-    )
-    return Auto(collinear, members, weights, hedge, extrapolation), guesses
+    way_on = fit_extrapolation(sample, members.law, lambda x: blended(members.logs(x), weights, hedge)[:, 0], errors)
+    return Auto(collinear, members, weights, hedge, way_on), guesses
 
 
 def _hedge(blend: Floats, plain: Floats, sample: Sample) -> float:
@@ -57,18 +47,16 @@ def _hedge(blend: Floats, plain: Floats, sample: Sample) -> float:
     if (groups := len(np.unique(sample.group))) > len(sample) / 2:
         return 0.0
     ours, its = (np.abs(np.exp(logs) - sample.y).sum() + 1e-9 for logs in (blend, plain))
-    return float(min(_LENIENCE * ours / its, 1) ** 4 / (1 + groups / _GROUPS_FOR_HALF))
+    return float(min(tuning.LENIENCE * ours / its, 1) ** 4 / (1 + groups / tuning.GROUPS_FOR_HALF))
 
 
 def _blend_weights(logs: Floats, sample: Sample) -> Floats:
     """Non-negative, summing to 1, with the least absolute error, where long runs count for more."""
     from scipy.optimize import nnls
 
-    misses = logs - np.log(sample.y)[:, None]
+    misses, count = logs - np.log(sample.y)[:, None], logs.shape[1]
     importance = run_weights(sample) * np.exp(np.median(logs, axis=1) / 2)
-    importance = np.minimum(importance, np.quantile(importance, 0.99))
     importance /= importance.sum()
-    count = logs.shape[1]
     weights = np.full(count, 1 / count)
     for _ in range(10):
         errors = np.abs(misses @ weights)
@@ -84,19 +72,18 @@ def _blend_weights(logs: Floats, sample: Sample) -> Floats:
 
 def fit_members(sample: Sample, form: Form, runs: int, trees: int, seed: int) -> Members:
     """`runs` is the task's count, and not a fold's, so that every fold has the same members."""
-    axes, size = form.axes, form.size
-    weights, logs = run_weights(sample), np.log(sample.y)
-    law = fit_law(sample, form, weights)
+    axes, weights, logs = form.axes, run_weights(sample), np.log(sample.y)
+    law = fit_law(sample, form)
     residual = logs - (fitted := law.log(sample.x))
     grid = fit_tree_inputs(sample, axes, residual)
     cells = np.column_stack([grid.of(sample.x), fitted])
     of_residual: list[Regressor] = []
     of_target: list[Regressor] = []
     if axes.varies.any():
-        if runs in _RUNS_FOR_GAUSSIAN_PROCESS:
-            of_residual.append(fit_gaussian_process(cells, residual, grid.columns == size, seed))
-        if runs >= _RUNS_FOR_FORESTS:
+        if runs in tuning.RUNS_FOR_GAUSSIAN_PROCESS:
+            of_residual.append(fit_gaussian_process(cells, residual, seed))
+        if runs >= tuning.RUNS_FOR_FORESTS:
             of_residual.append(fit_forest(cells, residual, weights, trees, seed))
             of_target.append(fit_median_forest(cells, logs, weights, trees, seed))
-    line = fit_line(sample, law, weights) if size >= 0 else None
-    return Members(law, line, fit_least_squares(sample, size), grid, tuple(of_residual), tuple(of_target))
+    plain = fit_line(sample, form.size, np.ones(len(sample)))
+    return Members(law, fit_rising_line(sample, law), plain, grid, tuple(of_residual), tuple(of_target))

@@ -1,17 +1,14 @@
 """What the runs show of each column: its scale and range, its terms, its levels, and which others it follows."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from runcast.arrays import Floats, Ints
+from runcast.arrays import Floats
+from runcast.models.auto import tuning
 from runcast.models.auto.columns import MISSING, NUMBER, Axes, CollinearColumns, Terms, TreeInputs
 from runcast.models.learner import Sample
 
 _MOST_TERMS = 60  # of numbers, and as many of flags: a law takes the cube of their count to fit
-_CELLS_TRIED, _FEWEST_TRIED = 4000, 20  # a wide table's columns are each tried on fewer runs
 _FEWEST_RUNS = 3  # of a level; a rarer one's mean would only echo its own runs back
-_ALIKE = 0.02  # how far a collinear column strays from its line: in the logarithm, and as a share of its own spread
 
 
 def distinct(positions: Floats) -> Floats:
@@ -60,27 +57,11 @@ def _standardised(values: Floats) -> Floats:
     return scaled
 
 
-def effects_of(inside: Callable[[Floats], Floats], x: Floats, other: Floats, columns: Ints) -> Floats:
-    """Rows × columns: the change in the logarithm when that column alone is taken from `other`."""
-    rows = max(_CELLS_TRIED // max(len(columns), 1), _FEWEST_TRIED)
-    x, other = x[:rows], np.broadcast_to(other, x.shape)[:rows]
-    usual, changes = inside(x), np.zeros(x.shape)
-    for column in columns:
-        changes[:, column] = inside(np.where(np.arange(x.shape[1]) == column, other, x)) - usual
-    return changes
-
-
-def spans(axes: Axes, terms: Terms) -> Floats:
-    """The width of each term's range."""
-    low, high = axes.positions(np.array([axes.low, axes.high]))
-    return np.where(terms.kind == NUMBER, (high - low)[terms.column], 1.0)
-
-
 def fit_tree_inputs(sample: Sample, axes: Axes, target: Floats) -> TreeInputs:
     missing = np.isnan(sample.x)
     columns = np.flatnonzero(axes.varies | (missing.any(axis=0) & ~missing.all(axis=0)))
     low, high = axes.positions(np.array([axes.low, axes.high]))
-    gaps, effects = (low - np.maximum((high - low) / 4, 0.25))[columns], []
+    gaps, effects = (low - np.maximum(high - low, 1) / 4)[columns], []
     for place, column in enumerate(columns):
         effects.append(np.zeros(0))
         if sample.categorical[column]:
@@ -90,9 +71,7 @@ def fit_tree_inputs(sample: Sample, axes: Axes, target: Floats) -> TreeInputs:
             sums = np.bincount(codes, target - target.mean(), levels + 1)
             means = np.where(counts >= _FEWEST_RUNS, sums / (counts + 1), 0.0)
             effects[-1], gaps[place] = means[:-1], means[-1]
-    many_valued = np.array([len(np.unique(cells[cells > 0])) >= 20 for cells in sample.x.T], bool)
-    amounts = np.flatnonzero(axes.logarithmic & many_valued & (axes.high > 1e6))
-    return TreeInputs(axes, columns, gaps, tuple(effects), amounts)
+    return TreeInputs(axes, columns, gaps, tuple(effects))
 
 
 def fit_collinear(sample: Sample) -> CollinearColumns:
@@ -100,7 +79,7 @@ def fit_collinear(sample: Sample) -> CollinearColumns:
     found = CollinearColumns(np.arange(width), np.zeros(width), np.ones(width))
     logs = np.log(np.where(sample.x > 0, sample.x, np.nan)[:2000])
     amounts, scaled = (sample.x > 0).all(axis=0) & ~sample.categorical & (sample.speed == 0), _standardised(logs)
-    close = (np.abs(scaled.T @ scaled) > 1 - _ALIKE) | np.outer(sample.size, sample.size)
+    close = (np.abs(scaled.T @ scaled) > 1 - tuning.ALIKE) | np.outer(sample.size, sample.size)
     for column, leader in np.argwhere(np.tril(close & np.outer(amounts, amounts), -1)):
         if not found.follows[[column, leader]].any() and (
             power := _power(logs[:, leader], logs[:, column], sample.size[column] and sample.size[leader])
@@ -112,12 +91,12 @@ def fit_collinear(sample: Sample) -> CollinearColumns:
 
 def _power(leader: Floats, logs: Floats, both_sizes: bool) -> float:
     """0 if they aren't collinear. A line through a few values proves nothing, unless the names agree."""
-    if both_sizes and np.std(logs - leader) <= _ALIKE * (leader.std() or 1):
+    if both_sizes and np.std(logs - leader) <= tuning.ALIKE * (leader.std() or 1):
         return 1.0
     if min(len(np.unique(leader)), len(np.unique(logs))) < 4:
         return 0.0
     power = float(np.cov(leader, logs)[0, 1] / leader.var(ddof=1))
-    return power if np.std(logs - power * leader) < _ALIKE * min(logs.std(), 1) else 0.0
+    return power if np.std(logs - power * leader) < tuning.ALIKE * min(logs.std(), 1) else 0.0
 
 
 def run_weights(sample: Sample) -> Floats:

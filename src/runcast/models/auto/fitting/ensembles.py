@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from runcast.arrays import Floats, Ints
+from runcast.models.auto import tuning
 from runcast.models.auto.members import Forest, MedianForest
 from runcast.models.trees import Neighbours, from_sklearn
 
@@ -25,7 +26,7 @@ def grown(x: Floats, y: Floats, weights: Floats, count: int, seed: int, **settin
 
 
 def fit_forest(x: Floats, y: Floats, weights: Floats, count: int, seed: int) -> Forest:
-    return Forest(from_sklearn(grown(x, y, weights, count, seed, max_features=0.7)))
+    return Forest(from_sklearn(grown(x, y, weights, count, seed, max_features=tuning.SPLIT_SHARE)))
 
 
 def fit_median_forest(x: Floats, logs: Floats, weights: Floats, count: int, seed: int) -> MedianForest:
