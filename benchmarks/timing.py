@@ -21,14 +21,19 @@ def process(*command: object) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def in_turns(*rivals: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> list[float]:
-    """Each rival's median wall time, in seconds."""
+def in_turns(
+    *rivals: Callable[[], object],
+    repeats: int = 5,
+    warm_up: bool = True,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
+    """Each rival's median time in seconds, by default on the wall."""
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(repeats + warm_up):
         for rival, taken in zip(rivals, times, strict=True):
-            started = time.perf_counter()
+            started = clock()
             rival()
-            taken.append(time.perf_counter() - started)
+            taken.append(clock() - started)
     return [median(taken[warm_up:]) for taken in times]
 
 

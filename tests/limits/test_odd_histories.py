@@ -5,6 +5,7 @@ import random
 import pytest
 
 import runcast
+from runcast.prediction.task import training
 from runcast.run import Run
 from tests.prediction.synthetic_site import keep
 
@@ -58,6 +59,26 @@ def test_a_slow_spell_that_is_over_moves_nothing(history):
 def test_a_second_mode_among_few_runs_is_covered(history):
     _, limit, _ = history([(4000 if day % 8 == 3 else 500, {}) for day in range(64)])
     assert 3800 < limit < 8000
+
+
+def test_two_slow_runs_in_twenty_are_covered(history):
+    _, limit, _ = history([(5000 if day % 10 == 4 else 500, {}) for day in range(20)])
+    assert 4000 < limit < 10_000
+
+
+def test_a_new_input_after_repeats_of_four_has_their_spread(history):
+    inputs = [(1, 150), (4, 280), (16, 2400), (64, 4500)]
+    expected, limit, _ = history([(need, {"features": {"n": n}}) for n, need in inputs * 8], {"n": 8})
+    assert 1.6 < limit / expected < 10
+
+
+def test_a_kill_in_a_long_history_raises_the_ask_without_training(monkeypatch):
+    noise = random.Random(4)
+    keep([Run(task="job", started=1.5e9 + 1000 * n, runtime_s=noise.uniform(500, 700)) for n in range(1200)])
+    before = runcast.predict("job", risk=0.05).ask_s
+    keep([Run(task="job", started=1.6e9, runtime_s=before, requested_s=before, state="timeout")])
+    monkeypatch.delattr(training, "fit_task_model")
+    assert 2 * before <= runcast.predict("job", risk=0.05).ask_s < 3 * before
 
 
 def test_a_value_that_was_always_killed_gets_twice_that_limit_and_a_warning(history):

@@ -155,6 +155,17 @@ def test_odd_features_give_finite_answers(rows):
         assert 0 < expected <= limit < np.inf
 
 
+def test_two_features_that_matter_are_found_among_many():
+    def rule(n, k, **_):
+        return n * k
+
+    names = [*(f"other_{number}" for number in range(100)), "n", "k"]
+    values = np.random.default_rng(1).lognormal(0, 1, (120, len(names)))
+    rows = [dict(zip(names, row, strict=True)) for row in values.tolist()]
+    model = fit_task_model(runs_of(rule, rows[:100]), "time", {})
+    assert [ask(model, **row)[0] for row in rows[100:]] == pytest.approx([rule(**row) for row in rows[100:]], rel=0.15)
+
+
 def test_flat_trees_predict_as_scikit_learn_does():
     random = np.random.default_rng(0)
     x, y, asked = random.random((300, 4)), random.random(300), random.random((200, 4))

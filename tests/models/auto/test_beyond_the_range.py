@@ -68,6 +68,27 @@ def test_a_rare_column_is_not_taken_for_the_size_where_there_is_no_other():
     assert 3 < limit < 15
 
 
+@either_resource
+@pytest.mark.parametrize(
+    ("masks", "otherwise"),
+    [(np.linspace(95, 105, 20), {}), ([100, 110] * 10, {}), ([1, 1], {"mask_bytes": 0.0})],
+    ids=["within a tenth", "two values", "a rare flag"],
+)
+def test_a_slope_that_is_only_chance_is_not_carried_far(masks, otherwise, resource):
+    rows, question = with_masks(masks, otherwise), {"input_bytes": 1e8, "mask_bytes": 1e9}
+    for seed in range(8):
+        expected, limit = over_truth(ignoring_the_mask, rows, question, 0.3, resource, seed=seed)
+        assert 0.5 < expected < 2
+        assert 3 < limit < 20
+
+
+@either_resource
+def test_a_limit_allows_for_growth_that_noisy_small_runs_hide(resource):
+    rows = along("n", np.geomspace(1, 100, 40))
+    limits = [over_truth(lambda n: 400 + n, rows, {"n": 2000.0}, 0.5, resource, seed=seed)[1] for seed in range(6)]
+    assert 1 < np.median(limits) < 4
+
+
 def test_a_published_model_has_the_same_bound():
     rows = with_masks([20, 700, 5000], {"mask_bytes": 0.0})
     expected, limit = over_truth(ignoring_the_mask, rows, {"input_bytes": 1e8, "mask_bytes": 5e10}, 0.15, model="knn")

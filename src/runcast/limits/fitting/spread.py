@@ -129,10 +129,8 @@ def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     beyond = np.maximum(np.minimum(LEVELS, 1 - LEVELS) * (count + 1), 1)
     trust = np.maximum(beyond / (beyond + tuning.TRUSTED_BEYOND), count / (count + tuning.TRUSTED_RUNS))
     quantiles = trust * seen + (1 - trust) * assumed
-    # A run that was really seen far out is never explained away. Nor are more runs beyond a quantile than its level
-    # and a standard error allow: they refute the assumed shape, as a second mode does.
-    allowed = ((1 - LEVELS) * count + np.sqrt(LEVELS * (1 - LEVELS) * count)).astype(int).clip(max=count - 1)
-    is_own = (beyond <= 1) | (quantiles < ordered[::-1][allowed])
+    # A run that was really seen far out is never explained away, and nor is a second mode.
+    is_own = (beyond <= 1) | (seen > tuning.SECOND_MODE * assumed)
     quantiles = np.where(is_own & (SCORES > 0), np.maximum(quantiles, seen), quantiles)
     quantiles -= quantiles[MEDIAN] * np.exp(-(SCORES**2))
     return np.append(np.minimum.accumulate(quantiles[MEDIAN::-1])[:0:-1], np.maximum.accumulate(quantiles[MEDIAN:]))

@@ -13,9 +13,7 @@ class Form(NamedTuple):
 
     axes: Axes
     size: int
-    exponent_sd: float
-    growth_sd: float
-    common_sd: float
+    priors: tuple[float, float, float]  # one of `tuning.FORMS`
 
 
 class Law(NamedTuple):

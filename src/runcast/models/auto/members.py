@@ -32,11 +32,8 @@ class MedianForest(NamedTuple):
 
     def predict(self, x: Floats) -> Floats:
         parts = np.array_split(x, len(x) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([self._median(part) for part in parts])
-
-    def _median(self, x: Floats) -> Floats:
-        near = np.sort(self.y[self.neighbours.of(x)], axis=1)  # np.median would import numpy.ma, which is slow
-        return near[:, near.shape[1] // 2]
+        near = (np.sort(self.y[self.neighbours.of(part)]) for part in parts)  # np.median would import the slow numpy.ma
+        return np.concatenate([each[:, each.shape[1] // 2].copy() for each in near])
 
 
 class GaussianProcess(NamedTuple):

@@ -27,7 +27,8 @@ LOG_SD_OF_TREND = 0.15  # of any exponent that is carried on; the same runs
 LOG_SD_OF_UNTRIED = 0.45  # derived: a limit at 1% risk then covers a proportional effect
 MOST_LOG_SD_OF_WEAK = 1.25  # in all; assumed: a factor of 8 at 5% risk, for what has never mattered
 MOST_LOG_SD_OUTSIDE = 1.7  # in all; the least that covers a simulated job 100 times a few runs of mostly start-up
-CLEAR, SURE = 3.0, 5.0  # standard errors; assumed. In simulations, chance passed the first but never the second.
+CLEAR, SURE = 3.0, 5.0  # standard errors; assumed. In simulations, chance passed the first too often.
+FEWEST_VALUES = 6  # that show a column's shape; derived: two more than a broken line's parameters
 SLIGHT = 0.5  # an exponent; derived: nearer to no effect than to a proportional one
 FALLING = -0.1  # an exponent; assumed: twice the CPUs save 7%
 BEND, PARALLEL_SD = 0.2, 0.25  # an exponent's drift, and the parallel part's prior; chosen on six scaling studies
@@ -42,7 +43,8 @@ LOG_SD_OF_GROUPS, PRIOR_GROUPS = 0.07, 3  # between executions of a workflow, an
 LEAST_LOG_SD, LEAST_DISAGREEMENT = 0.005, 0.01
 TREND_RIDGE = (15.0, 10.0)  # holds the spread's powers of the prediction and of the disagreement near 0
 TRUSTED_BEYOND, TRUSTED_RUNS = 1.5, 100  # runs beyond a quantile, or in all, at which theirs counts as the assumed one
-LOG_SD_OF_FORMULA, PRIOR_FORMULA_RUNS, LEAST_MARGIN = 0.25, 3, 1.05  # the same for an export's formula
+SECOND_MODE = 1.5  # times the assumed quantile, from which the runs' own refutes it
+LOG_SD_OF_FORMULA, PRIOR_FORMULA_RUNS, LEAST_MARGIN = 0.25, 3, 1.05  # of an export's formula
 FORMULA_BEND = 0.25  # of its slope, added beyond the runs; derived: n log n gains that over 30 times a million items
 
 # The quantile forest. Each task tries these; on public tables, each was the best for some.

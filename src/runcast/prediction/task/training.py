@@ -28,7 +28,8 @@ _EXAMPLES = 200
 _CELLS_SHUFFLED, _FEWEST_SHUFFLED = 10_000, 40  # a wide table's columns are each tried on fewer runs
 _CHECKS_KEPT = 2000
 _OFTEN = 0.02
-_FEWEST_INPUTS = 6  # with fewer, holding one out shows little but the gaps between them
+_FEWEST_INPUTS = 6  # with fewer, holding one out shows little but the gaps between them...
+_FEWEST_OFTEN_REPEATED = 4  # ...unless the runs are nearly all repeats, whose spread is no guide at all
 _MOSTLY_NEW = 0.75  # inputs for each run, above which a run that is held out is a new input already
 _REPEATS_KEPT = 3
 _UNITS = np.log([1, 1e3, 1e6, 1e9, 60, 3600, 1024, 1024**2, 1024**3])
@@ -97,7 +98,8 @@ def _for_new_inputs(sample: Sample, inputs: Ints, learner: Learner | None, seed:
     """From the latest few runs of each input. None where few were repeats, or runs are held out in groups anyway."""
     known, group, counts = np.unique(inputs, return_inverse=True, return_counts=True)
     is_grouped = len(np.unique(sample.group)) < len(sample) / 2 and len(np.unique(sample.group)) != len(known)
-    if not _FEWEST_INPUTS <= len(known) <= _MOSTLY_NEW * len(sample) or is_grouped:
+    fewest = _FEWEST_OFTEN_REPEATED if counts.mean() >= _REPEATS_KEPT else _FEWEST_INPUTS
+    if not fewest <= len(known) <= _MOSTLY_NEW * len(sample) or is_grouped:
         return None
     order = np.argsort(group, kind="stable")
     later = np.cumsum(counts)[group[order]] - np.arange(len(order))

@@ -31,7 +31,7 @@ def fit_terms(sample: Sample, values: Floats, size: int = -1) -> Terms:
     """A term for every number, even a constant one, and for the commonest flags. Of many, those most correlated."""
     columns = np.flatnonzero(~sample.categorical)
     if len(columns) > _MOST_TERMS:
-        merit = np.abs(_standardised(np.log(sample.y)) @ _standardised(values)) + (sample.speed > 0)
+        merit = np.abs(standardised(np.log(sample.y)) @ standardised(values)) + (sample.speed > 0)
         columns = columns[np.lexsort((merit[columns], columns == size))[-_MOST_TERMS:]]
     numbers = [(column, NUMBER) for column in columns]
     flags = []
@@ -50,7 +50,7 @@ def fit_terms(sample: Sample, values: Floats, size: int = -1) -> Terms:
     return Terms(column, kind, totals / np.maximum(known, 1))
 
 
-def _standardised(values: Floats) -> Floats:
+def standardised(values: Floats) -> Floats:
     """So that a product of two columns is their correlation. A missing value is the mean."""
     offsets = np.nan_to_num(values - np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1))
     scaled: Floats = offsets / np.maximum(np.linalg.norm(offsets, axis=0), 1e-9)
@@ -78,7 +78,7 @@ def fit_collinear(sample: Sample) -> CollinearColumns:
     width = sample.x.shape[1]
     found = CollinearColumns(np.arange(width), np.zeros(width), np.ones(width))
     logs = np.log(np.where(sample.x > 0, sample.x, np.nan)[:2000])
-    amounts, scaled = (sample.x > 0).all(axis=0) & ~sample.categorical & (sample.speed == 0), _standardised(logs)
+    amounts, scaled = (sample.x > 0).all(axis=0) & ~sample.categorical & (sample.speed == 0), standardised(logs)
     close = (np.abs(scaled.T @ scaled) > 1 - tuning.ALIKE) | np.outer(sample.size, sample.size)
     for column, leader in np.argwhere(np.tril(close & np.outer(amounts, amounts), -1)):
         if not found.follows[[column, leader]].any() and (

@@ -8,6 +8,7 @@ import numpy as np
 
 from runcast.arrays import Floats
 from runcast.models.auto import tuning
+from runcast.models.auto.fitting.columns import standardised
 from runcast.models.auto.model import DISTANCES, Curve
 
 _LAWS = 2000
@@ -15,7 +16,6 @@ _REACH = np.log(32)  # farther, an overhead that no run has shown would be all o
 _MOST_PLACES = 40
 _POWERS = np.geomspace(0.1, 3, 60)
 _WIDE = np.log(4)  # over a narrower range, start-up may hide any growth
-_FEWEST_PLACES = 6  # for a broken line's four parameters
 
 
 def fit_levelling(column: int, distances: Floats, logs: Floats) -> Curve | None:
@@ -48,7 +48,7 @@ def fit_levelling(column: int, distances: Floats, logs: Floats) -> Curve | None:
 def fit_broken_line(column: int, distances: Floats, logs: Floats) -> Curve | None:
     """The last piece of a line that clearly turns upward, unless start-up and a power fit about as well."""
     places, medians, variances = _by_place(distances, logs)
-    if (count := len(places)) < _FEWEST_PLACES:
+    if (count := len(places)) < tuning.FEWEST_VALUES:
         return None
     sizes, values = np.exp(places), np.exp(medians)
     # A place's repeats share whatever is peculiar to it, so they are worth two runs at most.
@@ -84,11 +84,13 @@ def fit_weak(column: int, distances: Floats, logs: Floats, noise: float, is_rare
     if len(logs) > 1 and (width := np.ptp(distances)):
         offsets = distances - distances.mean()
         slope = offsets @ logs / (offsets @ offsets)
-        scatter = np.sqrt(np.var(logs - slope * offsets) + tuning.PRIOR_RUNS * noise**2 / len(logs))
+        along = standardised(np.column_stack([distances, np.exp(distances)]))  # a power, or a line after start-up
+        unexplained = max(np.var(logs) - ((logs @ along) ** 2).max() / len(logs), 0)
+        scatter = np.sqrt(unexplained + tuning.PRIOR_RUNS * noise**2 / len(logs))
         scatter *= stdtrit(len(logs), ndtr(tuning.CLEAR)) / tuning.CLEAR if is_rare else 1
         clarity = abs(slope) / (error := scatter / np.linalg.norm(offsets))
         is_slight = clarity < tuning.CLEAR and abs(slope) + tuning.CLEAR * error < tuning.SLIGHT and width > _WIDE
-        if clarity > tuning.SURE or (is_size and not is_rare and not is_slight):
+        if clarity > (tuning.SURE if slope > 0 else tuning.CLEAR) or (is_size and not is_rare and not is_slight):
             return None
         steps = np.clip(slope, -1, 1) * np.minimum(DISTANCES, width * max(clarity - 1, 0))
         if not is_rare:  # the scatter may hide work that is proportional to the value, as this share of the largest run

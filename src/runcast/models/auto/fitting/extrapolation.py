@@ -26,8 +26,7 @@ def fit_extrapolation(sample: Sample, law: Law, inside: Inside, errors: Floats) 
     sample, errors = sample.take(some), errors[some[: len(errors)]]
     places = np.array([len(distinct(each)) for each in axes.positions(sample.x).T], int)
     fitted, numbers = (places > 2) | (np.arange(len(places)) == size), law.terms.column[law.terms.kind == NUMBER]
-    slopes = np.zeros(len(places))
-    slopes[numbers] = np.abs(law.common + law.growth)[law.terms.kind == NUMBER]
+    slopes = np.bincount(numbers, (law.common + law.growth)[law.terms.kind == NUMBER], len(places))
     # Two values can't tell a trend from a label, so all of such a slope is uncertain.
     log_sd = np.select(
         [fitted, axes.varies, sample.speed > 0],
@@ -38,9 +37,8 @@ def fit_extrapolation(sample: Sample, law: Law, inside: Inside, errors: Floats) 
     if size >= 0 and places[size] > 2:
         weights, log_sd[size] = _check(sample, law.form, inside, errors)
     # A law with hardly fewer exponents than runs may fit by chance.
-    log_sd = np.maximum(
-        log_sd, fitted * axes.varies * tuning.LOG_SD_OF_UNTRIED * min((fitted.sum() + 1) / len(sample), 1)
-    )
+    scarcity = min((fitted.sum() + 1) / max(len(sample) - 1, 1), 1) ** 2
+    log_sd = np.maximum(log_sd, fitted * axes.varies * scarcity * tuning.LOG_SD_OF_UNTRIED)
     noise = max(float(np.std(np.log(sample.y) - law.log(sample.x))), tuning.LOG_SD_OF_RUNS)
     curves = (_curve(sample, law, inside, column, noise) for column in numbers.tolist() if not sample.speed[column])
     usual = float(np.quantile(law.variance(sample.x), tuning.USUAL_RUNS))
@@ -55,7 +53,8 @@ def _curve(sample: Sample, law: Law, inside: Inside, column: int, noise: float) 
     distances = (axes.positions(x) - axes.positions(top))[:, column]
     # Scaled-down runs vary what is meant to grow.
     is_size = bool((column == law.form.size and sample.size[column]) or not sample.full.any())
-    weak = fit_weak(column, distances, logs - law.log(top), noise, 2 * len(x) < len(sample), is_size)
+    is_rare = len(x) < np.clip(tuning.FEWEST_VALUES, len(sample) / 2, len(sample))
+    weak = fit_weak(column, distances, logs - law.log(top), noise, is_rare, is_size)
     if not axes.logarithmic[column] or len(np.unique(distances)) < 2:
         return weak
     profile = logs - inside(top)

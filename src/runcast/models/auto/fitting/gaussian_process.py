@@ -10,14 +10,12 @@ _RUNS_FOR_TUNING = 250
 
 
 def fit_gaussian_process(x: Floats, y: Floats, seed: int) -> GaussianProcess:
-    from scipy.linalg import cho_factor, cho_solve
-
     unit, scale = np.maximum(x.std(axis=0), 1e-9), max(float(y.std()), 1e-6)
     some = np.random.default_rng(seed).permutation(len(y))[:_RUNS_FOR_TUNING]
     found = np.exp(_tuned((x[some] - x.mean(axis=0)) / unit, y[some] / scale))
     points = x * (stretch := found[:-2] / unit * (unit > 1e-9))
-    factor = cho_factor(matern(points, points)[0] + found[-1] / found[-2] * np.eye(len(y)), check_finite=False)
-    return GaussianProcess(stretch, points, cho_solve(factor, y, check_finite=False))
+    covariance = matern(points, points)[0] + found[-1] / found[-2] * np.eye(len(y))
+    return GaussianProcess(stretch, points, np.linalg.solve(covariance, y))
 
 
 def _tuned(x: Floats, y: Floats) -> Floats:

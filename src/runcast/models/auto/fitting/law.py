@@ -18,7 +18,7 @@ def choose_form(sample: Sample) -> Form:
     """The form under which the runs are most probable. Settings may scale everything, or only the work."""
     axes = fit_axes(sample)
     size = _size_column(sample, axes, run_weights(sample))
-    forms = [Form(axes, size, *priors) for priors in tuning.FORMS]
+    forms = [Form(axes, size, priors) for priors in tuning.FORMS]
     if size < 0 or len(sample) < 4:
         return forms[0]
     some = np.random.default_rng(0).permutation(len(sample))[:2000]
@@ -30,10 +30,9 @@ def _size_column(sample: Sample, axes: Axes, weights: Floats) -> int:
     positions = axes.positions(sample.x)
     terms = fit_terms(sample, positions)
     t, logs = terms.of(positions), np.log(sample.y)
-    spread = np.sqrt(np.average(t**2, axis=0, weights=weights))
-    z = t / np.maximum(spread, 1e-9)
+    z = t / np.maximum(np.sqrt(np.average(t**2, axis=0, weights=weights)), 1e-9)
     weighted = z.T * weights / weights.sum()
-    effects = np.linalg.solve(weighted @ z + tuning.RIDGE * np.eye(len(spread)), weighted @ (logs - logs.mean()))
+    effects = np.linalg.solve(weighted @ z + tuning.RIDGE * np.eye(z.shape[1]), weighted @ (logs - logs.mean()))
     amounts = axes.logarithmic & (sample.speed == 0)
     merit = np.zeros(sample.x.shape[1])
     merit[terms.column[terms.kind == NUMBER]] = effects[terms.kind == NUMBER]
@@ -45,7 +44,7 @@ def _size_column(sample: Sample, axes: Axes, weights: Floats) -> int:
 
 def fit_law(sample: Sample, form: Form) -> Law:
     """The most probable law under the priors, with errors from a heavy-tailed distribution."""
-    axes, size = form.axes, form.size
+    axes, size, (of_size, of_work, of_all) = form
     positions = axes.positions(sample.x)
     terms = fit_terms(sample, positions, size)
     t, logs = terms.of(positions), np.log(sample.y)
@@ -53,8 +52,8 @@ def fit_law(sample: Sample, form: Form) -> Law:
     speed = number * (sample.speed * axes.logarithmic)[terms.column]
     is_size, is_speed = number & (terms.column == size), speed > 0
     freedom = 1 / np.maximum(np.ptp(t, axis=0) / tuning.USUAL_SPAN, 1)
-    common_sd = np.select([is_size, is_speed], [1e-6, tuning.SPEED_SD], form.common_sd * freedom)
-    growth_sd = np.select([is_size, is_speed | (size < 0)], [form.exponent_sd, 1e-6], form.growth_sd * freedom)
+    common_sd = np.select([is_size, is_speed], [1e-6, tuning.SPEED_SD], of_all * freedom)
+    growth_sd = np.select([is_size, is_speed | (size < 0)], [of_size, 1e-6], of_work * freedom)
     middle = float(np.median(logs))
     # With one size seen, nothing tells start-up from work, and all is taken as work.
     startup = float(np.quantile(logs, 0.1)) - (1 if size >= 0 and axes.varies[size] else 6)
