@@ -1,6 +1,6 @@
 """The tuned constants of `auto` and of a task's spread. A `LOG_SD` is a standard deviation of the logarithm.
 
-"Assumed" means a round value that was never fitted to data. docs/auto.md tells how the others were checked.
+"Assumed" is a round value that was never fitted. "Chosen on" is by hand, with those data in view.
 """
 
 # The law's priors, in exponents: the size's around 1, any other on the work, and any on start-up and work alike.
