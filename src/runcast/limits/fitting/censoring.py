@@ -9,14 +9,14 @@ from runcast.limits.fitting.spread import fit_trend
 from runcast.models.auto.fitting.columns import fit_tree_inputs
 from runcast.models.auto.fitting.ensembles import fit_forest
 from runcast.models.auto.fitting.law import choose_form, fit_law
-from runcast.models.auto.tuning import LOG_SD_OF_RUNS
+from runcast.models.auto.tuning import LOG_SD_OF_RUNS, WHERE_NONE_FINISHED
 from runcast.models.learner import Sample, held_out
 
 _ROUNDS = 24  # each recovers about half of what the last one missed, where a third of the runs were killed
 _ROUNDS_PER_FOREST = 8
 _RUNS_FOR_FOREST = 200
-_FARTHEST_START = 5.0
-_WHERE_NONE_FINISHED = 2.0  # times the limit that it hit: the usual next try
+_FARTHEST_START = 5.0  # above its bound, in the logarithm: only the first round's guess
+_INSIDE = (0.01, 0.99)  # of a draw's stratum, so that none is infinite
 
 
 def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = False) -> Sample:
@@ -29,7 +29,7 @@ def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = Fals
     if not killed.any():
         return sample
     if killed.all():
-        return replace(sample, y=sample.y * _WHERE_NONE_FINISHED)
+        return replace(sample, y=sample.y * WHERE_NONE_FINISHED)
     random, sample = np.random.default_rng(seed), replace(given := sample, full=np.ones(len(sample), bool))
     bounds, logs = np.log(sample.y[killed]), np.log(sample.y)
     # Start from what the finished runs say: where every run was killed, nothing else would pull the bounds up.
@@ -48,10 +48,10 @@ def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = Fals
         centre += correction
         guesses = np.column_stack([centre, np.zeros(len(sample))])
         spread = np.hypot(fit_trend(guesses, logs - centre).of(guesses), LOG_SD_OF_RUNS / np.sqrt(len(sample)))[killed]
-        evenly = (random.permutation(len(bounds)) + random.uniform(0.01, 0.99, len(bounds))) / len(bounds)
+        evenly = (random.permutation(len(bounds)) + random.uniform(*_INSIDE, len(bounds))) / len(bounds)
         tail = log_ndtr((centre[killed] - bounds) / spread) + np.log(evenly)
         logs[killed] = centre[killed] - spread * ndtri_exp(tail)
-    return replace(given, y=np.maximum(np.exp(logs), alone * _WHERE_NONE_FINISHED * sample.y))
+    return replace(given, y=np.maximum(np.exp(logs), alone * WHERE_NONE_FINISHED * sample.y))
 
 
 def _forest_on(residuals: Sample, seed: int) -> Floats:

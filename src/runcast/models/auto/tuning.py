@@ -6,6 +6,7 @@
 # The law's priors, in exponents: the size's around 1, any other on the work, and any on start-up and work alike.
 FORMS = ((0.15, 0.4, 0.4), (0.8, 0.8, 0.03))  # chosen on public tables of small and full-size runs
 USUAL_SPAN = 3.0  # on an axis; assumed. A wider one has a narrower prior.
+SHORT_RUNS, STARTUP = 0.1, (6, 1)  # start-up's log below this quantile, for one size and for more; assumed
 SPEED_SD = 0.5  # of a machine score's exponent; assumed
 LEVEL_SD = 4.0  # of the logarithms of start-up and work; assumed, and wide enough to say next to nothing
 MOST_EVIDENCE = 300  # runs; assumed. No law is exact, so more shouldn't make it surer.
@@ -44,6 +45,7 @@ LEAST_LOG_SD, LEAST_DISAGREEMENT = 0.005, 0.01
 TREND_RIDGE = (15.0, 10.0)  # holds the spread's powers of the prediction and of the disagreement near 0
 TRUSTED_BEYOND, TRUSTED_RUNS = 1.5, 100  # runs beyond a quantile, or in all, at which theirs counts as the assumed one
 SECOND_MODE = 1.5  # times the assumed quantile, from which the runs' own refutes it
+WHERE_NONE_FINISHED = 2.0  # times the limit that killed: the usual next try
 LOG_SD_OF_FORMULA, PRIOR_FORMULA_RUNS, LEAST_MARGIN = 0.25, 3, 1.05  # of an export's formula
 FORMULA_BEND = 0.25  # of its slope, added beyond the runs; derived: n log n gains that over 30 times a million items
 

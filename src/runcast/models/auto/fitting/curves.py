@@ -108,9 +108,8 @@ def _curve(column: int, steps: Floats, log_sds: Floats) -> Curve:
 
 def _by_place(distances: Floats, logs: Floats) -> tuple[Floats, Floats, Floats]:
     """Runs that are close together as one: their place, their median, and its variance."""
-    _, bins, counts = np.unique(
-        np.round(distances / np.ptp(distances) * _MOST_PLACES), return_inverse=True, return_counts=True
-    )
+    rounded = np.round(distances / np.ptp(distances) * _MOST_PLACES)
+    _, bins, counts = np.unique(rounded, return_inverse=True, return_counts=True)
     places, medians = (np.array([np.median(v[bins == each]) for each in range(len(counts))]) for v in (distances, logs))
     variance = (((logs - medians[bins]) ** 2).sum() + tuning.LOG_SD_OF_REPEATS**2) / (len(logs) - len(counts) + 1)
     return places, medians, variance / counts

@@ -56,7 +56,7 @@ def fit_law(sample: Sample, form: Form) -> Law:
     growth_sd = np.select([is_size, is_speed | (size < 0)], [of_size, 1e-6], of_work * freedom)
     middle = float(np.median(logs))
     # With one size seen, nothing tells start-up from work, and all is taken as work.
-    startup = float(np.quantile(logs, 0.1)) - (1 if size >= 0 and axes.varies[size] else 6)
+    startup = float(np.quantile(logs, tuning.SHORT_RUNS)) - tuning.STARTUP[size >= 0 and bool(axes.varies[size])]
     prior = np.r_[startup, middle, -speed, is_size]
     precision = np.r_[tuning.LEVEL_SD, tuning.LEVEL_SD, common_sd, growth_sd] ** -2.0
     weights = run_weights(sample) * min(tuning.MOST_EVIDENCE / len(t), 1)
