@@ -1,8 +1,10 @@
 """Reading logs, tables and descriptions of machines into the store."""
 
 import codecs
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import partial
@@ -12,18 +14,21 @@ from typing import Any, Literal
 
 from runcast.errors import InputError, suggestion
 from runcast.progress import Progress, silent
-from runcast.readers import amending, formats
+from runcast.readers import amending, formats, former
 from runcast.readers.htcondor import ads
 from runcast.readers.json_values import whole_text
 from runcast.readers.reading import Options, Reading, quoted
+from runcast.readers.sacct import saved
 from runcast.readers.source import open_source
 from runcast.readers.table.grid import records_grid, records_of
 from runcast.readers.table.reader import Entry, entries_of, read_sheet, runs_of
 from runcast.run import Run, Scale, Task, Value
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
+from runcast.units import counted
 
 _READ_AHEAD = 5000  # runs; a small file that is refused neither makes a store nor waits for its lock
+Records = Sequence[Mapping[Any, Any]]
 Machines = dict[str, dict[str, Value]]
 
 
@@ -150,6 +155,17 @@ def _feature_names(store: Store, task: Task) -> list[str]:
     return [name for run in store.runs([task], latest=1) for name in run.features]
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Runs form no cycles, and looking for any among them takes a fifth of a large import's time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 @dataclass
 class _Importer:
     options: Options
@@ -159,9 +175,12 @@ class _Importer:
     warnings: list[str]
     whole_folders: set[Path] = field(default_factory=set)
 
-    def records(self, records: Sequence[Mapping[Any, Any]]) -> Imported:
+    def records(self, records: Records) -> Imported:
         reading = Reading("the table", self.options)
-        return self._store(runs_of(records_grid(reading, records), reading), reading, formats.TABLE)
+        grid = records_grid(reading, records)
+        if not self.options.columns and saved.is_sacct(grid):
+            return self._store(saved.runs_of(grid, reading), reading, "sacct", records)
+        return self._store(runs_of(grid, reading), reading, formats.TABLE.title, records)
 
     def paths(self, paths: Iterable[str]) -> Iterator[Imported]:
         for path in paths:
@@ -194,19 +213,25 @@ class _Importer:
         try:
             with open_source(path, self.options, progress) as source:
                 found = formats.detect(source)
-                return self._store(found.read(source), source, found)
+                return self._store(found.read(source), source, found.title)
         except InputError as error:
             return Imported(file=path, error=str(error))
 
-    def _store(self, runs: Iterable[Run], reading: Reading, found: formats.Format) -> Imported:
-        stream = amending.amended(runs, self.amendments, reading, is_table=found is formats.TABLE)
+    def _store(self, runs: Iterable[Run], reading: Reading, title: str, records: Records | None = None) -> Imported:
+        is_table = title == formats.TABLE.title
+        stream = amending.amended(runs, self.amendments, reading, is_table=is_table)
         first = list(islice(stream, _READ_AHEAD))
-        with open_store(self.folder, write=True) as store, store.transaction():
+        with open_store(self.folder, write=True) as store, store.transaction(), _seldom_collecting():
             stream = chain(first, stream)
-            if found is formats.TABLE:
+            if is_table:
                 stream = amending.respelled(stream, partial(_feature_names, store))
-            added = store.add(stream)
-            if found is formats.TABLE and 2 * (alike := store.count_lookalikes(added.new)) > added.new:
+            added = store.add(stream, former=self._former(store, reading, records), in_bulk=not is_table)
+            if added.removed:
+                gone = counted(added.removed, "run")
+                reading.warn(
+                    f"an earlier runcast had misread it. Removed {gone}: steps, summary rows, copies or the like"
+                )
+            if is_table and 2 * (alike := store.count_lookalikes(added.new)) > added.new:
                 reading.warn(
                     f"{alike:,} of the runs added have the figures of runs that were there. If they are the same, "
                     "edited or read with other flags, `runcast forget` their task and import again. With an id "
@@ -218,7 +243,7 @@ class _Importer:
         warnings, self.warnings = [*self.warnings, *reading.warnings], []
         return Imported(
             file=reading.name,
-            format=found.title,
+            format=title,
             added=added.new,
             updated=added.updated,
             known=added.known,
@@ -226,6 +251,13 @@ class _Importer:
             columns=reading.columns,
             warnings=warnings,
         )
+
+    def _former(self, store: Store, reading: Reading, records: Records | None) -> Iterator[Run]:
+        if store.has_earlier_reading("table"):
+            runs = amending.amended(former.table_runs(reading, records), self.amendments, Reading(""), is_table=True)
+            yield from amending.respelled(runs, partial(_feature_names, store))
+        if store.has_earlier_reading("htcondor"):
+            yield from former.htcondor_runs(reading)
 
 
 def import_machines(source: Any, *, store: StorePath = None) -> Machines:

@@ -2,18 +2,27 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from runcast.resources import KILLS
 from runcast.run import SCALARS, SCHEDULERS, SIGNAL, VERSION, WORKFLOW_RUN, Run, State
 
 _EVIDENCE = ("name", "runtime_s", "peak_memory_bytes", "submitted", "ended", "user", "machine", "cpus")
 _WITNESS_KNOWS = ("task", "name", "scale", "machine", "user_requested_s", "user_requested_memory_bytes")
 _CLOCK_SLACK_S = 60.0  # between a compute node's clock and the scheduler's, plus the job's start-up
+_LOGGING_SLACK_S = 5.0  # between a moment in HTCondor's ad and that of its event
+_ZONE_STEP_S, _ZONES_APART_S = 900.0, 26 * 3600.0
+_CORRECTED = ("runtime_s", "requested_s", "requested_memory_bytes", "cpus", "gpus", "nodes")
 
 
-def handle(run: Run, repeats: Counter[str]) -> str:
-    """What every record of this attempt has in common. `repeats` counts the equal rows of one file."""
+def handles(runs: Sequence[Run], repeats: Counter[str]) -> list[str]:
+    """What every record of each attempt has in common. `repeats` counts the equal rows of one file."""
+    return [run.id if run.id and run.source in SCHEDULERS else _handle(run, repeats) for run in runs]
+
+
+def _handle(run: Run, repeats: Counter[str]) -> str:
     if _is_nextflow_task(run):
         return f"{run.name}@{run.submitted:.3f}"  # a resumed pipeline lists it again under another id
     if run.id is not None:
@@ -50,7 +59,7 @@ def same_attempt(old: Run, new: Run) -> bool:
         own = {name: value for name, value in new.observed.items() if name != "cpu_s"}  # the scheduler's replaced it
         return old.task == new.task and old.observed.items() >= own.items() and _fills(new, old)
     if old.started is not None and new.started is not None:
-        return abs(old.started - new.started) < 0.001
+        return abs(old.started - new.started) < 0.001 or _is_resized(old, new) or are_two_views(old, new)
     if {old.source, new.source} <= SCHEDULERS and old.runtime_s == new.runtime_s is not None:
         # Two listings of one job may cut its name, and work out its peak from different columns.
         one, other = sorted((name.removesuffix("+") for name in (old.name or "", new.name or "")), key=len)
@@ -59,6 +68,44 @@ def same_attempt(old: Run, new: Run) -> bool:
         )
     measured_alike = any(getattr(old, name) == getattr(new, name) is not None for name in _EVIDENCE[1:3])
     return measured_alike and not _contradict(old, new)
+
+
+def _scheduler(run: Run) -> str:
+    return (run.source or "").rpartition("+")[2]
+
+
+def _is_resized(one: Run, other: Run) -> bool:
+    """Whether one is all of a Slurm job, and the other just its last record, which was submitted as it started."""
+    if not (_scheduler(one) == _scheduler(other) == "sacct" and one.started and other.started):
+        return False
+    last = max(one, other, key=lambda run: run.started or 0)
+    is_last_record = last.submitted in (None, last.started) and last.started != last.ended
+    return one.started != other.started and one.ended == other.ended is not None and is_last_record
+
+
+def are_two_views(one: Run, other: Run) -> bool:
+    """Of one attempt in HTCondor's history, which counts the transfer of inputs, and in its event log, which doesn't.
+
+    The log's times have no zone, so they may have been read in another.
+    """
+    if not (one.source == other.source == "htcondor" and one.started and one.ended and other.started and other.ended):
+        return False
+    apart = one.submitted - other.submitted if one.submitted and other.submitted else 0.0
+    shift = round(apart / _ZONE_STEP_S) * _ZONE_STEP_S if bool(one.user) != bool(other.user) else 0.0
+    if abs(apart - shift) > _CLOCK_SLACK_S or abs(shift) > _ZONES_APART_S:
+        return False
+    starts, ends = (one.started, other.started + shift), (one.ended, other.ended + shift)
+    is_brief = bool(one.user) != bool(other.user) and max(starts) == min(ends) > max(ends) - _LOGGING_SLACK_S
+    return max(starts) < min(ends) or is_brief
+
+
+def parts_from(run: Run, stored: Run) -> frozenset[str]:
+    """The fields and values of a stored run with the same handle that came from this very record; none if it didn't."""
+    figures = ((getattr(run, name), getattr(stored, name)) for name in ("runtime_s", "peak_memory_bytes"))
+    if stored.source != run.source or any(_differ(*pair) for pair in figures) or not same_attempt(stored, run):
+        return frozenset()
+    fields = (name for name in SCALARS if getattr(run, name) == getattr(stored, name))
+    return frozenset([*fields, *(f".{name}" for name in (*run.features, *run.observed))])
 
 
 def _differ(one: object, other: object) -> bool:
@@ -94,6 +141,23 @@ def merged(old: Run, new: Run) -> Run:
     return _fuller(old, new)
 
 
+def corrected(old: Run, new: Run, misread: frozenset[str]) -> Run:
+    """As `merged`, where an earlier release read `old`. Its `misread` parts go, and what else was known stays."""
+    if misread:
+        kept: dict[str, Any] = {name: getattr(old, name) for name in SCALARS if name not in misread}
+        for group in ("features", "observed"):
+            rest = {name: value for name, value in getattr(old, group).items() if f".{name}" not in misread}
+            kept[group] = rest | getattr(new, group)
+        return replace(new, **{name: value for name, value in kept.items() if value is not None})
+    run = merged(old, new)
+    if _scheduler(old) != new.source or _differ(old.started, new.started):
+        return run
+    # Other listings may have made the old record the fuller. No peak was read too high.
+    figures = {name: value for name in _CORRECTED if (value := getattr(new, name)) is not None}
+    peak = max(run.peak_memory_bytes or 0, new.peak_memory_bytes or 0) or None
+    return replace(run, **figures, peak_memory_bytes=peak)
+
+
 def _is_witnessed(run: Run) -> bool:
     return run.source == "run" or "+" in (run.source or "")
 
@@ -101,14 +165,13 @@ def _is_witnessed(run: Run) -> bool:
 def witnessed(job: Run, witness: Run) -> Run:
     """The scheduler knows the outcome best; whoever submitted or measured the job knows what it was."""
     known = {name: value for name in _WITNESS_KNOWS if (value := getattr(witness, name)) is not None}
-    scheduler = (job.source or "").rpartition("+")[2]
     tool = (witness.source or "sbatch").partition("+")[0]
     if tool == "run" and WORKFLOW_RUN not in witness.observed:
         known.setdefault("name", job.task)  # what it was submitted as, by which the next submission finds it
     return replace(
         _overlaid(witness, job),
         **known,
-        source=job.source if tool == "sbatch" else f"{tool}+{scheduler}",
+        source=job.source if tool == "sbatch" else f"{tool}+{_scheduler(job)}",
         state=_cause(job, witness) if job.state == "failed" else job.state,
         # Schedulers only sample memory, and miss spikes.
         peak_memory_bytes=max(job.peak_memory_bytes or 0, witness.peak_memory_bytes or 0) or None,
@@ -127,17 +190,25 @@ def _cause(job: Run, witness: Run) -> State:
 def _fuller(old: Run, new: Run) -> Run:
     """Where they disagree, the record that says more is right; of equals, the later."""
 
-    def fullness(run: Run) -> int:
-        return sum(getattr(run, name) is not None for name in SCALARS if not name.startswith("user_"))
+    def merit(run: Run) -> tuple[float, int]:
+        fullness = sum(getattr(run, name) is not None for name in SCALARS if not name.startswith("user_"))
+        if _is_resized(old, new):
+            return -(run.started or 0), fullness
+        return run.source == "htcondor" and bool(run.user), fullness  # only an ad has the owner
 
-    run = _overlaid(old, new) if fullness(new) >= fullness(old) else _overlaid(new, old)
-    # A memory kill is told from a failure by figures that a shorter listing lacks.
-    state = old.state if (old.state, new.state) == ("out_of_memory", "failed") else run.state
+    run = _overlaid(old, new) if merit(new) >= merit(old) else _overlaid(new, old)
+    # A kill is told from other ends by figures, steps or reasons that a shorter listing lacks.
+    kills = [each.state for each in (old, new) if each.state in KILLS]
+    is_edit = new.source == "table" and (old.state, new.state) != ("out_of_memory", "failed")
+    state = kills[0] if len(kills) == 1 and not is_edit else run.state
     # What was seen of a job's files soonest after its submission stands: they may have changed since.
-    features = {**new.features, **old.features} if VERSION in old.features else {**old.features, **new.features}
+    stands = VERSION in old.features or merit(old)[0] > merit(new)[0]
+    features = {**new.features, **old.features} if stands else {**old.features, **new.features}
     features = {k: v for k, v in features.items() if k in new.features or k not in new.observed}
     # A task that was cut out of the name isn't undone by a plain record.
-    is_refined = old.name == new.name and (new.task == new.name or old.features.keys() > new.features.keys())
+    is_refined = old.name == new.name is not None and (
+        new.task == new.name or old.features.keys() > new.features.keys()
+    )
     return replace(run, task=old.task if is_refined else run.task, id=old.id, state=state, features=features)
 
 

@@ -12,7 +12,7 @@ Row = tuple[Any, ...]
 COLUMNS = ", ".join(FIELDS)
 _scalars_of = attrgetter(*SCALARS)
 _fields_of = attrgetter(*FIELDS)
-_encode = json.JSONEncoder(separators=("\n", ":"), allow_nan=False, check_circular=False).encode
+_encode = json.JSONEncoder(separators=("\n", ":"), allow_nan=False, check_circular=False, default=dict).encode
 
 
 def to_row(run: Run) -> Row:
@@ -26,9 +26,11 @@ def to_columns(runs: Sequence[Run]) -> dict[str, Sequence[Any]]:
 
 
 def _as_json(mappings: Sequence[Mapping[str, Value]]) -> list[str | None]:
-    """One call of the encoder for all. It writes no newline of its own, and the mappings are flat."""
-    texts = _encode(list(map(dict, mappings)))[2:-2].split("}\n{")
-    return ["{" + text.replace("\n", ",") + "}" if text else None for text in texts]
+    """One call of the encoder for all. It writes no control character of its own, and the mappings are flat."""
+    if not any(mappings):
+        return [None] * len(mappings)
+    texts = _encode(mappings)[1:-1].replace("}\n{", "}\0{").replace("\n", ",").split("\0")
+    return [None if text == "{}" else text for text in texts]
 
 
 def from_row(row: Sequence[Any]) -> Run:

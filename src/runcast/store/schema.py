@@ -10,6 +10,9 @@ from runcast.store.folder import DATABASE, not_a_store
 
 APPLICATION_ID = int.from_bytes(b"rcst")
 
+READING = 2
+"""Kept with each run. An import corrects the runs that are still from reading 1, the first release's."""
+
 MIGRATIONS: Sequence[Sequence[str]] = (
     (
         f"PRAGMA application_id = {APPLICATION_ID}",
@@ -35,7 +38,11 @@ MIGRATIONS: Sequence[Sequence[str]] = (
             task TEXT NOT NULL, dataset TEXT)""",
         "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),
-    ("UPDATE tasks SET stem = stem(name)",),
+    (
+        "UPDATE tasks SET stem = stem(name)",
+        "ALTER TABLE runs ADD COLUMN reading INTEGER NOT NULL DEFAULT 1",
+        "CREATE INDEX runs_read_earlier ON runs (source) WHERE reading = 1",
+    ),
 )
 """Step N takes the store from version N to N + 1. A released step never changes: append another."""
 

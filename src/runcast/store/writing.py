@@ -3,20 +3,21 @@
 import re
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, islice
+from itertools import compress, islice
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from runcast.resources import KILLS
-from runcast.run import FIELDS, SCHEDULERS, Run, stem
+from runcast.run import SCHEDULERS, Run, owner_of, stem
 from runcast.store import identity, spool
 from runcast.store.rows import COLUMNS, Row, from_row, to_columns, to_row
+from runcast.store.schema import READING
 from runcast.store.spool import FileStamp, Measured, Submission
 
 _BATCH = 900  # SQLite before 3.32 takes at most 999 values in a statement
-_PLACES = ", ".join("?" * (len(FIELDS) + 3))
+_BULK = 20_000  # runs; from about here, building an index anew is quicker than adding to it
 _DAY_S = 86400.0
 _LONGEST_WAIT_S = 90 * _DAY_S  # from a submission to its last attempt; beyond, the id has been used again
 _MEMBER = re.compile("[_+].*")
@@ -29,37 +30,75 @@ class Added:
     new: int = 0
     updated: int = 0
     known: int = 0
+    removed: int = 0
+
+
+class _Stored(NamedTuple):
+    number: int
+    reading: int
+    row: Row
 
 
 class Writer:
     """Adds the runs of one file, within the caller's transaction. Two of its records are never one run."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: sqlite3.Connection, *, may_drop_index: bool = False) -> None:
+        self.connection, self.may_drop_index = connection, may_drop_index
         self.added = Added()
         self.repeats: Counter[str] = Counter()
         self.claimed: set[int] = set()
-        self.counts: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+        self.misread: dict[int, frozenset[str]] = {}
+        self.came: Counter[tuple[str, str, str]] = Counter()  # by task, owner and state
+        self.went: Counter[tuple[str, str, str]] = Counter()
         self.last_old, self.any_submission = connection.execute(
             "SELECT (SELECT max(number) FROM runs), EXISTS (SELECT 1 FROM submissions)"
         ).fetchone()
 
     def add(self, runs: Iterable[Run]) -> Added:
-        stream = iter(runs)
-        while batch := list(islice(stream, _BATCH)):
+        index = None
+        for batch in _batches(runs):
             self._add_batch(self._with_submissions(batch) if self.any_submission else batch)
+            if self.may_drop_index and not index and self.added.new > max(_BULK, self.last_old or 0):
+                (index,) = self.connection.execute(
+                    "SELECT sql FROM sqlite_master WHERE name = 'runs_by_task'"
+                ).fetchall()
+                self.connection.execute("DROP INDEX runs_by_task")
+        if index:
+            self.connection.execute(*index)
+        if left := self.misread.keys() - self.claimed:
+            for number in left:
+                self._remove(number)
+            replaced = min(self.added.new, len(left))
+            self.added.new -= replaced
+            self.added.updated += replaced
+            self.added.removed -= replaced
         self._save_counts()
         return self.added
+
+    def suspect(self, former: Iterable[Run]) -> None:
+        """Find the runs that an earlier release made of this file. Those that `add` doesn't meet again are removed."""
+        repeats: Counter[str] = Counter()
+        kinds: dict[frozenset[str], frozenset[str]] = {}  # rows are many, and their kinds few
+        for batch in _batches(former):
+            handles = identity.handles(batch, repeats)
+            stored = self._stored(handles)
+            for run, handle in zip(batch, handles, strict=True):
+                for number, reading, row in stored.get(handle, ()):
+                    is_open = reading < READING and number not in self.misread
+                    if is_open and (parts := identity.parts_from(run, from_row(row))):
+                        self.misread[number] = kinds.setdefault(parts, parts)
+                        break
 
     def remember(self, submission: Submission) -> None:
         """Keep a submission, and join it to the job's runs if they got here first."""
         job = submission.run
         row = (job.id, job.submitted, spool.encode(submission))
         self.connection.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?, ?)", row)
-        query = f"SELECT number, handle, {COLUMNS} FROM runs WHERE handle = ?1 OR handle BETWEEN ?2 AND ?3"
-        for number, handle, *values in self.connection.execute(query, (job.id, f"{job.id}_", f"{job.id}_:")).fetchall():
+        query = f"SELECT number, handle, reading, {COLUMNS} FROM runs WHERE handle = ?1 OR handle BETWEEN ?2 AND ?3"
+        found = self.connection.execute(query, (job.id, f"{job.id}_", f"{job.id}_:")).fetchall()
+        for number, handle, reading, *values in found:
             if _was_submitted_as(old := from_row(values), job):
-                self._update(number, handle, old, identity.witnessed(old, submission.of(old)))
+                self._update(number, handle, old, identity.witnessed(old, submission.of(old)), reading)
         self._save_counts()
 
     def _with_submissions(self, batch: Sequence[Run]) -> list[Run]:
@@ -75,7 +114,7 @@ class Writer:
         ]
 
     def _add_batch(self, batch: Sequence[Run]) -> None:
-        handles = [identity.handle(run, self.repeats) for run in batch]
+        handles = identity.handles(batch, self.repeats)
         if stored := self._stored(handles):
             rows = zip(*to_columns(batch).values(), strict=True)
             pairs = zip(batch, handles, rows, strict=True)
@@ -84,69 +123,94 @@ class Writer:
             ]
             batch, handles = list(compress(batch, is_new)), list(compress(handles, is_new))
         if batch:
-            self._insert({"handle": handles, "owner": [run.owner for run in batch], **to_columns(batch)})
+            columns = to_columns(batch)
+            owners = list(map(owner_of, columns["user"], columns["source"], columns["requested_s"]))
+            self._insert({"handle": handles, "owner": owners, **columns})
 
     def _insert(self, columns: dict[str, Sequence[Any]]) -> None:
         """sqlite3 is slow to bind None and to start a statement, so it is spared both as far as can be."""
         count = len(columns["task"])
-        columns = {name: values for name, values in columns.items() if values.count(None) < count}
-        values = list(chain.from_iterable(zip(*columns.values(), strict=True)))
-        step, row = _BATCH - _BATCH % len(columns), f"({_places(list(columns))})"
+        columns = {name: each for name, each in columns.items() if each[0] is not None or each.count(None) < count}
+        values: list[Any] = [None] * (count * len(columns))
+        for place, column in enumerate(columns.values()):
+            values[place :: len(columns)] = column
+        step, row = _BATCH - _BATCH % len(columns), f"({READING}, {_places(list(columns))})"
         for start in range(0, len(values), step):
             some = values[start : start + step]
             rows = ",".join([row] * (len(some) // len(columns)))
-            self.connection.execute(f"INSERT OR FAIL INTO runs ({', '.join(columns)}) VALUES {rows}", some)
-        for task, owner, state in zip(columns["task"], columns["owner"], columns["state"], strict=True):
-            self._count(task, owner, state, 1)
+            self.connection.execute(f"INSERT OR FAIL INTO runs (reading, {', '.join(columns)}) VALUES {rows}", some)
+        self.came.update(zip(columns["task"], columns["owner"], columns["state"], strict=True))
         self.added.new += count
 
-    def _stored(self, handles: Sequence[str]) -> dict[str, list[tuple[int, Row]]]:
+    def _stored(self, handles: Sequence[str]) -> dict[str, list[_Stored]]:
         found = defaultdict(list)
         if self.last_old is not None:
-            query = f"SELECT number, handle, {COLUMNS} FROM runs WHERE handle IN ({_places(handles)}) AND +number <= ?"
+            where = f"handle IN ({_places(handles)}) AND +number <= ?"
+            query = f"SELECT handle, number, reading, {COLUMNS} FROM runs WHERE {where}"
             for row in self.connection.execute(query, (*handles, self.last_old)):
-                if row[0] not in self.claimed:
-                    found[row[1]].append((row[0], row[2:]))
+                if row[1] not in self.claimed:
+                    found[row[0]].append(_Stored(row[1], row[2], row[3:]))
         return found
 
-    def _merge(self, run: Run, handle: str, row: Row, candidates: Sequence[tuple[int, Row]]) -> bool:
-        for number, old_row in candidates:
-            if old_row == row and number not in self.claimed:
-                self.claimed.add(number)
-                self.added.known += 1
-                return True
-        free = [(number, from_row(old_row)) for number, old_row in candidates if number not in self.claimed]
-        same = [pair for pair in free if pair[1] == run] or [p for p in free if identity.same_attempt(p[1], run)]
-        if not same:
+    def _merge(self, run: Run, handle: str, row: Row, candidates: Sequence[_Stored]) -> bool:
+        free = [each for each in candidates if each.number not in self.claimed]
+        equal = [each for each in free if each.row == row]
+        if equal and (len(free) == 1 or equal[0].reading == READING or run.source != "htcondor"):
+            self.claimed.add(equal[0].number)
+            self.added.known += 1
+            return True
+        pairs = [(each, from_row(each.row)) for each in free]
+        same = [pair for pair in pairs if identity.same_attempt(pair[1], run)]
+        if not (best := [pair for pair in pairs if pair[1] == run] or same):
             return False
-        number, old = min(same, key=lambda pair: abs((pair[1].runtime_s or 0) - (run.runtime_s or 0)))
-        self.claimed.add(number)
-        if old == run or (new := identity.merged(old, run)) == old:
+        stored, old = min(best, key=lambda pair: abs((pair[1].runtime_s or 0) - (run.runtime_s or 0)))
+        self.claimed.add(stored.number)
+        new = old
+        for other, twin in same:  # the first release stored a job's ad and its events apart
+            if other is not stored and other.reading < READING and identity.are_two_views(twin, old):
+                new = identity.merged(new, twin)
+                self.claimed.add(other.number)
+                self._remove(other.number)
+        if stored.reading < READING:
+            new = identity.corrected(new, run, self.misread.get(stored.number, frozenset()))
+        elif old != run:
+            new = identity.merged(new, run)
+        if new == old:
             self.added.known += 1
         else:
-            self._update(number, handle, old, new)
+            self._update(stored.number, handle, old, new)
         return True
 
-    def _update(self, number: int, handle: str, old: Run, new: Run) -> None:
-        self.connection.execute(f"REPLACE INTO runs VALUES ({_PLACES})", (number, handle, new.owner, *to_row(new)))
-        self._count(old.task, old.owner, old.state, -1)
-        self._count(new.task, new.owner, new.state, 1)
+    def _remove(self, number: int) -> None:
+        self.went.update(self.connection.execute("SELECT task, owner, state FROM runs WHERE number = ?", (number,)))
+        self.connection.execute("DELETE FROM runs WHERE number = ?", (number,))
+        self.added.removed += 1
+
+    def _update(self, number: int, handle: str, old: Run, new: Run, reading: int = READING) -> None:
+        row = (number, handle, new.owner, *to_row(new), reading)
+        self.connection.execute(f"REPLACE INTO runs VALUES ({_places(row)})", row)
+        self.went[old.task, old.owner, old.state] += 1
+        self.came[new.task, new.owner, new.state] += 1
         self.added.updated += 1
 
-    def _count(self, task: str, owner: str, state: str, step: int) -> None:
-        counts = self.counts[task, owner]
-        counts[0] += step
-        counts[1] += step * (state in KILLS)
-        counts[2] += 1
-
     def _save_counts(self) -> None:
+        counts: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+        for tally, sign in ((self.came, 1), (self.went, -1)):
+            for (task, owner, state), count in tally.items():
+                runs, kills, changes = counts[task, owner]
+                counts[task, owner] = [runs + sign * count, kills + sign * count * (state in KILLS), changes + count]
+            tally.clear()
         self.connection.executemany(
             """INSERT INTO tasks (name, owner, stem, runs, kills, changes) VALUES (?, ?, ?, ?, ?, ?)
             ON CONFLICT (name, owner) DO UPDATE SET
             runs = runs + excluded.runs, kills = kills + excluded.kills, changes = changes + excluded.changes""",
-            ((name, owner, stem(name), *counts) for (name, owner), counts in self.counts.items()),
+            ((name, owner, stem(name), *each) for (name, owner), each in counts.items()),
         )
-        self.counts.clear()
+
+
+def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:
+    stream = iter(runs)
+    return iter(lambda: list(islice(stream, _BATCH)), [])
 
 
 def _places(values: Sequence[object]) -> str:

@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 from statistics import median
 
 from runcast.readers.figures import KIB, MIB, amount, epoch, known, positive
+from runcast.readers.htcondor.reasons import with_reason
+from runcast.readers.kills import is_signal, with_cause
 from runcast.readers.reading import NEVER_STARTED, UNFINISHED, UnrecognisedError
 from runcast.readers.source import Source
 from runcast.run import Run, Value
@@ -18,7 +20,8 @@ Ad = Mapping[str, str]
 _ATTRIBUTE = re.compile(r"\s*([A-Za-z_][\w.]*)\s*=(.*)")
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*\\?)"')
 _TYPICAL = re.compile(r"^\s*(mytype|clusterid|jobstatus|machine|kflops|mips)\s*=", re.IGNORECASE | re.MULTILINE)
-_REMOVED, _COMPLETED = 3, 4
+_RUNNING, _REMOVED, _COMPLETED = 2, 3, 4
+_SCHEDULER_UNIVERSE = 7
 
 
 def recognises(source: Source) -> bool:
@@ -41,10 +44,33 @@ def _runs(source: Source) -> Iterator[Run | str]:
             source.cut_off(line)
         elif status not in (_REMOVED, _COMPLETED):
             yield UNFINISHED
+        elif _is_manager(ad):
+            yield "DAGMan's own job"
         elif status == _REMOVED and not _has_started(ad):
             yield NEVER_STARTED
         else:
-            yield _run(ad, status, source)
+            yield _with_true_state(_run(ad, status, source), ad)
+
+
+def managers(source: Source) -> Iterator[Run]:
+    """The jobs that only submit others, and wait for them."""
+    return (_run(ad, _COMPLETED, source) for _, ad in _ads(source) if _is_manager(ad))
+
+
+def _is_manager(ad: Ad) -> bool:
+    return amount(ad.get("jobuniverse")) == _SCHEDULER_UNIVERSE
+
+
+def _with_true_state(run: Run, ad: Ad) -> Run:
+    if run.state == "failed":
+        signalled = ad.get("exitbysignal", "").lower() == "true" or is_signal(amount(ad.get("exitcode")))
+        return with_cause(run, signalled=signalled)
+    # A job that was removed as it ran had been released from any hold, and started again.
+    holds = () if amount(ad.get("lastjobstatus")) == _RUNNING else ("hold", "lasthold")
+    for kind in (*holds, "vacate", "remove"):
+        code, subcode = (amount(ad.get(f"{kind}reason{part}")) for part in ("code", "subcode"))
+        run = with_reason(run, _text(ad, f"{kind}reason") or "", code, subcode)
+    return run
 
 
 def _has_started(ad: Ad) -> bool:
@@ -59,6 +85,11 @@ def _run(ad: Ad, status: float, source: Source) -> Run:
         positive(ad.get("committedtime")),
         amount(ad.get("remotewallclocktime")),
     )
+    wall_s = next((seconds for seconds in times if seconds is not None), None)
+    started = epoch(ad.get("jobcurrentstartdate")) or epoch(ad.get("jobstartdate"))
+    ended = epoch(ad.get("completiondate")) or epoch(ad.get("enteredcurrentstatus"))
+    if status == _REMOVED and started and ended and times[0]:  # it may have been held for long before
+        ended = min(ended, started + times[0])
     cpu_times = amount(ad.get("remoteusercpu")), amount(ad.get("remotesyscpu"))
     has_failed = ad.get("exitbysignal", "").lower() == "true" or parse_number(ad.get("exitcode", ""))
     name = _text(ad, "dagnodename") or _text(ad, "jobbatchname")
@@ -70,18 +101,26 @@ def _run(ad: Ad, status: float, source: Source) -> Run:
         cluster=(_text(ad, "globaljobid") or "").partition("#")[0] or None,
         source="htcondor",
         state="cancelled" if status == _REMOVED else "failed" if has_failed else "completed",
-        runtime_s=next((seconds for seconds in times if seconds is not None), None),
+        runtime_s=wall_s and max(wall_s - _suspended_s(ad, wall_s), 0.0),
         peak_memory_bytes=positive(ad.get("residentsetsize_raw"), KIB) or positive(ad.get("residentsetsize"), KIB),
         requested_memory_bytes=positive(ad.get("requestmemory"), MIB),
         cpus=positive(ad.get("requestcpus")),
         gpus=positive(ad.get("requestgpus")),
         submitted=epoch(ad.get("qdate")),
-        started=epoch(ad.get("jobcurrentstartdate")) or epoch(ad.get("jobstartdate")),
-        ended=epoch(ad.get("completiondate")) or epoch(ad.get("enteredcurrentstatus")),
+        started=started,
+        ended=ended,
         user=_text(ad, "owner"),
         machine=(_text(ad, "lastremotehost") or _text(ad, "remotehost") or "").rpartition("@")[2] or None,
+        features=known(input_bytes=positive(ad.get("transferinputsizemb"), MIB)),
         observed=known(cpu_s=sum(filter(None, cpu_times)) or None),
     )
+
+
+def _suspended_s(ad: Ad, wall_s: float) -> float:
+    """The cumulative figure is of all attempts, and the committed one of those that weren't evicted."""
+    is_whole_life = wall_s >= (amount(ad.get("remotewallclocktime")) or 0)
+    cumulative = amount(ad.get("cumulativesuspensiontime")) if is_whole_life else None
+    return cumulative or amount(ad.get("committedsuspensiontime")) or 0.0
 
 
 def read_machines(source: Source) -> dict[str, dict[str, Value]]:

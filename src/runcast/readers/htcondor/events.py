@@ -3,25 +3,28 @@
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
 from runcast.readers.figures import MIB, amount, known, positive
+from runcast.readers.htcondor.reasons import with_reason
+from runcast.readers.kills import is_signal, with_cause
 from runcast.readers.moments import parse_moment
 from runcast.readers.reading import NEVER_STARTED, UNFINISHED
 from runcast.readers.source import Source
-from runcast.run import Run, State
+from runcast.run import Run
 
 _EVENT = re.compile(
     r"^(\d{3}) \((\d{1,18})\.(\d{1,18})\.\d+\) ((?:\d{4}-\d\d-|\d\d/)\d\d[ T]\d\d:\d\d:\d\d\S*)",
     re.MULTILINE | re.ASCII,
 )
 _SUBMITTED, _EXECUTING, _TERMINATED, _SIZE, _ABORTED, _HELD, _RELEASED = "000", "001", "005", "006", "009", "012", "013"
+_SUSPENDED, _RESUMED, _REMOTE_ERROR = "010", "011", "021"
 _ENDINGS = ("004", _TERMINATED, "007", _ABORTED, _HELD, "024")
-_MEMORY_HOLD = re.compile(r"(exceed|over|above|too much)\D{0,40}memory|memory[^.\n]{0,60}(exceed|too high)", re.I)
 _ZONES_AHEAD_S = 14 * 3600  # a log from further east may seem to be in the future
 _CLOCK_CHANGE_S = 3600
+_AT_ONCE_S = 60
 
 
 class _Event(NamedTuple):
@@ -33,12 +36,14 @@ class _Event(NamedTuple):
 
 @dataclass
 class _Job:
-    """`ended` is an attempt that was cancelled, kept back in case a hold says why."""
+    """`ended` is an attempt that was cancelled, kept back in case a hold or a removal says why."""
 
     submitted: str | None = None
     node: str | None = None
     start: _Event | None = None
     sampled_bytes: float | None = None
+    pauses: list[str] = field(default_factory=list)  # when it was suspended and resumed, in turn
+    complaint: str = ""
     has_started: bool = False
     ended: Run | None = None
 
@@ -59,23 +64,40 @@ def _attempts(source: Source) -> Iterator[Run]:
     for event in _events(source):
         job = jobs.setdefault(event.job, _Job())
         if job.ended and event.code in (_SUBMITTED, _EXECUTING, _TERMINATED, _ABORTED, _HELD, _RELEASED):
-            yield _held(job.ended, event.text) if event.code == _HELD else job.ended
+            yield _explained(job.ended, event.text) if _says_why(event, job.ended, source) else job.ended
             job.ended = None
         if event.code == _SUBMITTED:
             jobs[event.job] = _Job(submitted=event.when, node=_found(r"DAG Node: (.*\S)", event.text))
         elif event.code == _EXECUTING:
             source.skipped["an attempt whose end isn't logged"] += job.start is not None
-            job.start, job.sampled_bytes, job.has_started = event, None, True
-        elif event.code == _SIZE and (size := _found(r"(\d+)\s+-\s+MemoryUsage", event.text)):
-            job.sampled_bytes = positive(size, MIB)
+            jobs[event.job] = _Job(job.submitted, job.node, event, has_started=True)
         elif event.code in _ENDINGS:
             yield from _end(job, event, source)
             if event.code == _TERMINATED or (event.code == _ABORTED and not job.ended):
                 del jobs[event.job]
+        else:
+            _note(job, event)
     for job in jobs.values():
         source.skipped[UNFINISHED] += bool(job.start or (job.submitted and not job.has_started))
         if job.ended:
             yield job.ended
+
+
+def _note(job: _Job, event: _Event) -> None:
+    if event.code == _SIZE and (size := _found(r"(\d+)\s+-\s+MemoryUsage", event.text)):
+        job.sampled_bytes = positive(size, MIB)
+    elif event.code == (_RESUMED if len(job.pauses) % 2 else _SUSPENDED):
+        job.pauses.append(event.when)
+    elif event.code == _REMOTE_ERROR:
+        job.complaint = event.text
+
+
+def _says_why(event: _Event, run: Run, source: Source) -> bool:
+    """A running job that is removed is evicted first. One that is removed later had been waiting."""
+    if event.code != _ABORTED or not run.ended:
+        return event.code == _HELD
+    removed = _moment(event.when, source.options.timezone, time.time() + _ZONES_AHEAD_S)
+    return removed is not None and removed - run.ended <= _AT_ONCE_S
 
 
 def _end(job: _Job, event: _Event, source: Source) -> Iterator[Run]:
@@ -85,11 +107,13 @@ def _end(job: _Job, event: _Event, source: Source) -> Iterator[Run]:
         return
     run = _run(job, start, event, source)
     if event.code == _TERMINATED:
-        yield replace(run, state="completed" if "(return value 0)" in event.text else "failed")
+        code = amount(_found(r"\(return value (\d+)\)", event.text))
+        run = replace(run, state="completed" if code == 0 else "failed")
+        yield with_cause(run, signalled="(signal " in event.text or is_signal(code))
     elif event.code == _HELD:
-        yield _held(run, event.text)
+        yield _explained(run, event.text)
     else:
-        job.ended = run
+        job.ended = _explained(_explained(run, event.text), job.complaint)
 
 
 def _events(source: Source) -> Iterator[_Event]:
@@ -112,6 +136,8 @@ def _run(job: _Job, start: _Event, end: _Event, source: Source) -> Run:
     zone = source.options.timezone
     ended = _moment(end.when, zone, time.time() + _ZONES_AHEAD_S)
     started = ended and _moment(start.when, zone, ended + _CLOCK_CHANGE_S)
+    pauses = [_moment(when, zone, (ended or 0) + _CLOCK_CHANGE_S) or 0 for when in (*job.pauses, end.when)]
+    paused_s = sum(max(until - since, 0) for since, until in zip(pauses[::2], pauses[1::2], strict=False))
     memory, cpus, gpus = (_resource(name, end.text) for name in (r"Memory \(MB\)", "Cpus", "GPUs"))
     host = (
         _found(pattern, start.text) for pattern in (r"alias=([^&>]+)", r"SlotName: .*@(\S+)", r"host: <?([^:>\s]+)")
@@ -122,7 +148,7 @@ def _run(job: _Job, start: _Event, end: _Event, source: Source) -> Run:
         name=job.node,
         source="htcondor",
         state="cancelled",
-        runtime_s=amount(ended - started) if started and ended else None,
+        runtime_s=amount(ended - started - paused_s) if started and ended else None,
         peak_memory_bytes=positive(memory.get("Usage"), MIB) or job.sampled_bytes,
         requested_memory_bytes=positive(memory.get("Request"), MIB),
         cpus=positive(cpus.get("Request")),
@@ -131,24 +157,21 @@ def _run(job: _Job, start: _Event, end: _Event, source: Source) -> Run:
         started=started,
         ended=ended,
         machine=next(filter(None, host), None),
+        features=known(input_bytes=positive(_found(r"(\d+)\s+-\s+Run Bytes Received By Job", end.text))),
         observed=known(cpu_s=_cpu_s(end.text)),
     )
 
 
-def _held(run: Run, text: str) -> Run:
-    """Code 34 is for memory and for disk. A site's own policy has another code, and says why in words."""
-    code = _found(r"Code (\d+)", text)
-    is_disk = re.search(r"\bdisk|_disk|Subcode 104\b", text, re.IGNORECASE) and not _MEMORY_HOLD.search(text)
-    state: State = "timeout" if code in ("46", "47") else "cancelled"
-    if state == "cancelled" and not is_disk and (code == "34" or _MEMORY_HOLD.search(text)):
-        limit = positive(_found(r"memory limit of (\d+) megabytes", text), MIB)
-        return replace(run, state="out_of_memory", requested_memory_bytes=run.requested_memory_bytes or limit)
-    return replace(run, state=state)
+def _explained(run: Run, text: str) -> Run:
+    code, subcode = (amount(_found(rf"\b{label} (\d+)", text)) for label in ("Code", "Subcode"))
+    return with_reason(run, text.partition("Partitionable Resources")[0], code, subcode)
 
 
 def _resource(name: str, text: str) -> dict[str, str]:
     """A row of the closing table. Cells can be blank, and each ends under the end of its heading."""
-    heading, row = (_found(rf"\n\s*{label} *:(.*)", text) for label in ("Partitionable Resources", name))
+    heading, row = (
+        _found(rf"(?i)\n\s*{label}(?: \(\w+\))? *:(.*)", text) for label in ("Partitionable Resources", name)
+    )
     ends = {word[0]: word.end() for word in re.finditer(r"Usage|Request|Allocated", heading or "")}
     cells = list(re.finditer(r"(?<!\S)[\d.]+(?!\S)", row or ""))
     if len(cells) >= len(ends):

@@ -1,20 +1,23 @@
-"""Runs from `sacct --json`, releases 21.08 to 25.11."""
+"""Runs from `sacct --json`, releases 21.08 to 25.11. Its jobs are put as the rows that the text would have."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from runcast.readers.figures import MIB, SLURM_ENDED, amount, epoch, positive, slurm_state
+from runcast.readers.figures import amount, positive, slurm_state
 from runcast.readers.json_values import JsonStream, dig, listed, word
-from runcast.readers.reading import NEVER_STARTED, UNFINISHED
-from runcast.readers.sacct.text import true_state
-from runcast.readers.sacct.values import task_and_name
+from runcast.readers.sacct.attempts import Cells
+from runcast.readers.sacct.runs import runs_of
 from runcast.readers.source import Source
 from runcast.run import Run
 
 _JOBS = re.compile(r'"jobs"\s*:\s*\[')
 _SLURM = re.compile(r'"jobs"\s*:\s*\[\s*\]|"(job_id|allocation_nodes|derived_exit_code)"\s*:')
 _NO_VALUE = 2**32 - 2  # and above: older releases print "unset" and "infinite" as numbers
+_NAMES = (
+    "jobid", "jobname", "comment", "cluster", "user", "partition", "state", "submit", "start", "end", "elapsedraw",
+    "timelimitraw", "nnodes", "nodelist", "ntasks", "alloctres", "maxrss", "tresusageintot", "totalcpu",
+)  # fmt: skip
 
 
 def recognises(source: Source) -> bool:
@@ -23,54 +26,61 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Run]:
-    return source.kept(_runs(source), lambda run: (run.cluster, run.id, run.submitted, run.started))
+    return runs_of(_rows(source), _NAMES, source)
 
 
-def _runs(source: Source) -> Iterator[Run | str]:
+def _rows(source: Source) -> Iterator[Cells]:
     stream = JsonStream(source)
     stream.skip_past(_JOBS)
     for line, job in stream.items():
-        if word(dig(job, "job_id")) and _state(dig(job, "state", "current")):
-            yield _run(job, source)
+        if (job_id := _id(job)) and _state(dig(job, "state", "current")):
+            records = [_job(job, job_id), *(_step(step, job_id, n) for n, step in enumerate(listed(job.get("steps"))))]
+            yield from (["" if (cell := row.get(name)) is None else str(cell) for name in _NAMES] for row in records)
         else:
             source.cut_off(line)
 
 
-def _run(job: Any, source: Source) -> Run | str:
-    """The run, or why there is none."""
-    if not (state := SLURM_ENDED.get(_state(dig(job, "state", "current")) or "")):
-        return UNFINISHED
-    runtime_s, start = _number(job, "time", "elapsed"), _number(job, "time", "start")
-    if start == 0 or job.get("nodes") == "None assigned" or (state == "cancelled" and runtime_s == 0):
-        return NEVER_STARTED
-    steps = listed(job.get("steps"))
-    peak = max(map(_step_peak, steps), default=None) or None
+def _job(job: Any, job_id: str) -> dict[str, object]:
     allocated, requested = (_tres(dig(job, "tres", kind)) for kind in ("allocated", "requested"))
-    nodes = _number(job, "allocation_nodes") or allocated.get("node")
-    request = positive(allocated.get("mem") or requested.get("mem"), MIB / (nodes or 1))
-    task, name = task_and_name(word(job.get("name")) or "", word(dig(job, "comment", "job")) or "")
+    memory_mib = allocated.get("mem") or requested.get("mem", 0)
     cpu_s = (_number(job, "time", "total", "seconds") or 0) + (_number(job, "time", "total", "microseconds") or 0) / 1e6
-    return Run(
-        task=task or source.task(),
-        id=_id(job),
-        name=name or None,
-        cluster=word(job.get("cluster")),
-        source="sacct",
-        state=true_state(state, peak, request, any(_state(dig(step, "state")) == "OUT_OF_MEMORY" for step in steps)),
-        runtime_s=runtime_s,
-        peak_memory_bytes=peak,
-        requested_s=positive(_number(job, "time", "limit"), 60),
-        requested_memory_bytes=request,
-        cpus=allocated.get("cpu"),
-        gpus=allocated.get("gres/gpu"),
-        nodes=nodes,
-        submitted=epoch(_number(job, "time", "submission")),
-        started=epoch(start),
-        ended=epoch(_number(job, "time", "end")),
-        user=word(job.get("user")),
-        machine=word(job.get("partition")),
-        observed={"cpu_s": cpu_s} if cpu_s else {},
-    )
+    state, killer = _state(dig(job, "state", "current")), word(job.get("kill_request_user"))
+    return {
+        **_times(job),
+        "jobid": job_id,
+        "jobname": word(job.get("name")),
+        "comment": word(dig(job, "comment", "job")),
+        **{name: word(job.get(name)) for name in ("cluster", "user", "partition")},
+        "state": f"{state} by {killer}" if state == "CANCELLED" and killer not in (None, "root") else state,
+        "submit": _number(job, "time", "submission"),
+        "timelimitraw": _number(job, "time", "limit"),
+        "nnodes": _number(job, "allocation_nodes"),
+        "nodelist": word(job.get("nodes")),
+        "alloctres": ",".join(f"{name}={count}" for name, count in (allocated | {"mem": f"{memory_mib}M"}).items()),
+        "totalcpu": f"0:{cpu_s:f}",
+    }
+
+
+def _step(step: Any, job_id: str, place: int) -> dict[str, object]:
+    """What a step used is, oddly, under `requested`. Its id is `0`, `"12.0"` or `{"step_id": "0"}`, by the release."""
+    own = dig(step, "step", "id")
+    own = dig(own, "step_id") if isinstance(own, dict) else own
+    total, largest = (_tres(dig(step, "tres", "requested", kind)).get("mem") for kind in ("total", "max"))
+    return {
+        **_times(step),
+        "jobid": f"{job_id}.{place if (word(own) or '').rpartition('.')[2][:1].isdecimal() else 'other'}",
+        "state": _state(dig(step, "state")),
+        "nnodes": _number(step, "nodes", "count"),
+        "nodelist": word(dig(step, "nodes", "range")),
+        "ntasks": _number(step, "tasks", "count"),
+        "maxrss": largest,
+        "tresusageintot": total,
+    }
+
+
+def _times(record: Any) -> dict[str, object]:
+    start, end, elapsed = (_number(record, "time", name) for name in ("start", "end", "elapsed"))
+    return {"start": "None" if start == 0 else start, "end": end, "elapsedraw": elapsed}
 
 
 def _id(job: Any) -> str | None:
@@ -78,12 +88,7 @@ def _id(job: Any) -> str | None:
         leader, place = _number(job, group, "job_id"), _number(job, group, member)
         if leader and place is not None:
             return f"{leader:.0f}{mark}{place:.0f}"
-    return word(job["job_id"])
-
-
-def _step_peak(step: Any) -> float:
-    """What a step used is, oddly, under `requested`."""
-    return _tres(dig(step, "tres", "requested", "total")).get("mem", 0) / (_number(step, "nodes", "count") or 1)
+    return None if (number := amount(dig(job, "job_id"))) is None else f"{number:.0f}"
 
 
 def _state(value: Any) -> str | None:

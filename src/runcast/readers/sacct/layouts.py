@@ -15,7 +15,7 @@ XDMOD = (
     "jobid jobidraw cluster partition qos account group gid user uid submit eligible start end elapsed exitcode "
     "state nnodes ncpus reqcpus reqmem reqtres alloctres timelimit nodelist jobname"
 )
-_FIELD = re.compile(
+FIELD = re.compile(
     r"(alloc|ave|max|min|req|resv|tresusage|std|planned|consumed|cputime|system|timelimit|elapsed|wckey|qos|jobid)\w*"
     r"|account|admincomment|associd|blockid|cluster|comment|constraints|container|dbindex|derivedexitcode|eligible|end"
     r"|exitcode|extra|failednode|flags|gid|group|jobname|layout|licenses|mcslabel|ncpus|nnodes|nodelist|ntasks"
@@ -58,23 +58,29 @@ def _uncut(name: str) -> str:
 
 
 def _are_mostly_fields(names: list[str]) -> bool:
-    return sum(bool(_FIELD.fullmatch(name)) for name in names) > len(names) / 2
+    return sum(bool(FIELD.fullmatch(name)) for name in names) > len(names) / 2
 
 
 def _headed(line: str, below: list[str], index: int) -> Layout | None:
-    if len(line) > _LONGEST_HEADER or not (first := re.match(r"[A-Za-z]+([\W_]+)", line)):
+    if len(line) > _LONGEST_HEADER or not (first := re.match(r"\|?[A-Za-z]+([\W_]+)", line)):
         return None
     delimiter = first[1]
     names = line.lower().split(delimiter)
+    names[0] = names[0] or "index"  # a data frame's
     has_ids = bool({"jobid", "jobidraw"} & set(names))
     if delimiter in ",;\t ":
-        # With columns of its own, or with bare seconds, it is a plain table, even if it began as sacct's.
+        # With further columns, quotes, bare seconds or a step on top, another program has saved it.
         rows = [dict(zip(names, row.split(delimiter), strict=False)) for row in below if row]
         has_seconds = rows and all(parse_number(row.get("elapsed", "")) is not None for row in rows[:3])
-        is_header = has_ids and line != line.lower() and all(map(_FIELD.fullmatch, filter(None, names)))
-        is_sacct = is_header and not has_seconds
+        is_header = has_ids and line != line.lower() and all(map(FIELD.fullmatch, filter(None, names)))
+        has_quotes = re.search(rf'(^|{delimiter})"[^"\n]*"({delimiter}|$)', "\n".join(below), re.MULTILINE)
+        has_step_on_top = rows and "." in rows[0].get("jobid", "")
+        is_sacct = is_header and not has_seconds and (delimiter == " " or not (has_quotes or has_step_on_top))
+    elif '"' in delimiter:
+        is_sacct = False
     else:
-        is_sacct = (has_ids or "jobname" in names) and _are_mostly_fields(names)
+        known = sum(bool(FIELD.fullmatch(name)) for name in names)
+        is_sacct = (has_ids and known > 2) or ((has_ids or "jobname" in names) and _are_mostly_fields(names))
     return Layout(names, index + 1, delimiter) if is_sacct else None
 
 
@@ -121,7 +127,9 @@ def _fixed_rows(
 
 
 def _fixed_cells(line: str, layout: Layout, splitter: Splitter) -> list[str] | None:
-    """sacct pads by bytes, and some editors and releases by characters."""
+    """sacct pads by bytes, and some editors and releases by characters. Pasted rows may have lost their padding."""
+    if len(cells := [cell.strip() for cell in line.split("\t")]) == len(layout.spans) and splitter.fits(cells):
+        return cells
     for text in (line,) if line.isascii() else (line.encode().decode("latin-1"), line):
         if all(text[span.stop : span.stop + 1] in " " for span in layout.spans):
             cells = [text[span].strip(" ") for span in layout.spans]
@@ -129,4 +137,4 @@ def _fixed_cells(line: str, layout: Layout, splitter: Splitter) -> list[str] | N
                 cells = [cell.encode("latin-1").decode(errors="ignore") for cell in cells]
             if splitter.fits(cells):
                 return cells
-    return None
+    return cells if len(cells := line.split()) == len(layout.spans) and splitter.fits(cells) else None

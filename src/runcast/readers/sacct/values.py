@@ -1,7 +1,8 @@
 """How sacct spells times, sizes and resources. A dump repeats most of its cells, so their readings are kept."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from typing import NamedTuple, TypeVar
 
@@ -13,14 +14,13 @@ T = TypeVar("T")
 
 _MEMORY = re.compile(r"([\d.]+[KMGTP]?)([nc]?)\??", re.ASCII)
 _SNAKEMAKE_RULE = re.compile(r"rule_(.+?)(?:_wildcards_(.*))?", re.DOTALL)
-_USED_KIB = re.compile(r",mem=(\d{1,15})K,")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PER_CPU_FLAG = 2**31 * MIB
 _SIZE_OF = {letter: 1024.0**power for power, letter in enumerate("KMGTP", start=1)}
 _PAST_THE_HOUR = {f":{m:02}:{s:02}": 60.0 * m + s for m in range(60) for s in range(60)}
 _SHORT_TIMES = {text[1:]: seconds for text, seconds in _PAST_THE_HOUR.items()}
 _THOUSANDTHS = {f".{count:03}": count / 1000 for count in range(1000)}
-_MOST_KEPT = 100_000
+MOST_KEPT = 100_000
 
 
 class Memo(dict[str, T]):
@@ -30,23 +30,26 @@ class Memo(dict[str, T]):
         self._read = read
 
     def __missing__(self, cell: str) -> T:
-        if len(self) >= _MOST_KEPT:
+        if len(self) >= MOST_KEPT:
             self.clear()
         value = self[cell] = self._read(cell)
         return value
 
+    def each(self, cells: Iterable[str]) -> list[T]:
+        return list(map(self.__getitem__, cells))
+
 
 def parse_time(text: str) -> float | None:
-    """The usual CPU times, as in `01:02.345`, are looked up."""
-    if (seconds := _SHORT_TIMES.get(text[:5])) is not None and (fraction := _THOUSANDTHS.get(text[5:])) is not None:
+    """The usual ones, `01:02.345` and `1-02:03:04`, are looked up in two parts."""
+    if (fraction := _THOUSANDTHS.get(text[5:])) is not None and (seconds := _SHORT_TIMES.get(text[:5])) is not None:
         return seconds + fraction
-    return parse_slurm_time(text)
+    if (seconds := _PAST_THE_HOUR.get(text[-6:])) is not None and (hours := _HOURS[text[:-6]]) is not None:
+        return hours + seconds
+    return parse_slurm_time(text) if text else None
 
 
 def size(text: str) -> float | None:
     """Bytes; None for zero."""
-    if text[-1:] == "K" and len(text) < 16 and text[:-1].isdecimal():
-        return int(text[:-1]) * 1024.0 or None
     return positive(parse_size(text)) if text else None
 
 
@@ -78,33 +81,47 @@ def _tres(text: str) -> Tres:
     return Tres(_count(pairs.get("cpu", "")), size(pairs.get("mem", "")), _count(pairs.get("node", "")), gpus)
 
 
-def used_memory(tres: str) -> float | None:
-    """The `mem` of a TRESUsage cell, unless the cell is cut."""
-    if tres[-1] != "+" and (usual := _USED_KIB.search(tres)):
-        return int(usual[1]) * 1024.0
-    return None if tres.endswith("+") else size(f",{tres}".partition(",mem=")[2].partition(",")[0])
+def used_memory(cell: str) -> float:
+    """The bytes in MaxRSS, or in the `mem` of a TRESUsage cell; 0 if it has none, or is cut."""
+    if "=" in cell:
+        cell = "" if cell[-1] == "+" else f",{cell}".partition(",mem=")[2].partition(",")[0]
+    if cell[-1:] == "K" and len(cell) < 16 and (kib := cell[:-1]).isdecimal():
+        return int(kib) * 1024.0
+    if len(cell) < 16 and cell.isdecimal():
+        return float(cell)
+    return size(cell) or 0.0
 
 
-def clock(zone: tzinfo | None) -> Callable[[str], float | None]:
+class Clock:
     """Reads time stamps. Only each new hour is looked up in the time zone."""
-    hours = Memo(lambda hour: parse_moment(f"{hour}:00:00", zone) if hour[10:11] == "T" else None)
-    others = Memo(lambda text: parse_moment(text, zone) if text[:1].isdigit() or " " in text else None)
 
-    def moment(text: str) -> float | None:
-        if (past := _PAST_THE_HOUR.get(text[13:])) is not None and (hour := hours[text[:13]]):
+    def __init__(self, zone: tzinfo | None) -> None:
+        self._zone = zone
+        self._hours = Memo(lambda hour: (hour[10:11] in ("T", " ") and parse_moment(f"{hour}:00:00", zone)) or math.nan)
+
+    def moment(self, text: str) -> float | None:
+        if (past := _PAST_THE_HOUR.get(text[13:])) is not None and (hour := self._hours[text[:13]]) > 0:
             return hour + past
-        return others[text]
+        return parse_moment(text, self._zone) if text[:1].isdigit() or " " in text else None
 
-    return moment
+    def moments(self, cells: list[str]) -> Sequence[float | None]:
+        hours, past, unusual = self._hours, _PAST_THE_HOUR.get, math.nan
+        if not any(cells):
+            return [None] * len(cells)
+        found = [hours[text[:13]] + past(text[13:], unusual) for text in cells]
+        if math.isnan(sum(found)):
+            return [usual if usual > 0 else self.moment(text) for usual, text in zip(found, cells, strict=True)]
+        return found
 
 
 def task_and_name(job_name: str, comment: str) -> tuple[str, str]:
-    """Snakemake names its jobs by a UUID, and tells the rule in the comment."""
-    if _UUID.fullmatch(job_name) and (rule := _SNAKEMAKE_RULE.fullmatch(comment)):
+    """Snakemake names its jobs by a UUID, perhaps after a prefix, and tells the rule in the comment."""
+    if (rule := _SNAKEMAKE_RULE.fullmatch(comment)) and _UUID.search(job_name):
         return rule[1], f"{rule[1]} ({rule[2]})" if rule[2] else rule[1]
     return job_name, job_name
 
 
+_HOURS = Memo(lambda text: parse_slurm_time(f"{text}:00:00"))
 TIMES = Memo(parse_time)
 SECONDS = Memo(amount)
 MINUTES = Memo(lambda text: positive(text, 60))

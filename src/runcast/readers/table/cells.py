@@ -70,7 +70,7 @@ def _amount(column: TableColumn, spelling: Spelling, text: str) -> float | None:
 
 def _duration(text: str, unit: str | None) -> float | None:
     if unit == "h:mm":
-        return parse_duration(f"{text}:00" if text.count(":") == 1 else text, "h")
+        text, unit = f"{text}:00" if re.fullmatch(r"\d+:\d\d?", text) else text, "h"
     if (iso := _ISO_DURATION.fullmatch(text)) and any(iso.groups()):
         text = " ".join(f"{part}{letter}" for part, letter in zip(iso.groups(), "dhms", strict=True) if part)
     return parse_duration(re.sub(r"(?<=\d),(?=\d\d?\D*$)", ".", text), unit or "s")

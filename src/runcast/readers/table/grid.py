@@ -25,22 +25,27 @@ IsHeader = Callable[[Sequence[str]], bool]
 
 _TOP_ROWS = 100
 _SHEET_ROWS = 2**20  # all that Excel allows
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
 
 
 @dataclass(frozen=True)
 class CellGrid:
-    """`rows` starts a new pass, and gives each row's number and as many cells as the header has."""
+    """`rows` starts a new pass, and gives each row's number and as many cells as the header has.
+
+    `is_sheet` is false for records, which have no neighbours.
+    """
 
     header: list[str]
     rows: Callable[[], Rows]
     delimiter: str | None = None
+    is_sheet: bool = False
 
 
-def read_grid(source: Source, is_header: IsHeader) -> CellGrid:
+def read_grid(source: Source, is_header: IsHeader, *, fills_merged: bool = True) -> CellGrid:
     """`is_header` knows a header row for sure. If it knows none, the first well-filled row of words is taken."""
     if source.first_bytes.startswith(b"PK\3\4"):
-        return _from_workbook(source, is_header)
+        return _from_workbook(source, is_header, fills_merged)
     if source.first_bytes.startswith(b"\xd0\xcf\x11\xe0"):
         raise UnrecognisedError(f"{source.name}: this is an old or locked Office file. Save it as .xlsx or CSV.")
     if "\0" in source.head[:100]:
@@ -125,23 +130,39 @@ def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, m
             if cells != header and "".join(cells).strip():
                 yield line, cells
 
-    return CellGrid(header, rows, mark)
+    return CellGrid(header, rows, mark, is_sheet=True)
 
 
-def _from_workbook(source: Source, is_header: IsHeader) -> CellGrid:
+def _from_workbook(source: Source, is_header: IsHeader, fills_merged: bool) -> CellGrid:
     source.row_word = "row"
-    sheets = _sheets(source)
+    sheets, merged = _sheets(source)
     found = {name: _find_header(rows[:_TOP_ROWS], is_header) for name, rows in sheets.items() if any(map(any, rows))}
     if not found:
         return CellGrid([], lambda: iter(()))
     name, *others = [name for name in found if found[name][0][:1] == (True,)] or list(found)[:1]
     if others:
         source.warn(f'only the sheet "{name}" was read. Save the others ({", ".join(others)}) as files of their own')
+    if fills_merged and _fill(sheets[name][found[name][1] :], merged[name], found[name][1] + 1, is_header):
+        source.warn_once("merged", "cells that are merged over several rows were read as the value of each")
     return _below_header(source, lambda: enumerate(sheets[name], start=1), found[name][1], None)
 
 
-def _sheets(source: Source) -> dict[str, list[list[str]]]:
-    """A formula counts as its last saved result."""
+def _fill(rows: list[list[str]], merged: list[str], header_row: int, is_header: IsHeader) -> bool:
+    """Copies merged cells down, unless one figure would become several runs'. `rows` start with the header."""
+    from openpyxl.utils import range_boundaries
+
+    header, has_filled = rows[0], False
+    for left, top, _, bottom in map(range_boundaries, merged):
+        if left and top and bottom and top > header_row and left <= len(header) and not is_header([header[left - 1]]):
+            block = [row for row in rows[top - header_row : bottom - header_row + 1] if row]
+            for row in block[1:]:
+                row += [""] * (left - len(row))
+                row[left - 1], has_filled = "".join(block[0][left - 1 : left]), True
+    return has_filled
+
+
+def _sheets(source: Source) -> tuple[dict[str, list[list[str]]], dict[str, list[str]]]:
+    """Each sheet's rows, and its merged ranges. A formula counts as its last saved result."""
     import openpyxl
 
     try:
@@ -152,7 +173,12 @@ def _sheets(source: Source) -> dict[str, list[list[str]]]:
                 raise source.error(bounds.TOO_PACKED)
             warnings.simplefilter("ignore")  # of styles and extensions that openpyxl would not write back
             book = openpyxl.load_workbook(source.file, read_only=True, data_only=True)
-            return {sheet.title: list(_sheet_rows(source, sheet)) for sheet in book.worksheets}
+            sheets: list[Any] = book.worksheets
+            return {sheet.title: list(_sheet_rows(source, sheet)) for sheet in sheets}, {
+                # openpyxl tells them only of a workbook that it has loaded whole, which takes far more memory.
+                sheet.title: list(map(bytes.decode, _MERGED.findall(archive.read(sheet._worksheet_path))))
+                for sheet in sheets
+            }
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip, XML and number parsers raise

@@ -18,6 +18,10 @@ COUNTS = ("cpus", "gpus", "nodes")
 MOMENTS = ("submitted", "started", "ended")
 
 _ASKED = "(?:req|request|requested|alloc|allocated)"
+_USED = "(?:used|usage|use(?!.)|consumed|consumption|util|utili[sz]ation|utili[sz]ed|footprint)"
+_MEMORY = "(?:mem|memory|ram|rss)"
+_RESOURCE = f"(?:(?:gpu|cpu|virtual)?{_MEMORY}|vram|vmem|heap|swap|disk|diskspace|storage|cpu|gpu|energy|power)"
+_MEMORY_USE = f"{_MEMORY}{_USED}|{_USED}{_MEMORY}"
 _WHEN = "(?:time|date|datetime|timestamp|at|on|utc)?"
 
 # Headers are matched without case, spaces, underscores and unit.
@@ -32,6 +36,7 @@ _LIKELY = {
     "state": "status|jobstate|jobstatus",
     "requested_s": f"timelimit|requested|{_ASKED}(time|walltime|wallclock)|(time|walltime|wallclock)({_ASKED}|limit)",
     "requested_memory_bytes": f"{_ASKED}(mem|memory)|(mem|memory)({_ASKED}|limit)",
+    "peak_memory_bytes": _MEMORY_USE,
     "user_requested_s": "userrequested",
     "user_requested_memory_bytes": "userrequestedmemory",
     "cpus": f"ncpus|{_ASKED}(cpus|cores|processors)|(cpus|cores|processors){_ASKED}",
@@ -54,6 +59,12 @@ _AFTERWARDS = re.compile(
     "|[rw]char|bytes(read|written)|(read|write|written)bytes|nodelist|(end|finish|completion)(time|date|timestamp)"
     "|notes?|remarks?"
 )
+_USE = re.compile(
+    f"(total|avg|average|mean|peak|max)?({_USED}{_RESOURCE}|{_RESOURCE}{_USED})(avg|mean|peak|max|percent|%)?"
+    "|(total)?(cpu|gpu|io|user|sys|system)(time|seconds|secs|minutes|hours|hrs)|time(used|spent)|speedup"
+    "|(exit|return|ret)(code|status|value|val)|rc|success(ful)?|succeeded"
+)
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20, 0x3010: 0x5B, 0x3011: 0x5D}
 _BRACKETED = re.compile(r"(.*)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]", re.DOTALL)
 _SUFFIXED = re.compile(r"(.+?)(?:[ _]in)?[ _/.-]+([a-zµ]+)", re.DOTALL)
 
@@ -74,14 +85,19 @@ class TableColumn:
         return role if self.name == self.header else f"{role} {self.name}"
 
 
+def narrow(header: str) -> str:
+    """With the full-width brackets, letters and spaces of East Asian keyboards as ASCII's."""
+    return header if header.isascii() else header.translate(_NARROW)
+
+
 def key(header: str) -> str:
     """What is left of a header without case, spaces and underscores."""
-    return re.sub(r"[\s_-]+", "", header.casefold())
+    return re.sub(r"[\s_-]+", "", narrow(header).casefold())
 
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Wall time (min)` and `wall_time_min` are both (`walltime`, `min`)."""
-    lowered = header.strip().lower()[:200]
+    lowered = narrow(header).strip().lower()[:200]
     if bracketed := _BRACKETED.fullmatch(lowered):
         return key(bracketed[1]), bracketed[2]
     if (suffixed := _SUFFIXED.fullmatch(lowered)) and (suffixed[2] in SECONDS_IN or suffixed[2] in BYTES_IN):
@@ -98,7 +114,14 @@ def _alias(header: str, aliases: dict[str, str]) -> str | None:
 
 
 def exact_field(header: str) -> str | None:
-    return _EXACT.get(key(header)) or (_EXACT.get(split_unit(header)[0]) if header.endswith((")", "]")) else None)
+    return _EXACT.get(key(header)) or (
+        _EXACT.get(split_unit(header)[0]) if narrow(header).endswith((")", "]")) else None
+    )
+
+
+def field_of(header: str) -> str | None:
+    """The field that a header names or hints at."""
+    return exact_field(header) or _alias(header, _SURE) or _alias(header, _LIKELY) or _alias(header, _VAGUE)
 
 
 def names_an_outcome(header: str, *, vague: bool) -> bool:
@@ -108,13 +131,20 @@ def names_an_outcome(header: str, *, vague: bool) -> bool:
 def hinted_request(column: TableColumn) -> str | None:
     """The limit that a feature's header speaks of. It was no field because its bare numbers have no unit."""
     name = _alias(column.header, _LIKELY) if column.role == "features" else None
-    return name if name in DURATIONS + SIZES else None
+    return name if name in DURATIONS + SIZES and name not in OUTCOMES else None
+
+
+def names_memory_use(header: str) -> bool:
+    return bool(re.fullmatch(_MEMORY_USE, split_unit(header)[0]))
+
+
+def is_in_hours(column: TableColumn) -> bool:
+    return column.name in DURATIONS and SECONDS_IN.get(column.unit or "") == SECONDS_IN["h"]
 
 
 def is_plain_feature(header: str) -> bool:
     """Whether this header is a feature of the same name, whatever its cells and neighbours."""
-    is_special = exact_field(header) or any(_alias(header, aliases) for aliases in (_SURE, _LIKELY, _VAGUE))
-    return not is_special and _unclaimed(header) == TableColumn(header, "features", header)
+    return not field_of(header) and _unclaimed(header) == TableColumn(header, "features", header)
 
 
 def split_choice(choice: str, header: Sequence[str]) -> tuple[str, str | None]:
@@ -137,10 +167,10 @@ def read_header(
     header = [cell if is_guarded(cell) else cell.strip() for cell in header]
     chosen = _chosen(header, reading)
 
-    def claim(field_of: Callable[[str], str | None], on_trial: Sequence[str]) -> None:
+    def claim(named_by: Callable[[str], str | None], on_trial: Sequence[str]) -> None:
         taken = {column.name for column in chosen.values() if column.role == "field"}
         for index, text in enumerate(header):
-            if index not in chosen and (name := field_of(text)) and name not in taken:
+            if index not in chosen and (name := named_by(text)) and name not in taken:
                 column = _field(text, name, None)
                 if name not in on_trial or suits(index, column):
                     chosen[index] = column
@@ -209,7 +239,9 @@ def _unclaimed(header: str) -> TableColumn:
         return TableColumn(header, "features" if prefix.lower() == "features" else "observed", name)
     if not text or re.fullmatch(r"Unnamed: \d+", text):  # a frame's index
         return TableColumn(header, "ignored", text)
-    is_afterwards = _AFTERWARDS.fullmatch(split_unit(text)[0]) or _AFTERWARDS.fullmatch(key(text))
+    bare, unit = split_unit(text)
+    is_afterwards = any(pattern.fullmatch(name) for pattern in (_AFTERWARDS, _USE) for name in (bare, key(text)))
+    is_afterwards |= bare in ("cpu", "gpu", "user", "sys", "system") and (unit == "%" or unit in SECONDS_IN)
     if is_afterwards or _alias(text, _SURE) or exact_field(text) in (*OUTCOMES, "state", "ended"):
         return TableColumn(header, "observed", text)
     return TableColumn(header, "features", text)

@@ -1,9 +1,8 @@
 """Plain tables: of runs, of questions about runs to come, and of named things such as machines and samples."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -13,11 +12,12 @@ from runcast.readers import dag
 from runcast.readers.figures import NOT_ENDED
 from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
 from runcast.readers.source import Source
-from runcast.readers.table import cells, headers
+from runcast.readers.table import cells, habits, headers
 from runcast.readers.table.csv_cells import as_typed, text_of
 from runcast.readers.table.grid import CellGrid, read_grid
 from runcast.readers.table.headers import TableColumn
 from runcast.readers.table.spelling import Spelling
+from runcast.readers.table.summaries import without_summaries
 from runcast.run import Job, Run, Value
 
 Entry = tuple[int, str, dict[str, Value]]
@@ -25,7 +25,6 @@ Entry = tuple[int, str, dict[str, Value]]
 _SAMPLE_ROWS = 30
 _FEW_STRAYS = 20  # more texts than this in a column of numbers are meant
 _KNOWN_BEFOREHAND = frozenset(field.name for field in fields(Job))
-_SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
 
 
 class Questions(NamedTuple):
@@ -40,7 +39,7 @@ class Questions(NamedTuple):
 def recognises(source: Source) -> bool:
     """Whether a table is surely one of runs. A column headed just `time` may be anything."""
     try:
-        return _is_header(source, _grid(source).header, vague=False)
+        return is_header(source, _grid(source).header, vague=False)
     except InputError:
         return False
 
@@ -52,10 +51,10 @@ def read(source: Source) -> Iterator[Run]:
 
 
 def _grid(source: Source) -> CellGrid:
-    return read_grid(source, partial(_is_header, source, vague=True))
+    return read_grid(source, partial(is_header, source, vague=True))
 
 
-def _is_header(source: Source, row: Sequence[str], *, vague: bool) -> bool:
+def is_header(source: Reading, row: Sequence[str], *, vague: bool) -> bool:
     chosen = {headers.key(headers.split_choice(choice, row)[0]) for choice in source.options.columns.values()}
     return any(headers.names_an_outcome(cell, vague=vague) or headers.key(cell) in chosen for cell in row)
 
@@ -64,17 +63,52 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     """The header is checked at once, and the rows as they are asked for."""
     if not grid.header and grid.delimiter is None:
         return iter(())
+    top, options = _top(grid), reading.options
+    times = habits.told_apart(
+        _columns(grid, Reading(reading.name, options, row_word=reading.row_word), vague=True), top, reading
+    )
+    reading.options = replace(options, observed=[*options.observed, *times])
+    try:
+        columns = _run_columns(grid, reading)
+    finally:
+        reading.options = options
+    grid, columns = habits.understood(_without_summaries(grid, reading, columns), columns, top, reading)
+    return _runs(grid, reading, columns, habits.outcome_reader(columns, reading))
+
+
+def literal_runs(grid: CellGrid, reading: Reading) -> Iterator[Run]:
+    """Each row by itself, with none of a spreadsheet's habits."""
+    return _runs(grid, reading, _run_columns(grid, reading), lambda run: run)
+
+
+def _run_columns(grid: CellGrid, reading: Reading) -> list[TableColumn]:
     columns = _columns(grid, reading, vague=True)
-    named = {column.name for column in columns if column.role == "field"}
-    is_timed_by_dates = "runtime_s" not in named and named >= {"started", "ended"}
-    if not named & set(headers.OUTCOMES) and not is_timed_by_dates:
+    if not _places(columns, headers.OUTCOMES) and not _is_timed_by_dates(columns):
         raise _no_outcome(grid, reading)
     reading.columns.update((column.header, column.described()) for column in columns if column.header)
-    return _runs(grid, reading, columns, is_timed_by_dates)
+    return columns
 
 
-def _runs(grid: CellGrid, reading: Reading, columns: list[TableColumn], is_timed_by_dates: bool) -> Iterator[Run]:
-    strays = _Strays()
+def _is_timed_by_dates(columns: Sequence[TableColumn]) -> bool:
+    return not _places(columns, ["runtime_s"]) and len(_places(columns, ("started", "ended"))) == 2
+
+
+def _without_summaries(grid: CellGrid, reading: Reading, columns: list[TableColumn]) -> CellGrid:
+    if not (outcomes := _places(columns, headers.OUTCOMES)):
+        return grid
+    read_cell = cells.cell_reader(columns[outcomes[0]], _spelling(grid, reading, columns))
+    words = [index for index in range(len(columns)) if index not in outcomes]
+    states = _places(columns, ("state", "source"))
+    return replace(
+        grid,
+        rows=lambda: without_summaries(grid.rows(), lambda row: read_cell(row[outcomes[0]]), words, states, reading),
+    )
+
+
+def _runs(
+    grid: CellGrid, reading: Reading, columns: list[TableColumn], with_outcome: Callable[[Run], Run]
+) -> Iterator[Run]:
+    strays, is_timed_by_dates = _Strays(), _is_timed_by_dates(columns)
     for line, _, values in _records(grid, reading, columns):
         strays.see(line, values["features"])
         if is_timed_by_dates and "started" in values and "ended" in values:
@@ -86,7 +120,7 @@ def _runs(grid: CellGrid, reading: Reading, columns: list[TableColumn], is_timed
         elif "runtime_s" in values or "peak_memory_bytes" in values:
             if "task" not in values:
                 values["task"] = reading.task()
-            yield Run(**values)
+            yield Run(**values) if "state" in values else with_outcome(Run(**values))
         else:
             reading.skipped[NO_FIGURES] += 1
     strays.warn(reading)
@@ -152,8 +186,12 @@ def entries_of(grid: CellGrid, reading: Reading, column: str, asker: str) -> Ite
         yield line, values["name"], values["features"]
 
 
+def _top(grid: CellGrid) -> list[list[str]]:
+    return [row for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
+
+
 def _columns(grid: CellGrid, reading: Reading, *, vague: bool) -> list[TableColumn]:
-    top = [row for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
+    top = _top(grid)
 
     def suits(index: int, column: TableColumn) -> bool:
         return cells.suits(column, [row[index] for row in top])
@@ -182,22 +220,13 @@ def _records(
     grid: CellGrid, reading: Reading, columns: list[TableColumn]
 ) -> Iterator[tuple[int, list[str], dict[str, Any]]]:
     """Each row's number, its cells, and its known values by field."""
-
-    def places(names: Sequence[str]) -> list[int]:
-        return [index for index, column in enumerate(columns) if column.role == "field" and column.name in names]
-
-    spelling = Spelling(grid, reading, places(headers.DURATIONS + headers.SIZES), places(headers.MOMENTS))
+    spelling = _spelling(grid, reading, columns)
     readers = [
         (index, column.role, column.name, cells.cell_reader(column, spelling))
         for index, column in enumerate(columns)
         if column.role != "ignored"
     ]
-    outcomes, labels = places(headers.OUTCOMES), places(("state", "source"))
     for line, row in grid.rows():
-        if outcomes and _SUMMARY.fullmatch(row[0]) and _is_summary(row, columns[0], labels):
-            reading.warn(f"the row {quoted(row[0])} looks like a summary of the others, and was skipped", line)
-            reading.skipped["a summary row"] += 1
-            continue
         values: dict[str, Any] = {"source": "table", "features": {}, "observed": {}}
         groups = {"field": values, "features": values["features"], "observed": values["observed"]}
         for index, role, name, read_cell in readers:
@@ -210,12 +239,13 @@ def _records(
         yield line, row, values
 
 
-def _is_summary(row: list[str], first: TableColumn, labels: list[int]) -> bool:
-    """A task or a method may well be called `sum`, but then its row is filled in like any other."""
-    if any(row[index].strip() for index in labels):
-        return False
-    signs = ("total" in row[0].lower() and first.name != "task", not row[0].islower(), not all(map(str.strip, row)))
-    return sum(signs) >= 2
+def _places(columns: Sequence[TableColumn], names: Sequence[str]) -> list[int]:
+    return [index for index, column in enumerate(columns) if column.role == "field" and column.name in names]
+
+
+def _spelling(grid: CellGrid, reading: Reading, columns: Sequence[TableColumn]) -> Spelling:
+    amounts, moments = _places(columns, headers.DURATIONS + headers.SIZES), _places(columns, headers.MOMENTS)
+    return Spelling(grid, reading, amounts, moments)
 
 
 def _no_outcome(grid: CellGrid, reading: Reading) -> UnrecognisedError:

@@ -1,0 +1,65 @@
+"""The runs that the first release made of a file, where they may be no runs, or other runs, today.
+
+A store finds them by these, and so replaces them when the file is imported again.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from runcast.errors import InputError
+from runcast.readers.htcondor import ads
+from runcast.readers.reading import Reading
+from runcast.readers.source import Source
+from runcast.readers.table import headers, reader
+from runcast.readers.table.grid import CellGrid, read_grid, records_grid
+from runcast.run import Run
+
+R = TypeVar("R", bound=Reading)
+
+_SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
+
+
+def table_runs(reading: Reading, records: Sequence[Mapping[Any, Any]] | None) -> Iterator[Run]:
+    """It took any file that it didn't know for a plain table, and each cell as it stood."""
+    reading = _unheard(reading)
+    with suppress(InputError):
+        if isinstance(reading, Source):
+            grid = read_grid(reading, lambda row: reader.is_header(reading, row, vague=True), fills_merged=False)
+        else:
+            grid = records_grid(reading, records or ())
+        reading.options = replace(reading.options, columns=_columns(grid, reading.options.columns))
+        rows = grid.rows
+        yield from reader.literal_runs(replace(grid, rows=lambda: (r for r in rows() if not _is_total(r[1]))), reading)
+
+
+def _columns(grid: CellGrid, chosen: Mapping[str, str]) -> dict[str, str]:
+    """It knew no wide brackets, and took no column of use for the peak. For `realtime` it suggested milliseconds."""
+    taken = {headers.key(headers.split_choice(choice, grid.header)[0]) for choice in chosen.values()}
+    columns = {}
+    for header in map(str.strip, grid.header):
+        if headers.key(header) in taken:
+            continue
+        if headers.narrow(header) != header or headers.names_memory_use(header):
+            columns[f"features.{header}"] = header
+        elif headers.key(header) == "realtime" and not {"runtime_s", *chosen} & {*grid.header, *chosen}:
+            columns["runtime_s"] = f"{header}:ms"
+    return columns | dict(chosen)
+
+
+def _is_total(row: list[str]) -> bool:
+    """One that it skipped, and that might not be readable."""
+    return bool(_SUMMARY.fullmatch(row[0])) and not row[0].islower() and not all(map(str.strip, row))
+
+
+def htcondor_runs(reading: Reading) -> Iterator[Run]:
+    """It stored DAGMan's own job."""
+    if isinstance(reading, Source) and ads.recognises(reading):
+        yield from ads.managers(_unheard(reading))
+
+
+def _unheard(reading: R) -> R:
+    return replace(reading, columns={}, skipped=Counter(), warnings=[], _warned_of=set())
