@@ -3,11 +3,9 @@
 import os
 import pwd
 import re
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from itertools import repeat
 from typing import Any, Literal, NamedTuple
 
 from runcast.resources import KILLS, RESOURCES, Resource
@@ -133,14 +131,6 @@ class Run(Job):
         return self.used(resource) or self.limit(resource)
 
 
-def runs_from_columns(**columns: Sequence[Any]) -> list[Run]:
-    """As `Run(...)` for each row, in a quarter of the time. `features` and `observed` must be among the columns."""
-    runs = list(map(object.__new__, repeat(Run, len(columns["task"]))))
-    for each in fields(Run):
-        deque(map(getattr(Run, each.name).__set__, runs, columns.get(each.name) or repeat(each.default)), 0)
-    return runs
-
-
 def array_of(job_id: str | None) -> str | None:
     """`12` for an array's member `12_3`."""
     array, _, index = (job_id or "").partition("_")
@@ -176,9 +166,11 @@ FIELDS = (
 SCALARS = FIELDS[:-2]
 """Those that hold one value each."""
 
+UUID = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+
 _ID = re.compile(
-    r"""
-      (?i: [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12} )               # a UUID
+    UUID
+    + r"""
     | (?<![a-z]) (?=[a-f]*\d) [0-9a-f]{7,} (?![a-z])                     # a hash
     | (?<![A-Za-z]) (?=[A-F]*\d) [0-9A-F]{8,} (?![A-Za-z])
     | (?i: (?<![a-z]) (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) (?=\d\d) )
@@ -203,15 +195,21 @@ _ID_OR_SAMPLE = re.compile(
 )
 _WORD = re.compile(r"[^\W\d_]{2}")
 _EXTENSION = re.compile(r"\.(?:[a-z]{1,3}|slurm|sbatch|qsub|bash|script)$")
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _COUNTERS = re.compile(r"[\d#](?:[-_.:]?[\d#])*")
 
 
-@lru_cache(maxsize=4096)
 def stem(name: str) -> str:
     """What is left of a name without its counters, ids and samples: `sim_17` and `sim_B4_2` are both `sim_#`.
 
     A stem is its own stem. The store keeps stems, so a change here needs a step in its `MIGRATIONS`.
     """
+    return _stem(name.encode(errors="surrogatepass").translate(_ZEROS))
+
+
+@lru_cache(maxsize=2**16)  # most of a log's names are alike but for the values of their digits
+def _stem(zeroed: bytes) -> str:
+    name = zeroed.decode(errors="surrogatepass")
     if "#" in name and not any(map(str.isdecimal, name)):
         return name
     general = _ID_OR_SAMPLE.sub("#", name)

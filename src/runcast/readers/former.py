@@ -31,23 +31,22 @@ def table_runs(reading: Reading, records: Sequence[Mapping[Any, Any]] | None) ->
             grid = read_grid(reading, lambda row: reader.is_header(reading, row, vague=True), fills_merged=False)
         else:
             grid = records_grid(reading, records or ())
-        reading.options = replace(reading.options, columns=_columns(grid, reading.options.columns))
-        rows = grid.rows
-        yield from reader.literal_runs(replace(grid, rows=lambda: (r for r in rows() if not _is_total(r[1]))), reading)
+        chosen, rows = reading.options.columns, grid.rows
+        grid = replace(grid, rows=lambda: (row for row in rows() if not _is_total(row[1])))
+        reading.options = replace(reading.options, columns=_features(grid, chosen) | dict(chosen))
+        try:
+            runs = reader.literal_runs(grid, reading)
+        except InputError:  # as it refused a raw Nextflow trace, it suggested this
+            reading.options = replace(reading.options, columns={**reading.options.columns, "runtime_s": "realtime:ms"})
+            runs = reader.literal_runs(grid, reading)
+        yield from runs
 
 
-def _columns(grid: CellGrid, chosen: Mapping[str, str]) -> dict[str, str]:
-    """It knew no wide brackets, and took no column of use for the peak. For `realtime` it suggested milliseconds."""
+def _features(grid: CellGrid, chosen: Mapping[str, str]) -> dict[str, str]:
+    """It knew no wide brackets, and took no column of memory used for the peak."""
     taken = {headers.key(headers.split_choice(choice, grid.header)[0]) for choice in chosen.values()}
-    columns = {}
-    for header in map(str.strip, grid.header):
-        if headers.key(header) in taken:
-            continue
-        if headers.narrow(header) != header or headers.names_memory_use(header):
-            columns[f"features.{header}"] = header
-        elif headers.key(header) == "realtime" and not {"runtime_s", *chosen} & {*grid.header, *chosen}:
-            columns["runtime_s"] = f"{header}:ms"
-    return columns | dict(chosen)
+    free = (header.strip() for header in grid.header if headers.key(header) not in taken)
+    return {f"features.{h}": h for h in free if headers.narrow(h) != h or headers.names_memory_use(h)}
 
 
 def _is_total(row: list[str]) -> bool:

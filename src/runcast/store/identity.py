@@ -1,13 +1,14 @@
 """When two records are of one attempt, and what they add up to."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from runcast.resources import KILLS
-from runcast.run import SCALARS, SCHEDULERS, SIGNAL, VERSION, WORKFLOW_RUN, Run, State
+from runcast.run import SCALARS, SCHEDULERS, SIGNAL, UUID, VERSION, WORKFLOW_RUN, Run, State
 
 _EVIDENCE = ("name", "runtime_s", "peak_memory_bytes", "submitted", "ended", "user", "machine", "cpus")
 _WITNESS_KNOWS = ("task", "name", "scale", "machine", "user_requested_s", "user_requested_memory_bytes")
@@ -99,6 +100,21 @@ def are_two_views(one: Run, other: Run) -> bool:
     return max(starts) < min(ends) or is_brief
 
 
+def was_misread(old: Run, new: Run) -> bool:
+    """Whether an earlier release's record without a start is of this attempt, though its time or name was wrong."""
+    if (
+        not (_scheduler(old) == new.source in SCHEDULERS)
+        or (old.started and new.started)
+        or (new.id or "+").endswith("+")
+    ):
+        return False
+    is_renamed = old.runtime_s == new.runtime_s and bool(re.search(UUID, old.task))  # a Snakemake job
+    is_retimed = old.name == new.name and (old.state == new.state or new.state in KILLS)
+    return (is_renamed or is_retimed) and not any(
+        _differ(getattr(old, name), getattr(new, name)) for name in ("cluster", "user", "ended")
+    )
+
+
 def parts_from(run: Run, stored: Run) -> frozenset[str]:
     """The fields and values of a stored run with the same handle that came from this very record; none if it didn't."""
     figures = ((getattr(run, name), getattr(stored, name)) for name in ("runtime_s", "peak_memory_bytes"))
@@ -155,7 +171,9 @@ def corrected(old: Run, new: Run, misread: frozenset[str]) -> Run:
     # Other listings may have made the old record the fuller. No peak was read too high.
     figures = {name: value for name in _CORRECTED if (value := getattr(new, name)) is not None}
     peak = max(run.peak_memory_bytes or 0, new.peak_memory_bytes or 0) or None
-    return replace(run, **figures, peak_memory_bytes=peak)
+    was_over = 0 < (old.requested_memory_bytes or 0) < (old.peak_memory_bytes or 0)  # a request that was read too low
+    is_acquitted = was_over and new.state == "failed" and new.peak_memory_bytes and new.requested_memory_bytes
+    return replace(run, **figures, peak_memory_bytes=peak, state=new.state if is_acquitted else run.state)
 
 
 def _is_witnessed(run: Run) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -21,8 +22,9 @@ def to_row(run: Run) -> Row:
 
 def to_columns(runs: Sequence[Run]) -> dict[str, Sequence[Any]]:
     """What `to_row` gives for each run, by column, and several times quicker."""
-    columns = dict(zip(FIELDS, zip(*map(_fields_of, runs), strict=True), strict=True))
-    return columns | {name: _as_json(columns[name]) for name in ("features", "observed")}
+    values = list(chain.from_iterable(map(_fields_of, runs)))
+    columns = {name: values[place :: len(FIELDS)] for place, name in enumerate(FIELDS)}
+    return {**columns, "features": _as_json(columns["features"]), "observed": _as_json(columns["observed"])}
 
 
 def _as_json(mappings: Sequence[Mapping[str, Value]]) -> list[str | None]:

@@ -161,7 +161,8 @@ class Writer:
             return True
         pairs = [(each, from_row(each.row)) for each in free]
         same = [pair for pair in pairs if identity.same_attempt(pair[1], run)]
-        if not (best := [pair for pair in pairs if pair[1] == run] or same):
+        misread = (pair for pair in pairs if pair[0].reading < READING and identity.was_misread(pair[1], run))
+        if not (best := [pair for pair in pairs if pair[1] == run] or same or list(misread)):
             return False
         stored, old = min(best, key=lambda pair: abs((pair[1].runtime_s or 0) - (run.runtime_s or 0)))
         self.claimed.add(stored.number)

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
-from operator import itemgetter
 
+from runcast.readers.columns import runs_from_columns
 from runcast.readers.figures import SLURM_ENDED
 from runcast.readers.kills import with_cause
 from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, UNFINISHED, Reading
 from runcast.readers.sacct import attempts, values
 from runcast.readers.sacct.attempts import Attempt, Cells
 from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, SECONDS, STATES, TIMES, TRES
-from runcast.run import SIGKILL_CODES, SIGNAL, Run, Value, runs_from_columns
+from runcast.run import SIGKILL_CODES, SIGNAL, Run, Value
 
 Features = Mapping[str, tuple[int, Callable[[str], Value | None]]]
 """Each feature's column, and how to read its cells."""
@@ -44,7 +44,7 @@ class _Dump:
 
         def column(choice: str) -> list[str]:
             index = attempts.place(self._names, choice)
-            return [""] * len(rows) if index < 0 else list(map(itemgetter(index), rows))
+            return [""] * len(rows) if index < 0 else [cells[index] for cells in rows]
 
         states, codes = column("state"), column("exitcode")
         if "state" not in self._names:

@@ -8,18 +8,20 @@ from typing import NamedTuple, TypeVar
 
 from runcast.readers.figures import MIB, amount, positive, slurm_state
 from runcast.readers.moments import parse_moment
+from runcast.run import UUID
 from runcast.units import parse_size, parse_slurm_time
 
 T = TypeVar("T")
 
 _MEMORY = re.compile(r"([\d.]+[KMGTP]?)([nc]?)\??", re.ASCII)
 _SNAKEMAKE_RULE = re.compile(r"rule_(.+?)(?:_wildcards_(.*))?", re.DOTALL)
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(UUID)
 _PER_CPU_FLAG = 2**31 * MIB
 _SIZE_OF = {letter: 1024.0**power for power, letter in enumerate("KMGTP", start=1)}
 _PAST_THE_HOUR = {f":{m:02}:{s:02}": 60.0 * m + s for m in range(60) for s in range(60)}
 _SHORT_TIMES = {text[1:]: seconds for text, seconds in _PAST_THE_HOUR.items()}
 _THOUSANDTHS = {f".{count:03}": count / 1000 for count in range(1000)}
+_MOST_BYTES = 2.0**62
 MOST_KEPT = 100_000
 
 
@@ -85,11 +87,11 @@ def used_memory(cell: str) -> float:
     """The bytes in MaxRSS, or in the `mem` of a TRESUsage cell; 0 if it has none, or is cut."""
     if "=" in cell:
         cell = "" if cell[-1] == "+" else f",{cell}".partition(",mem=")[2].partition(",")[0]
-    if cell[-1:] == "K" and len(cell) < 16 and (kib := cell[:-1]).isdecimal():
-        return int(kib) * 1024.0
-    if len(cell) < 16 and cell.isdecimal():
-        return float(cell)
-    return size(cell) or 0.0
+    try:
+        found = float(cell[:-1]) * unit if (unit := _SIZE_OF.get(cell[-1:])) else float(cell or 0)
+    except ValueError:
+        return size(cell) or 0.0
+    return found if 0 <= found < _MOST_BYTES else 0.0
 
 
 class Clock:
