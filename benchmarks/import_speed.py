@@ -82,7 +82,8 @@ def main() -> None:
             repeats=options.repeats,
             warm_up=False,
         )
-    show(f"import of {options.lines:,} lines / csv.reader", whole, bare, "at most 10")
+    target = 15 if options.jobs_only else 8
+    show(f"import of {options.lines:,} lines / csv.reader", whole, bare, f"at most {target}")
     show("the same again, adding nothing / csv.reader", again, bare, "none")
     show("ten times the lines", whole, tenth, "at most 12")
     print(f"peak memory: {max(peaks) / 2**20:.0f} MB (target: under 1024)")

@@ -206,3 +206,17 @@ def test_progress_is_shown_on_a_terminal_only():
         subprocess.run([sys.executable, "-c", script], stdout=subprocess.DEVNULL, stderr=theirs, check=True)
         assert b"importing [###" in terminal.read(4096)
     os.close(theirs)
+
+
+def test_a_frame_of_sacct_s_rows_has_its_steps_folded():
+    frame = pytest.importorskip("pandas").read_csv(io.StringIO(samples.SACCT.split("\n12_3")[0]), sep="|")
+    (result,) = import_runs(frame)
+    assert (result.format, stored("id", "runtime_s", "peak_memory_bytes")) == ("sacct", [("11", 600, 900 * 2**20)])
+
+
+def test_the_summary_tells_how_a_spreadsheet_was_understood(cli):
+    write("t.csv", "task,time,duration (h),rc\nfit,10:15,1:30,0\n,11:00,2:00,1\n")
+    assert cli("import", "t.csv").out.splitlines()[1] == (
+        "  columns: task as task (a blank is the task above it), time as the time of day, "
+        "duration (h) as runtime_s (from h:mm), rc as state (failed where it is not 0)"
+    )

@@ -83,3 +83,95 @@ def test_ads_are_parted_by_blank_or_starred_lines(read, between):
 def test_machine_ads_are_sent_to_the_right_command(read):
     with pytest.raises(InputError, match="machine import"):
         read('Machine = "e1"\nMips = 20000\n')
+
+
+def table(usage, request=100):
+    return f"\n\tPartitionable Resources : Usage Request Allocated\n\t   Memory (MB) : {usage} {request} {request}"
+
+
+POLICY = "The system macro SYSTEM_PERIODIC_REMOVE expression '{}' evaluated to TRUE"
+EITHER = POLICY.format("MemoryUsage > RequestMemory || RemoteWallClockTime > 3600")
+
+
+@pytest.mark.parametrize(
+    ("reason", "state"),
+    [
+        ("Code 34 Subcode 102", "out_of_memory"),
+        ("Code 26 Subcode 102", "out_of_memory"),
+        ("Code 47 Subcode 0", "timeout"),
+        ("Job used more memory than it asked for", "out_of_memory"),
+        ("Docker job has gone over memory limit of 100 Mb", "out_of_memory"),
+        ("Job has encountered an out-of-memory event.", "out_of_memory"),
+        (POLICY.format("ResidentSetSize / 1024 > RequestMemory"), "out_of_memory"),
+        ("Job runtime longer than reserved", "timeout"),
+        ("removed by SYSTEM_PERIODIC_REMOVE due to wall time exceeded allowed max.", "timeout"),
+        ("Job ran for more than 72 hours", "timeout"),
+        (POLICY.format("(time() - JobCurrentStartDate) > 7200"), "timeout"),
+        (POLICY.format("(JobStatus == 2) && (time() - EnteredCurrentStatus) > 7200"), "timeout"),
+        (POLICY.format("(JobStatus == 5) && (time() - EnteredCurrentStatus) > 7200"), "cancelled"),
+        (POLICY.format("DiskUsage > RequestDisk"), "cancelled"),
+        ("Job exceeded its GPU memory", "cancelled"),
+        ("Transfer of output timed out\n\tCode 12 Subcode 102", "cancelled"),
+        ("Job disconnected too long: JobLeaseDuration (2400 seconds) expired", "cancelled"),
+        ("via condor_rm (by user ana)", "cancelled"),
+    ],
+)
+@pytest.mark.parametrize("events", [["004 {}"], ["009 {}"], ["012 {}"], ["004", "009 {}"], ["021 {}", "007"]])
+def test_a_reason_may_say_that_time_or_memory_ran_out(read, events, reason, state):
+    assert read(log("001", *(event.format(reason) for event in events))).each("state") == [state]
+
+
+@pytest.mark.parametrize(
+    ("events", "state"),
+    [
+        ([f"004 {table(150)}"], "cancelled"),
+        ([f"004 {table(150)}", f"009 {EITHER}"], "out_of_memory"),
+        ([f"004 {table(50)}", f"009 {EITHER}"], "timeout"),
+        ([f"009 {EITHER}"], "cancelled"),
+        (["004 Code 34 Subcode 102", "012 via condor_hold"], "out_of_memory"),
+        (["004", "006", "006", "009 wall time exceeded"], "cancelled"),
+        ([f"005 (0) Abnormal termination (signal 9){table(150)}"], "out_of_memory"),
+        ([f"005 (1) Normal termination (return value 137){table(150)}"], "out_of_memory"),
+        ([f"005 (1) Normal termination (return value 1){table(150)}"], "failed"),
+        ([f"005 (0) Abnormal termination (signal 9){table(50)}"], "failed"),
+    ],
+)
+def test_figures_and_order_settle_what_a_reason_leaves_open(read, events, state):
+    assert read(log("001", *events)).each("state") == [state]
+
+
+@pytest.mark.parametrize(
+    ("events", "minutes"),
+    [
+        (["010", "006", "011", "010", "011", "005"], [3]),
+        (["010", "010", "011", "011", "005"], [3]),
+        (["010", "006", "004", "001", "005"], [1, 1]),
+    ],
+)
+def test_time_spent_suspended_is_no_run_time(read, events, minutes):
+    assert read(log("001", *events)).each("runtime_s") == [60 * each for each in minutes]
+
+
+@pytest.mark.parametrize("label", ["GPUs", "Gpus", "Gpus (Average)"])
+def test_the_closing_table_gives_gpus_and_the_transfer_the_inputs(read, label):
+    text = log("001", f"005 5000  -  Run Bytes Received By Job{table(1)}\n\t   {label} : 0.9 2 2")
+    assert read(text).each("gpus", "features") == [(2, {"input_bytes": 5000})]
+
+
+@pytest.mark.parametrize(
+    ("more", "outcomes"),
+    [
+        ("CommittedSuspensionTime = 400\nCumulativeSuspensionTime = 3000", [("completed", 1100)]),
+        ("JobStatus = 3\nCommittedTime = 0\nCumulativeSuspensionTime = 3000", [("cancelled", 4400)]),
+        ("JobStatus = 3\nLastHoldReasonCode = 34", [("out_of_memory", 1500)]),
+        ("JobStatus = 3\nLastHoldReasonCode = 34\nLastJobStatus = 2", [("cancelled", 1500)]),
+        ('JobStatus = 3\nLastHoldReasonCode = 34\nLastHoldReason = "over request_disk"', [("cancelled", 1500)]),
+        ("JobStatus = 3\nLastHoldReasonCode = 46", [("timeout", 1500)]),
+        ('JobStatus = 3\nRemoveReason = "time limit exceeded"', [("timeout", 1500)]),
+        ("LastHoldReasonCode = 34", [("completed", 1500)]),
+        ("ExitBySignal = true\nRequestMemory = 1000", [("out_of_memory", 1500)]),
+        ("JobUniverse = 7", []),
+    ],
+)
+def test_an_ad_tells_of_kills_and_suspensions(read, more, outcomes):
+    assert read(f"{CONDOR_HISTORY}{more}\n").each("state", "runtime_s") == outcomes

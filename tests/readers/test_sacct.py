@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 from zoneinfo import ZoneInfo
 
@@ -6,7 +8,7 @@ import pytest
 from runcast.errors import InputError
 from runcast.readers.sacct.values import parse_time
 from tests.readers import samples
-from tests.readers.samples import sacct_job
+from tests.readers.samples import sacct_job, tres
 
 M, G = 2**20, 2**30
 
@@ -195,3 +197,172 @@ def test_json_without_jobs_is_a_log_all_the_same(read):
 def test_the_first_line_of_a_script_is_no_record_though_it_has_enough_pipes(read):
     text = "JobID|State|SubmitLine|Elapsed\n1|COMPLETED|sbatch --wrap ls | wc\necho|01:00\n"
     assert read(text).each("runtime_s") == [60]
+
+
+def dump(header, *rows):
+    return "\n".join([header, *rows, ""])
+
+
+def at(minute):
+    return f"2025-03-01T08:{minute:02}:00"
+
+
+def with_steps(nodes, *steps):
+    """Each step is its name, first and last minute, MiB, nodes and node list."""
+    rows = (f"1.{n}|COMPLETED|{at(a)}|{at(b)}|{count}|{count}|{mib}M|{where}" for n, a, b, mib, count, where in steps)
+    return dump(
+        "JobID|State|Start|End|NNodes|NTasks|MaxRSS|NodeList", f"1|COMPLETED|{at(0)}|{at(59)}|{nodes}|||", *rows
+    )
+
+
+@pytest.mark.parametrize(
+    ("nodes", "steps", "mib"),
+    [
+        (1, [(0, 0, 9, 100, 1, ""), (1, 5, 20, 200, 1, ""), (2, 10, 30, 250, 1, "")], 450),
+        (1, [(0, 0, 9, 100, 1, ""), (1, 9, 20, 200, 1, "")], 200),
+        (1, [("batch", 0, 59, 70, 1, ""), ("extern", 0, 59, 5, 1, ""), (0, 0, 59, 100, 1, "")], 100),
+        (1, [(0, 0, 9, 100, 1, ""), (1, 0, 9, 50, 1, ""), (2, 9, 9, 900, 1, "")], 900),
+        (2, [(0, 0, 9, 100, 1, "a"), (1, 0, 9, 120, 1, "b")], 120),
+        (2, [(0, 0, 9, 100, 1, "a"), (1, 0, 9, 120, 1, "a")], 220),
+        (2, [(0, 0, 9, 100, 2, ""), (1, 0, 9, 120, 2, "")], 220),
+        (2, [(n, 0, 9, 100, 1, "") for n in range(6)], 300),
+    ],
+)
+def test_numbered_steps_add_up_while_they_share_a_node(read, nodes, steps, mib):
+    text = with_steps(nodes, *steps)
+    assert read(text).each("peak_memory_bytes") == [mib * M]
+    assert read(text + text).each("peak_memory_bytes") == [mib * M]
+
+
+@pytest.mark.parametrize(("column", "cell"), [("MaxRSS", "7G"), ("TRESUsageInMax", "cpu=00:01:00,mem=7G")])
+def test_the_largest_task_is_a_floor_where_nodes_are_uneven(read, column, cell):
+    rows = "1|COMPLETED|1:00|4|||", f"1.0|COMPLETED|1:00|4|4|mem=8G|{cell}"
+    assert (
+        read(dump(f"JobID|State|Elapsed|NNodes|NTasks|TRESUsageInTot|{column}", *rows)).runs[0].peak_memory_bytes
+        == 7 * G
+    )
+
+
+@pytest.mark.parametrize(
+    ("state", "elapsed", "peak", "outcome"),
+    [("FAILED", "10:00", "1M", "timeout"), ("CANCELLED by 9", "10:20", "1M", "timeout"),
+     ("COMPLETED", "10:20", "2G", "completed"), ("FAILED", "09:59", "1M", "failed"),
+     ("CANCELLED by 0", "01:00", "2G", "out_of_memory"), ("CANCELLED by 9", "01:00", "2G", "cancelled"),
+     ("PREEMPTED", "01:00", "2G", "cancelled"), ("OUT_OF_MEMORY", "10:00", "1M", "out_of_memory")],
+)  # fmt: skip
+def test_a_job_that_ends_badly_at_a_limit_was_killed(read, state, elapsed, peak, outcome):
+    rows = f"1|{state}|{elapsed}|10:00|1G|", f"1.batch|CANCELLED|{elapsed}|||{peak}"
+    assert read(dump("JobID|State|Elapsed|Timelimit|ReqMem|MaxRSS", *rows)).each("state") == [outcome]
+
+
+def test_time_spent_suspended_is_no_run_time(read):
+    assert (
+        read(dump("JobID|State|Start|End|Suspended", f"1|COMPLETED|{at(0)}|{at(50)}|00:15:00")).runs[0].runtime_s
+        == 2100
+    )
+
+
+def test_a_resized_jobs_records_add_up_however_far_apart(read):
+    others = [f"{n}|COMPLETED|{at(0)}|{at(0)}|{at(1)}|1|mem=1G|" for n in range(10, 1500)]
+    first = f"1|RESIZING|{at(0)}|{at(5)}|{at(20)}|8|mem=16G|", f"1.0|COMPLETED|||{at(20)}|8||900M"
+    rest = f"1|RESIZING|{at(20)}|{at(20)}|{at(30)}|4|mem=8G|", f"1|TIMEOUT|{at(30)}|{at(30)}|{at(45)}|1|mem=2G|"
+    going = f"2|RESIZING|{at(0)}|{at(0)}|{at(9)}|2||", f"2|RUNNING|{at(9)}|{at(9)}|Unknown|1||"
+    runs = read(dump("JobID|State|Submit|Start|End|NNodes|AllocTRES|MaxRSS", *first, *going, *others, *rest)).runs
+    (run,) = (run for run in runs if int(run.id) < 10)
+    assert (run.state, run.runtime_s, run.started - run.submitted, run.ended - run.started) == (
+        "timeout",
+        2400,
+        300,
+        2400,
+    )
+    assert (run.nodes, run.requested_memory_bytes, run.peak_memory_bytes) == (8, 2 * G, 900 * M)
+
+
+def test_a_snakemake_job_may_have_a_prefix(read):
+    row = "1|liver_59b3d4de-2b08-4a7c-a78d-3f2c8560439c|COMPLETED|1:00|rule_count"
+    assert read(dump("JobID|JobName|State|Elapsed|Comment", row)).each("task") == ["count"]
+
+
+@pytest.mark.parametrize("between", ["\t", " "])
+def test_pasted_rows_may_have_lost_their_padding(read, between):
+    header = "     JobID    JobName      State    Elapsed \n---------- ---------- ---------- ---------- "
+    assert read(dump(header, between.join(["5", "fit", "FAILED", "00:02:00"]))).each("id", "runtime_s") == [("5", 120)]
+
+
+def json_step(name, minutes, total, largest=0, state="COMPLETED"):
+    return {
+        "step": {"id": name},
+        "state": state,
+        "time": {"start": 1741000000 + 60 * minutes[0], "end": 1741000000 + 60 * minutes[1]},
+        "nodes": {"count": 2},
+        "tres": {"requested": {"total": tres(mem=total), "max": tres(mem=largest)}},
+    }
+
+
+@pytest.mark.parametrize("spelled", [lambda n: n, lambda n: f"71.{n}", lambda n: {"job_id": 71, "step_id": str(n)}])
+def test_json_steps_side_by_side_add_up(read, spelled):
+    steps = [json_step(spelled(name), (0, 5), 4e8) for name in ("batch", 0, 1)] + [json_step(spelled(2), (5, 9), 6e8)]
+    assert read(as_json(sacct_job(steps=steps))).each("peak_memory_bytes") == [4e8]
+
+
+def test_json_has_the_texts_rules_for_kills_uneven_nodes_and_resizing(read):
+    killed = sacct_job(job_id=1, steps=[json_step(0, (0, 5), 6e8, 5e8, "OUT_OF_MEMORY")])
+    first = sacct_job(job_id=2, state={"current": ["RESIZING"]})
+    last = sacct_job(job_id=2, time={"start": 1741000095, "elapsed": 5}, allocation_nodes=1)
+    assert read(as_json(killed, first, last)).each("state", "peak_memory_bytes", "runtime_s", "nodes") == [
+        ("out_of_memory", 5e8, 95, 2),
+        ("completed", 3e8, 100, 2),
+    ]
+
+
+PRINTED = [
+    ["JobID", "JobName", "State", "Start", "Elapsed", "NNodes", "NTasks", "ReqMem", "AllocTRES", "MaxRSS"],
+    ["31", "map, sort", "COMPLETED", at(1), "1-02:00:00", "1", "", "500Mc", "cpu=4,mem=2000M", ""],
+    ["31.batch", "batch", "COMPLETED", at(1), "1-02:00:00", "1", "1", "", "cpu=4,mem=2000M", "700M"],
+    ["32", "call", "TIMEOUT", at(2), "00:10:00", "1", "", "1Gn", "cpu=1,mem=1G", ""],
+    ["32.0", "gatk", "CANCELLED", at(2), "00:09:00", "1", "2", "", "cpu=1,mem=1G", "300M"],
+]
+
+
+def saved(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        saved(PRINTED),
+        saved([[n - 1 if n else "", *row] for n, row in enumerate(PRINTED)]),
+        saved([[n - 1 if n else "", *row] for n, row in enumerate(PRINTED)], delimiter="|"),
+        saved([[cell or "NA" for cell in row] for row in PRINTED], delimiter=";", quoting=csv.QUOTE_ALL),
+        saved([[*row, *([9] * 12 if n else [f"mem_{k}" for k in range(12)])] for n, row in enumerate(PRINTED)]),
+        saved([[*row, *([9] * 12 if n else [f"x{k}" for k in range(12)])] for n, row in enumerate(PRINTED)], delimiter="|"),
+        saved([PRINTED[0], PRINTED[2], PRINTED[4], PRINTED[1], PRINTED[3]]),
+        saved(PRINTED).replace("1-02:00:00", "1 days 02:00:00").replace("T08", " 08").replace(",1,", ",1.0,"),
+        saved(PRINTED).replace("1-02:00:00", "93600.0").replace("00:10:00", "600.0").replace("00:09:00", "540.0"),
+        "Usage in March\n\n" + saved(PRINTED, delimiter="\t", quoting=csv.QUOTE_ALL),
+        "".join(json.dumps(dict(zip(PRINTED[0], row, strict=True))) + "\n" for row in PRINTED[1:]),
+    ],
+    ids=["quoted", "index", "index and pipes", "R", "derived", "wide", "sorted", "typed", "seconds", "title", "JSON"],
+)  # fmt: skip
+def test_a_dump_that_was_saved_again_reads_as_it_did(read, text):
+    result = read(text)
+    assert (result.format, result.runs) == ("sacct", read(saved(PRINTED, delimiter="|")).runs)
+    assert result.each("peak_memory_bytes", "requested_memory_bytes") == [(700 * M, 2000 * M), (600 * M, G)]
+
+
+def test_further_columns_are_features_unless_they_may_tell_how_it_went(read):
+    text = dump("JobID,Elapsed,MaxRSS,reads,Elapsed_sec,CPU Efficiency (%)", "1,01:00,,5M,60,99", "1.0,01:00,1G,,60,99")
+    assert read(text).each("peak_memory_bytes", "features") == [(G, {"reads": 5e6})]
+
+
+@pytest.mark.parametrize("rows", [("7.0,fit,02:00,", "7.0,python,01:50,1G"), ("7.batch,batch,02:00,1G",)])
+def test_a_saved_job_without_a_row_of_its_own_is_still_one_run(read, rows):
+    result = read(dump("JobID,JobName,Elapsed,MaxRSS", *rows))
+    assert result.each("id", "runtime_s", "peak_memory_bytes") == [("7", 120, G)]
+
+
+def test_a_sheet_that_only_borrows_sacct_s_headers_is_a_plain_table(read):
+    result = read(dump("JobID,Elapsed,ReqMem,Peak memory (GB)", "1,01:00,4G,3"))
+    assert (result.format, result.each("peak_memory_bytes")) == ("plain table", [3 * G])

@@ -213,3 +213,114 @@ def test_notes_are_written_afterwards_and_so_are_no_feature(read):
 
 def test_a_row_that_only_sounds_like_a_total_is_a_run(read):
     assert len(read("method,runtime_s\ntotal,1\nmean,2\nSum,3\n").runs) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "started"),
+    [
+        ("Date,Time,Duration\n2025-03-02,14:30,90\n", MARCH_2),
+        ("duration,time,date\n1:30,2:30:00 PM,2 Mar 2025\n", MARCH_2),
+        ("date,start time,runtime_s\n02.03.2025,14:30:00,90\n", MARCH_2),
+        ("time,seconds\n14:30:00,90\n", None),
+        ("time,Elapsed\n14:30:00,90\n", None),
+        ("time,duration\n2025-03-02 14:30,90\n", MARCH_2),
+    ],
+)
+def test_a_time_beside_a_duration_is_the_time_of_day(read, text, started):
+    assert read(text).each("runtime_s", "started", "features") == [(90, started, {})]
+
+
+@pytest.mark.parametrize("text", ["date,time\n2025-03-02,1:30\n", "time (s),duration\n90,5\n", "time,duration\n90,\n"])
+def test_a_time_with_a_unit_or_no_rival_is_the_run_time(read, text):
+    assert read(text).each("runtime_s") == [90]
+
+
+@pytest.mark.parametrize("header", ["Runtime (h)", "wall_time_hours", "Hours", "Time [hrs]"])
+def test_a_clock_under_hours_has_hours_first(read, header):
+    text = f"n;{header};Time limit (h)\n" + "".join(f"1;{cell};2:00\n" for cell in ("1:30", "1,5", "1:30:00", "90 min"))
+    assert read(text).each("runtime_s", "requested_s") == [(5400, 7200)] * 4
+
+
+@pytest.mark.parametrize("header", ["exit code", "Exit_Status", "returncode", "rc", "exit"])
+def test_an_exit_code_that_is_not_zero_is_a_failure(read, header):
+    result = read(f"runtime,{header}\n1,0\n1,2\n1,-9\n1,\n1,0:0\n1,0:15\n")
+    assert result.each("state") == ["completed", "failed", "failed", "completed", "completed", "failed"]
+    assert not any(result.each("features"))
+
+
+def test_a_given_state_beats_an_exit_code_and_limits_explain_one(read):
+    rows = "done,1,5,1G\n,1,60,1G\n,137,5,3G\n,1,5,3G\n"
+    result = read("state,exit code,runtime,peak memory,requested_s,ReqMem\n" + rows.replace("\n", ",60,2G\n"))
+    assert result.each("state") == ["completed", "timeout", "out_of_memory", "failed"]
+
+
+def test_a_run_that_was_no_success_failed(read):
+    assert read("runtime,Success\n1,TRUE\n1,FALSE\n1,0\n1,1\n").each("state")[1:] == ["failed", "failed", "completed"]
+
+
+def test_a_blank_task_is_the_one_above_unless_a_flag_or_records_say_otherwise(read):
+    text = "task,n,runtime\n,1,1\nmap,,\n,2,5\nsort,3,6\n,4,8\n"
+    assert read(text).each("task") == ["log", "map", "sort", "sort"]
+    assert read(text, task="x").each("task") == ["x", "x", "sort", "x"]
+    assert read('{"task": "map", "runtime": 1}\n{"runtime": 2}\n').each("task") == ["map", "log"]
+
+
+def test_a_workbooks_merged_cells_hold_for_each_of_their_rows(read):
+    book = openpyxl.Workbook()
+    for row in [["Timings"], ["n", "runtime", "tool"], [1, 5, "bwa"], [2, 7], [3], [4, 9]]:
+        book.active.append(row)
+    for cells in ("A1:C1", "C3:C5", "B4:B5"):
+        book.active.merge_cells(cells)
+    book.save(saved := io.BytesIO())
+    assert [(run.runtime_s, run.features.get("tool")) for run in read(saved.getvalue()).runs] == [
+        (5, "bwa"),
+        (7, "bwa"),
+        (9, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    "foot",
+    ["Total,,60", "average,,20", "Max,3,30", ",Mean,20", "AVERAGE:,2,20.0\nStd Dev,1,10\nmin,1,10", ",,60",
+     "Average time,,21", "map total,6,60", "Summe,,60", "Median,,#DIV/0!", "Total,3 runs,1 minute in all"],
+)  # fmt: skip
+def test_summary_rows_at_the_foot_are_no_runs(read, foot):
+    result = read(f"task,n,runtime\nmap,1,10\n,2,20\nsort,3,30\n{foot}\n")
+    assert (result.each("runtime_s"), result.skipped) == ([10, 20, 30], {"a summary row": 1 + foot.count("\n")})
+    assert "line 5" in result.warnings[0]
+
+
+def test_each_group_may_have_its_summary_and_a_blank_task_below_is_not_its_label(read):
+    text = "task,n,runtime\nmap,1,10\n,2,20\n,Mean,15\nsort,1,2\n,2,4\nTotal,,6\n,3,5\n"
+    assert read(text).each("task", "runtime_s") == [("map", 10), ("map", 20), ("sort", 2), ("sort", 4), ("sort", 5)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "threads,runtime\n1,90\n2,50\nmax,20\n",
+        "linkage,runtime\nSingle,5\nAverage,7\nWard,9\n",
+        "pooling,runtime\nMax,5\nNone,7\nMax,6\n",
+        "n,runtime\n1,5\n2,7\n,9\n",
+        "task,state,runtime\na,done,5\nb,done,7\nTotal,done,12\n",
+    ],
+)
+def test_a_value_that_sounds_like_a_summary_is_a_run(read, text):
+    assert len(read(text).runs) == 3
+
+
+@pytest.mark.parametrize(
+    "header", ["RAM used", "ram_usage", "Used memory", "Disk usage (GB)", "GPU memory used", "CPU (s)", "cpu seconds"]
+)
+def test_a_header_that_names_use_is_observed(read, header):
+    result = read(f"runtime,{header},cores used,use gpu\n5,3,8,yes\n")
+    assert result.each("features", "observed") == [({"cores used": 8, "use gpu": "yes"}, {header: 3})]
+
+
+def test_memory_used_is_the_peak_where_its_unit_is_clear(read):
+    assert read("runtime_s,RAM used (GB)\n5,3\n").each("peak_memory_bytes") == [3 * 2**30]
+
+
+def test_brackets_may_be_full_width(read):
+    result = read("Runtime\uff08min\uff09,Peak\u3000memory\u3010GB\u3011,Size\uff08MB\uff09\n2,3,1 GB\n")
+    assert result.each("runtime_s", "peak_memory_bytes", "features") == [(120, 3 * 2**30, {"Size\uff08MB\uff09": 1024})]

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 from runcast.errors import InputError
 from runcast.run import Run, Task
-from runcast.store import schema, spool
+from runcast.store import schema, spool, writing
 from runcast.store.database import open_store
 from runcast.store.spool import FileStamp, Measured, Submission
 
@@ -178,3 +178,32 @@ def test_a_listing_with_cut_names_and_another_peak_is_of_the_same_job():
     cut = replace(JOB, task="cancel_ru+", name="cancel_ru+", peak_memory_bytes=2e8, started=None, user=None)
     assert stored([full], [cut]) == [full]
     assert len(stored([replace(cut, name="another")])) == 2
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_last_record_of_a_resized_job_adds_nothing_to_the_whole(step):
+    whole = replace(JOB, submitted=900.0, ended=1600.0)
+    last = replace(whole, submitted=1500.0, started=1500.0, runtime_s=100.0)
+    assert stored(*[[whole], [last]][::step]) == [whole]
+
+
+def test_a_listing_without_steps_does_not_undo_a_steps_memory_kill():
+    killed = replace(JOB, state="out_of_memory")
+    assert stored([JOB], [killed], [JOB]) == [killed]
+
+
+def test_an_index_that_waits_for_a_large_file_is_there_after_it_even_if_it_is_refused(monkeypatch):
+    def refused():
+        yield from runs
+        raise InputError("bad line")
+
+    monkeypatch.setattr(writing, "_BULK", 10)
+    runs = [replace(JOB, id=str(number)) for number in range(2000)]
+    with open_store(write=True) as store:
+        layout = "SELECT sql FROM sqlite_master ORDER BY name"
+        before = store.connection.execute(layout).fetchall()
+        with pytest.raises(InputError):
+            store.add(refused(), in_bulk=True)
+        assert store.add(runs, in_bulk=True).new == 2000
+        assert store.connection.execute(layout).fetchall() == before
+        assert list(store.runs([Task("fit", "ana")])) == runs

@@ -20,14 +20,14 @@ def _passed(what: str) -> str:
 # A site's own policy says why in its own words, or else shows its expression.
 _MEMORY = re.compile(
     _passed(r"(?<!gpu )(?<!gpu)memory|\bram\b|\brss\b")
-    + r"|(?<!gpu )out.of.memory|\boom\b|\b(?:MemoryUsage|ResidentSetSize\w*)[^<>&|\n]{0,40}>",
+    + r"|more memory than|(?<!gpu )out.of.memory|\boom\b|\b(?:MemoryUsage|ResidentSetSize\w*)[^<>&|\n]{0,40}>",
     re.IGNORECASE,
 )
 _TIME = re.compile(
     _passed(
         r"wall.?(?:clock|time)|run(?:ning)?.?time|time.?limit|(?:job|execute|execution) (?:duration|time)|max\w* time"
     )
-    + r"|\b(?:ran|run|running) (?:for )?(?:too long|more than|longer than|over \d)"
+    + r"|more time than|\b(?:ran|run|running) (?:for )?(?:too long|more than|longer than|over \d)"
     + r"|\b(?:RemoteWallClockTime|Job(?:Current)?Start\w*Date|ShadowBday)[^<>&|\n]{0,40}>"
     + r"|JobStatus\W+2\W+(?:time|CurrentTime)\W+EnteredCurrentStatus\W*>",
     re.IGNORECASE,

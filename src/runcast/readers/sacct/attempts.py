@@ -92,8 +92,8 @@ def _cut_step_test(names: Sequence[str]) -> Callable[[Cells, Attempt | None], bo
 
 def _fold(job: Attempt, step: str, cells: Cells, figures: tuple[str, ...]) -> None:
     total, largest, tasks, node_count, tres, state = figures
-    peak = values.used_memory(largest)  # of one task, so a floor where the nodes are uneven
-    if not (tasks == "1" and (not total or f",mem={largest}," in total)):
+    peak = values.used_memory(largest) if largest else 0.0  # of one task, so a floor where the nodes are uneven
+    if tasks not in ("", "1") or (total and f",mem={largest}," not in total):
         nodes = COUNTS[node_count] or TRES[tres].nodes
         if total_bytes := values.used_memory(total):
             peak = max(peak, total_bytes / (nodes or 1))

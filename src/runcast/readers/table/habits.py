@@ -14,6 +14,7 @@ from runcast.readers.table.csv_cells import text_of
 from runcast.readers.table.grid import CellGrid, Rows
 from runcast.readers.table.headers import TableColumn
 from runcast.run import Run
+from runcast.units import parse_duration
 
 _OF_DAY = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 _MIDNIGHT = re.compile(r"[ T]00:00:00$")  # a workbook's dates have it
@@ -33,7 +34,8 @@ def told_apart(columns: list[TableColumn], top: Sequence[list[str]], reading: Re
         for index, column in enumerate(columns)
         if column.role == "features" and headers.field_of(column.header) == "runtime_s"
     ]
-    return [times[0].header] if any(text_of(row[index]) for row in top for index in rivals) else []
+    has_durations = any(parse_duration(row[index].replace(",", ".")) is not None for row in top for index in rivals)
+    return [times[0].header] if has_durations else []
 
 
 def understood(
@@ -53,6 +55,9 @@ def understood(
             reading.columns[column.header] = "the time of day"
             if "started" in fields:
                 grid = _changed(grid, _with_time_of_day, fields["started"], index)
+        elif "started" not in fields and _is_time_stamp(column, texts):
+            columns[index], fields["started"] = TableColumn(column.header, "field", "started"), index
+            reading.columns[column.header] = "started"
     if "task" in fields and grid.is_sheet and not reading.options.task:
         grid = _changed(grid, _filled_down, fields["task"], reading, columns[fields["task"]].header)
     return grid, columns
@@ -65,6 +70,11 @@ def _changed(grid: CellGrid, change: Callable[..., Rows], *arguments: Any) -> Ce
 def _is_time_of_day(column: TableColumn, texts: list[str]) -> bool:
     is_open = column.role in ("features", "observed") and headers.key(column.header) in _STARTS
     return is_open and 2 * sum(map(bool, map(_OF_DAY.fullmatch, texts))) > len(texts)
+
+
+def _is_time_stamp(column: TableColumn, texts: list[str]) -> bool:
+    is_open = column.role in ("features", "observed") and headers.key(column.header) == "time"
+    return is_open and bool(texts) and all(":" in text and parse_moment(text, None) for text in texts)
 
 
 def _with_time_of_day(rows: Rows, at_date: int, at_time: int) -> Rows:
