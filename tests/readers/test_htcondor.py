@@ -175,3 +175,7 @@ def test_the_closing_table_gives_gpus_and_the_transfer_the_inputs(read, label):
 )
 def test_an_ad_tells_of_kills_and_suspensions(read, more, outcomes):
     assert read(f"{CONDOR_HISTORY}{more}\n").each("state", "runtime_s") == outcomes
+
+
+def test_an_event_whose_first_line_is_damaged_is_counted(read):
+    assert read(log("001", "0x6", "005")).skipped == {"cut off or damaged": 1}

@@ -337,14 +337,17 @@ def saved(rows, **dialect):
         saved([[n - 1 if n else "", *row] for n, row in enumerate(PRINTED)], delimiter="|"),
         saved([[cell or "NA" for cell in row] for row in PRINTED], delimiter=";", quoting=csv.QUOTE_ALL),
         saved([[*row, *([9] * 12 if n else [f"mem_{k}" for k in range(12)])] for n, row in enumerate(PRINTED)]),
-        saved([[*row, *([9] * 12 if n else [f"x{k}" for k in range(12)])] for n, row in enumerate(PRINTED)], delimiter="|"),
+        saved([[*row, *("9" * 12 if n else "abcdefghijkl")] for n, row in enumerate(PRINTED)], delimiter="|"),
         saved([PRINTED[0], PRINTED[2], PRINTED[4], PRINTED[1], PRINTED[3]]),
         saved(PRINTED).replace("1-02:00:00", "1 days 02:00:00").replace("T08", " 08").replace(",1,", ",1.0,"),
         saved(PRINTED).replace("1-02:00:00", "93600.0").replace("00:10:00", "600.0").replace("00:09:00", "540.0"),
         "Usage in March\n\n" + saved(PRINTED, delimiter="\t", quoting=csv.QUOTE_ALL),
         "".join(json.dumps(dict(zip(PRINTED[0], row, strict=True))) + "\n" for row in PRINTED[1:]),
+        saved(PRINTED, delimiter="|").replace("\r", "   "),
+        saved([["", *row] for row in PRINTED], delimiter=";").replace("TIMEOUT", "Timeout").replace("32.0", "32,0"),
     ],
-    ids=["quoted", "index", "index and pipes", "R", "derived", "wide", "sorted", "typed", "seconds", "title", "JSON"],
+    ids=["quoted", "index", "index and pipes", "R", "derived", "wide", "sorted", "typed", "seconds", "title", "JSON",
+         "padded", "respelled"],
 )  # fmt: skip
 def test_a_dump_that_was_saved_again_reads_as_it_did(read, text):
     result = read(text)

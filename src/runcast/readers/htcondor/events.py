@@ -128,6 +128,8 @@ def _events(source: Source) -> Iterator[_Event]:
             head = None
         elif head:
             lines.append(line)
+        elif first and line.rstrip() == "...":  # the end of an event whose first line can't be read
+            source.cut_off(number)
     if head:
         source.cut_off(first)
 

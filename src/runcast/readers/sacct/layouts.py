@@ -65,7 +65,7 @@ def _headed(line: str, below: list[str], index: int) -> Layout | None:
     if len(line) > _LONGEST_HEADER or not (first := re.match(r"\|?[A-Za-z]+([\W_]+)", line)):
         return None
     delimiter = first[1]
-    names = line.lower().split(delimiter)
+    names = (line if " " in delimiter else line.rstrip(" ")).lower().split(delimiter)
     names[0] = names[0] or "index"  # a data frame's
     has_ids = bool({"jobid", "jobidraw"} & set(names))
     if delimiter in ",;\t ":
@@ -95,6 +95,8 @@ def rows(source: Source, layout: Layout) -> Iterator[list[str]]:
     """Each whole record's cells."""
     lines = source.lines()
     above = list(islice(lines, layout.skip))
+    if layout.delimiter and " " not in layout.delimiter and above and above[-1].endswith(" "):  # as a terminal pads
+        lines = (line.rstrip(" ") for line in lines)
     numbered = enumerate(lines, start=layout.skip + 1)
     if layout.delimiter:
         return Splitter(layout.names, layout.delimiter, source).rows(numbered)

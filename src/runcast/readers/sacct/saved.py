@@ -26,6 +26,7 @@ _ID_HEADER = re.compile(r"job[ _]?id", re.IGNORECASE)
 _STEP = re.compile(r"\.(batch|extern|interactive)$")
 _OWN_WORDS = {"reqmem", "alloctres", "maxrss", "elapsedraw", "timelimitraw", "totalcpu", "alloccpus", "exitcode"}
 _DURATIONS = ("elapsed", "timelimit", "totalcpu", "suspended")
+_FIGURES = ("maxrss", "reqmem", "elapsedraw", "timelimitraw", "nnodes", "ntasks", "ncpus", "alloccpus")
 _MOMENTS = ("submit", "start", "end")
 # A further column with one of these in its header may have been worked out from how the job went.
 _DERIVED = re.compile(
@@ -63,7 +64,7 @@ def is_sacct(grid: CellGrid) -> bool:
         index = place(names, choice)
         return [text for row in rows if index >= 0 and (text := text_of(row[index]))]
 
-    ids, states = column("jobid/jobidraw"), column("state")
+    ids, states = [text.replace(",", ".") for text in column("jobid/jobidraw")], list(map(_state, column("state")))
     if 2 * sum(map(bool, map(ID.fullmatch, ids))) <= len(ids) or 2 * sum(map(bool, STATES.each(states))) < len(states):
         return False
     if any(_STEP.search(text) or ("." in text and text.partition(".")[0] in ids) for text in ids):
@@ -101,6 +102,9 @@ def _rows(
     readers = dict(features.values())
     for line, saved in grid.rows():
         row = [text_of(cell) or "" for cell in saved]
+        row[at_id] = row[at_id].replace(",", ".")  # a step's id looks like a number
+        if at_state >= 0:
+            row[at_state] = _state(row[at_state])
         if not ID.fullmatch(row[at_id]) or (at_state >= 0 and not STATES[row[at_state]]):
             reading.cut_off(line)
             continue
@@ -110,11 +114,17 @@ def _rows(
                     row[index] = _as_clock(text, name)
                 elif name in _MOMENTS and text[:1].isdigit() and text[4:5] != "-":
                     row[index] = str(spelling.moment(text) or "")
+                elif name in _FIGURES and text:
+                    row[index] = spelling.plain(text, is_amount=True)
                 elif index in readers:
                     readers[index](text)
             except ValueError as error:
                 raise reading.error(f"{quoted(text)} in column {grid.header[index]} {error}", line) from None
         yield row
+
+
+def _state(text: str) -> str:
+    return text.upper().replace(" BY ", " by ")
 
 
 def _as_clock(text: str, name: str) -> str:

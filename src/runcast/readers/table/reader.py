@@ -17,7 +17,7 @@ from runcast.readers.table.csv_cells import as_typed, text_of
 from runcast.readers.table.grid import CellGrid, read_grid
 from runcast.readers.table.headers import TableColumn
 from runcast.readers.table.spelling import Spelling
-from runcast.readers.table.summaries import without_summaries
+from runcast.readers.table.summaries import Summaries
 from runcast.run import Job, Run, Value
 
 Entry = tuple[int, str, dict[str, Value]]
@@ -99,10 +99,7 @@ def _without_summaries(grid: CellGrid, reading: Reading, columns: list[TableColu
     read_cell = cells.cell_reader(columns[outcomes[0]], _spelling(grid, reading, columns))
     words = [index for index in range(len(columns)) if index not in outcomes]
     states = _places(columns, ("state", "source"))
-    return replace(
-        grid,
-        rows=lambda: without_summaries(grid.rows(), lambda row: read_cell(row[outcomes[0]]), words, states, reading),
-    )
+    return replace(grid, rows=lambda: Summaries(outcomes[0], read_cell, words, states).without(grid.rows(), reading))
 
 
 def _runs(

@@ -5,6 +5,7 @@ import re
 import statistics
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.table.grid import Rows
@@ -17,85 +18,80 @@ _OTHERS = (
 _LABEL = re.compile(
     rf"(?:(?:\S+ )?({_TOTAL})|{_OTHERS})\.?(?: (?:run ?)?time| of .*| all.*| values?| ?\(.*\))? ?:?", re.IGNORECASE
 )
-_DESCRIBED = 2000  # rows; of more, only the running figures are compared
+_match = lru_cache(maxsize=1024)(_LABEL.fullmatch)
+_STATISTICS: Sequence[Callable[[list[float]], float]] = (sum, statistics.fmean, statistics.median, max, min, len)
+_ROUNDING = 0.005
+_LONGEST_FOOT = 20
 
 
-def without_summaries(
-    rows: Rows,
-    figure_of: Callable[[list[str]], float | None],
-    words: Sequence[int],
-    states: Sequence[int],
-    reading: Reading,
-) -> Rows:
-    """`figure_of` gives a row's run time, `words` are the columns that may hold a label, and `states` say it ran."""
-    table = _Table(figure_of, words)
-    waiting: list[tuple[int, list[str], str]] = []
+class Summaries:
+    """One pass over a table. `read` gives the figure in column `outcome`; a cell in `states` says that a row ran."""
 
-    def settled(at_foot: bool) -> Rows:
-        found = [table.signs(row, label) + (at_foot and bool(table.last)) for _, row, label in waiting]
-        for (line, row, label), signs in zip(waiting, found, strict=True):
-            if signs > 1 or (signs and label and max(found) > 2):
+    def __init__(
+        self, outcome: int, read: Callable[[str], float | None], words: Sequence[int], states: Sequence[int]
+    ) -> None:
+        self._outcome, self._read, self._words, self._states = outcome, read, words, states
+        self._above: list[str] = []  # the last ordinary row
+        self._figures: list[str] = []  # of the ordinary rows
+        self._group = 0  # how many of those came before the last summary
+        self._names = {""}  # labels that runs have had
+
+    def without(self, rows: Rows, reading: Reading) -> Rows:
+        waiting: list[tuple[int, list[str], str]] = []
+        for line, row in rows:
+            label = self._label(row)
+            if label is not None and not any(row[index].strip() for index in self._states):
+                waiting.append((line, row, label))
+                continue
+            if waiting:
+                yield from self._settled(waiting, reading, is_last=False)
+                waiting = []
+            self._above = row
+            self._figures.append(row[self._outcome])
+            yield line, row
+        yield from self._settled(waiting, reading, is_last=True)
+
+    def _label(self, row: list[str]) -> str | None:
+        """One of its first two texts, if it names a summary; empty if it has only figures, unlike the row above."""
+        has_text = False
+        for index in self._words:
+            if text := row[index].strip():
+                if not text[0].isdigit() and _match(text):
+                    return text
+                if has_text:
+                    return None
+                has_text = True
+        return None if has_text or not any(self._above[index].strip() for index in self._words if self._above) else ""
+
+    def _settled(self, waiting: list[tuple[int, list[str], str]], reading: Reading, *, is_last: bool) -> Rows:
+        at_foot = is_last and bool(self._above) and len(waiting) <= _LONGEST_FOOT
+        scores = [self._signs(row, label, at_foot) + at_foot for _, row, label in waiting]
+        has_sure_one = max(scores, default=0) > 2
+        for (line, row, label), score in zip(waiting, scores, strict=True):
+            if score > 1 or (score and label and has_sure_one):
                 what = f"the row {quoted(label)}" if label else "the last row"
-                reading.warn(f"{what} looks like a summary of the others, and was skipped", line)
+                reading.warn_once(what, f"{what} looks like a summary of the others, and was skipped", line)
                 reading.skipped["a summary row"] += 1
-                table.group = len(table.figures)
+                self._group = len(self._figures)
             else:
-                table.labels.add(label)
+                self._names.add(label)
                 yield line, row
-        waiting.clear()
 
-    for line, row in rows:
-        label = table.label(row)
-        if label is not None and not any(row[index].strip() for index in states):
-            waiting.append((line, row, label))
-            continue
-        if waiting:
-            yield from settled(False)
-        table.last = row
-        if (figure := table.figure(row)) is not None:
-            table.figures.append(figure)
-        yield line, row
-    yield from settled(True)
-
-
-class _Table:
-    """What the ordinary rows so far were like. `group` counts the figures that came before the last summary."""
-
-    def __init__(self, figure_of: Callable[[list[str]], float | None], words: Sequence[int]) -> None:
-        self._figure_of, self._words = figure_of, words
-        self.last: list[str] = []
-        self.figures: list[float] = []
-        self.group = 0
-        self.labels = {""}
-
-    def figure(self, row: list[str]) -> float | None:
-        with suppress(ValueError):
-            return self._figure_of(row)
-        return None
-
-    def label(self, row: list[str]) -> str | None:
-        """Its first words, if they name a summary; empty if it has nothing but figures, unlike the row above."""
-        texts = [text for index in self._words if (text := row[index].strip())]
-        if not texts:
-            return "" if self.last and any(self.last[index].strip() for index in self._words) else None
-        return next((text for text in texts[:2] if not text[0].isdigit() and _LABEL.fullmatch(text)), None)
-
-    def signs(self, row: list[str], label: str) -> int:
-        if not (match := _LABEL.fullmatch(label)):
-            return self._adds_up(row, sums_only=True)
-        blanks = [not cell.strip() and bool(above.strip()) for cell, above in zip(row, self.last or row, strict=True)]
-        has_blanks = any(blanks) if self.last else not all(map(str.strip, row))
-        if label in self.labels:  # a run was called so
+    def _signs(self, row: list[str], label: str, at_foot: bool) -> int:
+        if not (match := _match(label)):
+            return at_foot and self._is_statistic(row, [sum], {0})
+        blanks = (index for index, cell in enumerate(row) if not cell.strip())
+        has_blanks = any(not self._above or self._above[index].strip() for index in blanks)
+        if label in self._names:
             return has_blanks - 1
-        is_total = bool(match[1]) and not (label.islower() and not self.last)
-        return is_total + (not label.islower()) + has_blanks + self._adds_up(row)
+        is_total = bool(match[1]) and bool(self._above or not label.islower())
+        is_statistic = self._is_statistic(row, _STATISTICS, {self._group, 0} if at_foot else {self._group})
+        return is_total + (not label.islower()) + has_blanks + is_statistic
 
-    def _adds_up(self, row: list[str], *, sums_only: bool = False) -> bool:
-        if not (figure := self.figure(row)):
-            return False
-        for some in (self.figures, self.figures[self.group :]):
-            if len(some) > 1:
-                others = (statistics.fmean, statistics.median, max, min, len) if len(some) < _DESCRIBED else ()
-                if any(math.isclose(figure, f(some), rel_tol=0.005) for f in (sum, *(() if sums_only else others))):
-                    return True
+    def _is_statistic(self, row: list[str], kinds: Sequence[Callable[[list[float]], float]], starts: set[int]) -> bool:
+        with suppress(ValueError, OverflowError):
+            figure = self._read(row[self._outcome])
+            groups = ([each for each in map(self._read, self._figures[start:]) if each is not None] for start in starts)
+            results = (kind(group) for group in groups if len(group) > 1 for kind in kinds)
+            return figure is not None and any(math.isclose(figure, result, rel_tol=_ROUNDING) for result in results)
         return False
