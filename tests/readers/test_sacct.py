@@ -356,8 +356,10 @@ def test_a_dump_that_was_saved_again_reads_as_it_did(read, text):
 
 
 def test_further_columns_are_features_unless_they_may_tell_how_it_went(read):
-    text = dump("JobID,Elapsed,MaxRSS,reads,Elapsed_sec,CPU Efficiency (%)", "1,01:00,,5M,60,99", "1.0,01:00,1G,,60,99")
-    assert read(text).each("peak_memory_bytes", "features") == [(G, {"reads": 5e6})]
+    text = dump(
+        "JobID,Elapsed,MaxRSS,timesteps,Elapsed_sec,CPU Efficiency (%)", "1,01:00,,5M,60,99", "1.0,01:00,1G,,60,99"
+    )
+    assert read(text).each("peak_memory_bytes", "features") == [(G, {"timesteps": 5e6})]
 
 
 @pytest.mark.parametrize("rows", [("7.0,fit,02:00,", "7.0,python,01:50,1G"), ("7.batch,batch,02:00,1G",)])
@@ -366,6 +368,16 @@ def test_a_saved_job_without_a_row_of_its_own_is_still_one_run(read, rows):
     assert result.each("id", "runtime_s", "peak_memory_bytes") == [("7", 120, G)]
 
 
-def test_a_sheet_that_only_borrows_sacct_s_headers_is_a_plain_table(read):
-    result = read(dump("JobID,Elapsed,ReqMem,Peak memory (GB)", "1,01:00,4G,3"))
-    assert (result.format, result.each("peak_memory_bytes")) == ("plain table", [3 * G])
+@pytest.mark.parametrize(
+    "text",
+    [
+        dump("JobID,JobName,Elapsed,ReqMem,Peak memory (GB)", "1,a,01:00,4G,3", "2,a,01:00,4G,3"),
+        dump("JobID,JobName,Elapsed,MaxRSS,n", "1,a,01:00,512,3", "2,a,01:00,640,3"),
+        dump("JobId,JobName,Elapsed,MaxRSS,n", "12.0,a,01:00,1G,3", "12.1,a,01:00,1G,3"),
+        dump("Job ID,Elapsed,n", "1,20,3", "1.1,30,3"),
+        dump("JobID,Elapsed,ExitCode,n", "1,01:00,0,3", "2,01:00,0,3"),
+    ],
+)
+def test_a_sheet_that_only_borrows_sacct_s_headers_is_a_plain_table(read, text):
+    result = read(text)
+    assert (result.format, result.each("state")) == ("plain table", ["completed"] * 2)

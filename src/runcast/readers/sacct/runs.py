@@ -48,7 +48,7 @@ class _Dump:
 
         states, codes = column("state"), column("exitcode")
         if "state" not in self._names:
-            states = ["COMPLETED" if code in ("", "0:0") else "FAILED" for code in codes]
+            states = ["FAILED" if code.strip("0:.") else "COMPLETED" for code in codes]
         runs = []
         for run, attempt, state, code, start, node_list in zip(
             self._as_listed(batch, column, states),

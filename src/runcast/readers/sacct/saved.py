@@ -24,15 +24,21 @@ from runcast.units import parse_duration, parse_number, parse_size, parse_slurm_
 _SAMPLE_ROWS = 100
 _ID_HEADER = re.compile(r"job[ _]?id", re.IGNORECASE)
 _STEP = re.compile(r"\.(batch|extern|interactive)$")
-_OWN_WORDS = {"reqmem", "alloctres", "maxrss", "elapsedraw", "timelimitraw", "totalcpu", "alloccpus", "exitcode"}
+_OWN_HEADERS = {
+    "JobName", "ReqMem", "AllocTRES", "MaxRSS", "ElapsedRaw", "Timelimit", "TimelimitRaw", "TotalCPU", "AllocCPUS",
+    "NCPUS", "NNodes", "NTasks", "TRESUsageInTot",
+}  # fmt: skip
 _DURATIONS = ("elapsed", "timelimit", "totalcpu", "suspended")
 _FIGURES = ("maxrss", "reqmem", "elapsedraw", "timelimitraw", "nnodes", "ntasks", "ncpus", "alloccpus")
 _MOMENTS = ("submit", "start", "end")
-# A further column with one of these in its header may have been worked out from how the job went.
+# A further column with one of these words in its header may have been worked out from how the job went.
 _DERIVED = re.compile(
-    "time|sec|min|hour|hrs|elaps|dur|wall|wait|queue|mem|ram|rss|cpu|gpu|core|eff|util|use|ratio|frac|perc|pct|%|cost"
-    "|bill|charge|energy|job|step|rule|stat|fail|succe|exit|oom|kill|start|end|date|day|week|month|year|index|^x$"
+    r"\b(\w*time|elapsed\w*|dur|duration|wall\w*|wait\w*|queued?|mem|memory|ram|\w*rss|\w*cpu|gpu|eff\w*|util\w*"
+    r"|used?|usage|ratio|percent|pct|cost|billing|charge|energy|job|step|rule|state|status|failed|success|exit|oom"
+    r"|killed|start\w*|end|ended|submit\w*|date|day|weekday|week|month|year|index|hours?|seconds|minutes)\b"
+    r"|%|\b(s|secs?|mins?|h|hrs?|days)$|^x$"
 )
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|%")
 _SEPARATOR = "\x1f"
 
 
@@ -67,16 +73,19 @@ def is_sacct(grid: CellGrid) -> bool:
     ids, states = [text.replace(",", ".") for text in column("jobid/jobidraw")], list(map(_state, column("state")))
     if 2 * sum(map(bool, map(ID.fullmatch, ids))) <= len(ids) or 2 * sum(map(bool, STATES.each(states))) < len(states):
         return False
-    if any(_STEP.search(text) or ("." in text and text.partition(".")[0] in ids) for text in ids):
+    own = _OWN_HEADERS.intersection(map(str.strip, grid.header))
+    has_numbered_steps = any("." in text and text.partition(".")[0] in ids for text in ids)
+    if any(map(_STEP.search, ids)) or (has_numbered_steps and (own or "JobID" in grid.header)):
         return True
+    if len(own) < 2 or any("." in text and not text.endswith(".0") for text in ids):  # such as HTCondor's ids
+        return False
     further = [header for header, name in zip(grid.header, names, strict=True) if name not in fields]
     is_respelled = any(parse_number(text) is not None for text in column("elapsed") + column("timelimit")) or any(
         0 < (parse_size(text) or 0) < cells.SMALLEST_BARE_BYTES and text[-1].isdigit()
         for text in column("maxrss") + column("reqmem")
     )
     stated = {headers.field_of(header) for header in further} - {headers.field_of(name) for name in fields}
-    is_as_printed = {header for header in grid.header if header.isalpha() and not header.islower()}
-    return bool(_OWN_WORDS & set(map(str.lower, is_as_printed))) and not is_respelled and not stated - {None}
+    return not is_respelled and not stated - {None}
 
 
 def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
@@ -86,7 +95,7 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     for index, (header, name) in enumerate(zip(map(str.strip, grid.header), names, strict=True)):
         if not name or FIELD.fullmatch(name) or name == "rulename":
             continue
-        is_feature = headers.is_plain_feature(header) and not _DERIVED.search(name)
+        is_feature = headers.is_plain_feature(header) and not _DERIVED.search(" ".join(_WORD.findall(header)).lower())
         reading.columns[header] = "feature" if is_feature else "ignored"
         if is_feature:
             features[header] = index, cells.cell_reader(headers.TableColumn(header, "features", header), spelling)
