@@ -381,3 +381,15 @@ def test_a_saved_job_without_a_row_of_its_own_is_still_one_run(read, rows):
 def test_a_sheet_that_only_borrows_sacct_s_headers_is_a_plain_table(read, text):
     result = read(text)
     assert (result.format, result.each("state")) == ("plain table", ["completed"] * 2)
+
+
+def test_steps_may_be_far_from_their_jobs_in_a_dump_that_was_sorted(read):
+    rows = [(n, f"{n}|COMPLETED|1:00|") for n in range(1, 3001)]
+    rows += [(2 * n, f"{n}.0|COMPLETED|1:00|{n}K") for n in range(1, 3001)]
+    result = read(dump("JobID|State|Elapsed|MaxRSS", *(row for _, row in sorted(rows, key=lambda pair: pair[0]))))
+    assert result.each("peak_memory_bytes") == [n * 1024 for n in range(1, 3001)]
+
+
+def test_times_on_either_side_of_a_change_of_the_clocks_are_right(read):
+    text = dump("JobID|State|Start|End", "1|COMPLETED|2025-03-30T01:30:00|2025-03-30T03:30:00")
+    assert read(text, timezone=ZoneInfo("Europe/Berlin")).each("started", "runtime_s") == [(1743294600, 3600)]

@@ -16,7 +16,8 @@ from runcast.store.rows import COLUMNS, Row, from_row, to_columns, to_row
 from runcast.store.schema import READING
 from runcast.store.spool import FileStamp, Measured, Submission
 
-_BATCH = 900  # SQLite before 3.32 takes at most 999 values in a statement
+_BATCH = 128  # runs; more would outgrow the processor's cache
+_MOST_VALUES = 999  # in a statement, for SQLite before 3.32
 _BULK = 20_000  # runs; from about here, building an index anew is quicker than adding to it
 _DAY_S = 86400.0
 _LONGEST_WAIT_S = 90 * _DAY_S  # from a submission to its last attempt; beyond, the id has been used again
@@ -134,7 +135,7 @@ class Writer:
         values: list[Any] = [None] * (count * len(columns))
         for place, column in enumerate(columns.values()):
             values[place :: len(columns)] = column
-        step, row = _BATCH - _BATCH % len(columns), f"({READING}, {_places(list(columns))})"
+        step, row = _MOST_VALUES - _MOST_VALUES % len(columns), f"({READING}, {_places(list(columns))})"
         for start in range(0, len(values), step):
             some = values[start : start + step]
             rows = ",".join([row] * (len(some) // len(columns)))

@@ -8,12 +8,13 @@ from operator import itemgetter
 
 from runcast.readers.reading import REPEATED, Reading
 from runcast.readers.sacct import values
-from runcast.readers.sacct.values import COUNTS, SECONDS, STATES, TIMES, TRES
+from runcast.readers.sacct.values import COUNTS, STATES, TRES
 
 Cells = list[str]
 """A row, to which a blank is added that stands for any absent column."""
 
-_BATCH = 500  # jobs; a step is expected within this many of its job's row
+_BATCH = 128  # jobs; more would outgrow the processor's cache
+_BATCH_IF_MIXED = 5000  # in a dump that was sorted, a step is expected within this many jobs of its own
 _ORPHAN = "a step without its job"
 
 
@@ -47,13 +48,16 @@ def batches(rows: Iterable[Cells], names: Sequence[str], reading: Reading) -> It
     by_id: dict[str, Attempt] = {}
     held, held_by_id = batch.copy(), by_id.copy()
     seen: set[str] = set()
-    attempt = None
+    attempt, size = None, _BATCH
     for cells in rows:
         cells.append("")
         job_id, dot, step = cells[at_id].partition(".")
         is_cut = not dot and job_id[-1] == "+"
         if dot or (is_cut and is_cut_step(cells, attempt)):
-            if job := (attempt if is_cut else by_id.get(job_id) or held_by_id.get(job_id)):
+            job = attempt if is_cut else by_id.get(job_id) or held_by_id.get(job_id)
+            if job is not attempt:
+                size = _BATCH_IF_MIXED
+            if job:
                 _fold(job, step, cells, figures(cells))
             else:
                 cause = f"a step of job {job_id} doesn't follow its job's row"
@@ -67,7 +71,7 @@ def batches(rows: Iterable[Cells], names: Sequence[str], reading: Reading) -> It
             attempt = batch.get(key) or held.get(key) or attempt
             attempt.cells = cells
         else:
-            if len(batch) == _BATCH:
+            if len(batch) >= size:
                 yield list(held.values())
                 held, held_by_id, batch, by_id = batch, by_id, {}, {}
             batch[key] = attempt
@@ -107,18 +111,18 @@ def _fold(job: Attempt, step: str, cells: Cells, figures: tuple[str, ...]) -> No
         job.had_memory_kill = True
 
 
-def side_by_side(names: Sequence[str], clock: values.Clock) -> Callable[[Attempt, float], float]:
+def side_by_side(names: Sequence[str], moment: values.Clock) -> Callable[[Attempt, float], float]:
     """Gives the most that an attempt's numbered steps held at once on one of its so many nodes."""
     pick = _picker(names, "start end elapsedraw/elapsed nnodes/allocnodes alloctres nodelist")
-    runtimes = SECONDS if "elapsedraw" in names else TIMES
+    runtime_of = values.seconds if "elapsedraw" in names else values.parse_time
 
     def peak_of(attempt: Attempt, job_nodes: float) -> float:
         changes: list[tuple[float, float, float, str]] = []
         for peak, cells in attempt.numbered.values():
             start, end, elapsed, node_count, tres, node_list = pick(cells)
-            if (started := clock.moment(start)) is None:
+            if (started := moment(start)) is None:
                 continue
-            if (ended := clock.moment(end) or started + (runtimes[elapsed] or 0)) > started:
+            if (ended := moment(end) or started + (runtime_of(elapsed) or 0)) > started:
                 share = min((COUNTS[node_count] or TRES[tres].nodes or job_nodes) / job_nodes, 1)
                 changes += (started, peak, share, node_list), (ended, -peak, share, node_list)
         most, mean, by_nodes = 0.0, 0.0, Counter[str]()

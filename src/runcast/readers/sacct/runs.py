@@ -11,7 +11,7 @@ from runcast.readers.kills import with_cause
 from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, UNFINISHED, Reading
 from runcast.readers.sacct import attempts, values
 from runcast.readers.sacct.attempts import Attempt, Cells
-from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, SECONDS, STATES, TIMES, TRES
+from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, STATES, TIMES, TRES
 from runcast.run import SIGKILL_CODES, SIGNAL, Run, Value
 
 Features = Mapping[str, tuple[int, Callable[[str], Value | None]]]
@@ -35,7 +35,8 @@ def runs_of(
 class _Dump:
     def __init__(self, names: Sequence[str], reading: Reading, features: Features) -> None:
         self._names, self._reading, self._features = names, reading, features
-        self._clock = values.Clock(reading.options.timezone)
+        self._places = values.Memo(lambda choice: attempts.place(names, choice))
+        self._clock = values.clock(reading.options.timezone)
         self._side_by_side = attempts.side_by_side(names, self._clock)
         self._resized: dict[tuple[str | None, str | None], Run] = {}
 
@@ -43,7 +44,7 @@ class _Dump:
         rows = [attempt.cells for attempt in batch]
 
         def column(choice: str) -> list[str]:
-            index = attempts.place(self._names, choice)
+            index = self._places[choice]
             return [""] * len(rows) if index < 0 else [cells[index] for cells in rows]
 
         states, codes = column("state"), column("exitcode")
@@ -70,8 +71,10 @@ class _Dump:
         return runs
 
     def _as_listed(self, batch: Sequence[Attempt], column: Callable[[str], list[str]], states: list[str]) -> list[Run]:
-        started, ended = self._clock.moments(column("start")), self._clock.moments(column("end"))
-        runtimes = (SECONDS if "elapsedraw" in self._names else TIMES).each(column("elapsedraw/elapsed"))
+        submitted, started, ended = (list(map(self._clock, column(name))) for name in ("submit", "start", "end"))
+        runtimes = list(
+            map(values.seconds if "elapsedraw" in self._names else values.parse_time, column("elapsedraw/elapsed"))
+        )
         if None in runtimes:
             runtimes = list(map(_runtime, runtimes, started, ended, TIMES.each(column("suspended"))))
         limits = (MINUTES if "timelimitraw" in self._names else TIMES).each(column("timelimitraw/timelimit"))
@@ -100,7 +103,7 @@ class _Dump:
             cpus=cpus,
             gpus=gpus,
             nodes=nodes,
-            submitted=self._clock.moments(column("submit")),
+            submitted=submitted,
             started=started,
             ended=ended,
             user=_or_none(column("user")),

@@ -1,9 +1,8 @@
 """How sacct spells times, sizes and resources. A dump repeats most of its cells, so their readings are kept."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
-from datetime import tzinfo
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple, TypeVar
 
 from runcast.readers.figures import MIB, amount, positive, slurm_state
@@ -12,6 +11,7 @@ from runcast.run import UUID
 from runcast.units import parse_size, parse_slurm_time
 
 T = TypeVar("T")
+Clock = Callable[[str], float | None]
 
 _MEMORY = re.compile(r"([\d.]+[KMGTP]?)([nc]?)\??", re.ASCII)
 _SNAKEMAKE_RULE = re.compile(r"rule_(.+?)(?:_wildcards_(.*))?", re.DOTALL)
@@ -21,6 +21,7 @@ _SIZE_OF = {letter: 1024.0**power for power, letter in enumerate("KMGTP", start=
 _PAST_THE_HOUR = {f":{m:02}:{s:02}": 60.0 * m + s for m in range(60) for s in range(60)}
 _SHORT_TIMES = {text[1:]: seconds for text, seconds in _PAST_THE_HOUR.items()}
 _THOUSANDTHS = {f".{count:03}": count / 1000 for count in range(1000)}
+_EPOCH, _UTC = datetime(1970, 1, 1), timedelta(0)
 _MOST_BYTES = 2.0**62
 MOST_KEPT = 100_000
 
@@ -43,11 +44,15 @@ class Memo(dict[str, T]):
 
 def parse_time(text: str) -> float | None:
     """The usual ones, `01:02.345` and `1-02:03:04`, are looked up in two parts."""
-    if (fraction := _THOUSANDTHS.get(text[5:])) is not None and (seconds := _SHORT_TIMES.get(text[:5])) is not None:
-        return seconds + fraction
-    if (seconds := _PAST_THE_HOUR.get(text[-6:])) is not None and (hours := _HOURS[text[:-6]]) is not None:
-        return hours + seconds
+    if (fraction := _THOUSANDTHS.get(text[5:])) is not None and (whole := _SHORT_TIMES.get(text[:5])) is not None:
+        return whole + fraction
+    if (past := _PAST_THE_HOUR.get(text[-6:])) is not None and (hours := _HOURS[text[:-6]]) is not None:
+        return hours + past
     return parse_slurm_time(text) if text else None
+
+
+def seconds(text: str) -> float | None:
+    return float(text) if text.isdecimal() and len(text) < 16 else amount(text)
 
 
 def size(text: str) -> float | None:
@@ -94,26 +99,20 @@ def used_memory(cell: str) -> float:
     return found if 0 <= found < _MOST_BYTES else 0.0
 
 
-class Clock:
-    """Reads time stamps. Only each new hour is looked up in the time zone."""
+def clock(zone: tzinfo | None) -> Clock:
+    """Reads time stamps: sacct's own spelling at once, and others as any date is."""
+    parse, offset_at = datetime.fromisoformat, zone.utcoffset if zone else None
 
-    def __init__(self, zone: tzinfo | None) -> None:
-        self._zone = zone
-        self._hours = Memo(lambda hour: (hour[10:11] in ("T", " ") and parse_moment(f"{hour}:00:00", zone)) or math.nan)
+    def moment(text: str) -> float | None:
+        if len(text) == 19 and "1971" < text < "2200":
+            try:
+                when = parse(text)
+                return (when - _EPOCH - (offset_at(when) or _UTC)).total_seconds() if offset_at else when.timestamp()
+            except (ValueError, TypeError):
+                pass
+        return parse_moment(text, zone) if text[:1].isdigit() or " " in text else None
 
-    def moment(self, text: str) -> float | None:
-        if (past := _PAST_THE_HOUR.get(text[13:])) is not None and (hour := self._hours[text[:13]]) > 0:
-            return hour + past
-        return parse_moment(text, self._zone) if text[:1].isdigit() or " " in text else None
-
-    def moments(self, cells: list[str]) -> Sequence[float | None]:
-        hours, past, unusual = self._hours, _PAST_THE_HOUR.get, math.nan
-        if not any(cells):
-            return [None] * len(cells)
-        found = [hours[text[:13]] + past(text[13:], unusual) for text in cells]
-        if math.isnan(sum(found)):
-            return [usual if usual > 0 else self.moment(text) for usual, text in zip(found, cells, strict=True)]
-        return found
+    return moment
 
 
 def task_and_name(job_name: str, comment: str) -> tuple[str, str]:
@@ -125,7 +124,6 @@ def task_and_name(job_name: str, comment: str) -> tuple[str, str]:
 
 _HOURS = Memo(lambda text: parse_slurm_time(f"{text}:00:00"))
 TIMES = Memo(parse_time)
-SECONDS = Memo(amount)
 MINUTES = Memo(lambda text: positive(text, 60))
 COUNTS = Memo(_count)
 REQUESTS = Memo(_request)
