@@ -324,3 +324,11 @@ def test_memory_used_is_the_peak_where_its_unit_is_clear(read):
 def test_brackets_may_be_full_width(read):
     result = read("Runtime\uff08min\uff09,Peak\u3000memory\u3010GB\u3011,Size\uff08MB\uff09\n2,3,1 GB\n")
     assert result.each("runtime_s", "peak_memory_bytes", "features") == [(120, 3 * 2**30, {"Size\uff08MB\uff09": 1024})]
+
+
+def test_a_job_that_ended_badly_at_its_limit_timed_out(read):
+    rows = "".join(f"{state},60,60\n" for state in ("FAILED", "CANCELLED by 3", "COMPLETED", "OOM"))
+    assert read(f"state,runtime_s,requested_s\n{rows}").each("state") == ["timeout"] * 2 + [
+        "completed",
+        "out_of_memory",
+    ]

@@ -96,14 +96,19 @@ def _filled_down(rows: Rows, index: int, reading: Reading, header: str) -> Rows:
         yield line, row
 
 
-def outcome_reader(columns: Sequence[TableColumn], reading: Reading) -> Callable[[Run], Run]:
-    """For a row that gives no state: it failed if its exit code isn't 0, or if it says that it was no success."""
+def outcome_reader(columns: Sequence[TableColumn], reading: Reading) -> Callable[[Run, bool], Run]:
+    """A row that gives no state failed if its exit code isn't 0, or if it says that it was no success."""
+    fields = {column.name: column.header for column in columns if column.role == "field"}
     others = [column for column in columns if column.role in ("features", "observed")]
     codes = [column for column in others if _EXIT.fullmatch(headers.key(column.name))]
     verdicts = [column for column in others if _SUCCESS.fullmatch(headers.key(column.name))]
 
-    def with_outcome(run: Run) -> Run:
-        for column in codes + verdicts:
+    def with_outcome(run: Run, has_state: bool) -> Run:
+        is_open = run.state in ("failed", "cancelled") and "source" not in fields  # our own export's states stand
+        if is_open and (killed := with_cause(run, signalled=False)).state == "timeout":
+            reading.columns[fields["state"]] = "state (timeout where it had reached its limit)"
+            return killed
+        for column in () if has_state else codes + verdicts:
             value = run.observed.get(column.name)
             if column in codes:
                 code, _, signal = str(value).partition(":")  # Slurm's has both

@@ -78,7 +78,7 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
 
 def literal_runs(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     """Each row by itself, with none of a spreadsheet's habits."""
-    return _runs(grid, reading, _run_columns(grid, reading), lambda run: run)
+    return _runs(grid, reading, _run_columns(grid, reading), lambda run, _: run)
 
 
 def _run_columns(grid: CellGrid, reading: Reading) -> list[TableColumn]:
@@ -103,7 +103,7 @@ def _without_summaries(grid: CellGrid, reading: Reading, columns: list[TableColu
 
 
 def _runs(
-    grid: CellGrid, reading: Reading, columns: list[TableColumn], with_outcome: Callable[[Run], Run]
+    grid: CellGrid, reading: Reading, columns: list[TableColumn], with_outcome: Callable[[Run, bool], Run]
 ) -> Iterator[Run]:
     strays, is_timed_by_dates = _Strays(), _is_timed_by_dates(columns)
     for line, _, values in _records(grid, reading, columns):
@@ -117,7 +117,7 @@ def _runs(
         elif "runtime_s" in values or "peak_memory_bytes" in values:
             if "task" not in values:
                 values["task"] = reading.task()
-            yield Run(**values) if "state" in values else with_outcome(Run(**values))
+            yield with_outcome(Run(**values), "state" in values)
         else:
             reading.skipped[NO_FIGURES] += 1
     strays.warn(reading)

@@ -1,0 +1,47 @@
+"""What Slurm itself writes of steps side by side, a suspension and a resize, as text and as JSON."""
+
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from runcast.readers.sacct import from_json
+from runcast.readers.source import text_source
+from runcast.schedulers.slurm import accounting, queue
+from tests.slurm.fixture import on_a_site
+
+HOLD = shlex.join([sys.executable, "-c", "import time; held = b'x' * 100 * 2**20; time.sleep(4)"])
+WAIT = "touch running; until [ -e go ]; do sleep 0.2; done"
+
+
+def accounts(slurm, job):
+    slurm.wait(job)
+    listing = slurm.run("sacct", "--json", "--duplicates", f"--jobs={job}")
+    (text,) = accounting.of_jobs([job])
+    (json,) = (run for run in from_json.read(text_source("sacct", listing)) if run.id == job)
+    return text, json
+
+
+@on_a_site
+def test_steps_side_by_side_add_up(slurm):
+    step = f"srun --overlap --ntasks=1 {HOLD}"
+    job = queue.submit(["--time=5", "--mem=500M", "--acctg-freq=task=1", f"--wrap={step} & {step} & wait; {step}"])
+    for run in accounts(slurm, job):
+        assert 200 < run.peak_memory_bytes / 2**20 < 280
+
+
+@on_a_site
+def test_a_job_that_was_suspended_and_then_shrunk_is_one_run_without_the_pause(slurm):
+    job = queue.submit(["--time=5", "--mem=100M", "--partition=two", "--nodes=2", f"--wrap={WAIT}"])
+    slurm.until(Path("running").exists, "the job's start")
+    for command in (["suspend", job], ["resume", job], ["update", f"JobId={job}", "NumNodes=1"]):
+        time.sleep(4)
+        slurm.run("scontrol", *command)
+    time.sleep(2)
+    Path("go").touch()
+    for run in accounts(slurm, job):
+        assert (run.state, run.nodes) == ("completed", 2)
+        assert run.runtime_s >= 10
+        assert run.ended - run.started - run.runtime_s == pytest.approx(5, abs=2)
