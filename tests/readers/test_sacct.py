@@ -393,3 +393,12 @@ def test_steps_may_be_far_from_their_jobs_in_a_dump_that_was_sorted(read):
 def test_times_on_either_side_of_a_change_of_the_clocks_are_right(read):
     text = dump("JobID|State|Start|End", "1|COMPLETED|2025-03-30T01:30:00|2025-03-30T03:30:00")
     assert read(text, timezone=ZoneInfo("Europe/Berlin")).each("started", "runtime_s") == [(1743294600, 3600)]
+
+
+@pytest.mark.parametrize(("columns", "minutes"), [("Start|End", 25), ("Start", 30), ("End", 25)])
+def test_the_record_after_a_resize_may_cover_the_whole_job(read, columns, minutes):
+    def times(end):
+        return "|".join({"Start": at(0), "End": at(end)}[name] for name in columns.split("|"))
+
+    rows = f"1|RESIZING|15:00|{times(20)}", f"1|COMPLETED|30:00|{times(30)}"  # it was suspended for five minutes
+    assert read(dump(f"JobID|State|Elapsed|{columns}", *rows)).each("runtime_s") == [60 * minutes]

@@ -1,6 +1,7 @@
 """When two records are of one attempt, and what they add up to."""
 
 import hashlib
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -76,12 +77,16 @@ def _scheduler(run: Run) -> str:
 
 
 def _is_resized(one: Run, other: Run) -> bool:
-    """Whether one is all of a Slurm job, and the other just its last record, which was submitted as it started."""
+    """Whether one is all of a Slurm job, and the other just its last record, which was submitted as it ran."""
     if not (_scheduler(one) == _scheduler(other) == "sacct" and one.started and other.started):
         return False
-    last = max(one, other, key=lambda run: run.started or 0)
-    is_last_record = last.submitted in (None, last.started) and last.started != last.ended
-    return one.started != other.started and one.ended == other.ended is not None and is_last_record
+    whole, last = sorted((one, other), key=_opened)
+    is_last_record = (last.submitted or math.inf) >= (last.started or 0) and _opened(whole) < _opened(last)
+    return is_last_record and _opened(last) != last.ended and one.ended == other.ended is not None
+
+
+def _opened(run: Run) -> float:
+    return max(run.started or 0, run.submitted or 0)
 
 
 def are_two_views(one: Run, other: Run) -> bool:
@@ -211,7 +216,7 @@ def _fuller(old: Run, new: Run) -> Run:
     def merit(run: Run) -> tuple[float, int]:
         fullness = sum(getattr(run, name) is not None for name in SCALARS if not name.startswith("user_"))
         if _is_resized(old, new):
-            return -(run.started or 0), fullness
+            return -_opened(run), fullness
         return run.source == "htcondor" and bool(run.user), fullness  # only an ad has the owner
 
     run = _overlaid(old, new) if merit(new) >= merit(old) else _overlaid(new, old)

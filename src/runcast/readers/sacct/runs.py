@@ -167,16 +167,24 @@ def _given(cpu_count: str, node_count: str, asked: str, allocated: str) -> tuple
 
 
 def _continued(earlier: Run, later: Run) -> Run:
-    """A resize ends a job's record, and opens one that is submitted and started then. The first has its full width."""
+    """A resize ends a job's record, and opens one that is submitted then. The first has its full width."""
     if (later.started or 0) < (earlier.started or 0):
         return later
     cpu_s = sum(float(run.observed.get("cpu_s", 0)) for run in (earlier, later))
     return replace(
         earlier,
         state=earlier.state if earlier.state == "out_of_memory" else later.state,
-        runtime_s=later.runtime_s if earlier.runtime_s is None else earlier.runtime_s + (later.runtime_s or 0),
+        runtime_s=later.runtime_s if earlier.runtime_s is None else earlier.runtime_s + _added_s(earlier, later),
         peak_memory_bytes=max(earlier.peak_memory_bytes or 0, later.peak_memory_bytes or 0) or None,
         requested_s=later.requested_s,
         ended=later.ended,
         observed={"cpu_s": cpu_s} if cpu_s else {},
     )
+
+
+def _added_s(earlier: Run, later: Run) -> float:
+    """The later record may start at the resize. Or else, as in 22.05, it starts with the job, and covers both."""
+    runtime_s = later.runtime_s or 0.0
+    started = later.started or (later.ended and later.ended - runtime_s)
+    resized = earlier.ended or (earlier.started and earlier.started + (earlier.runtime_s or 0))
+    return max(runtime_s - max(resized - started, 0), 0) if started and resized else runtime_s
