@@ -183,7 +183,7 @@ def test_a_listing_with_cut_names_and_another_peak_is_of_the_same_job():
 @pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize("started", [1000.0, 1500.0])
 def test_the_last_record_of_a_resized_job_adds_nothing_to_the_whole(step, started):
-    whole = replace(JOB, submitted=900.0, ended=1600.0)
+    whole = replace(JOB, submitted=900.0, ended=1600.0, nodes=4.0)
     last = replace(whole, submitted=1500.0, started=started, runtime_s=1600 - started, nodes=1.0)
     assert stored(*[[whole], [last]][::step]) == [whole]
 

@@ -42,6 +42,7 @@ def batches(rows: Iterable[Cells], names: Sequence[str], reading: Reading) -> It
     at_id = place(names, "jobid/jobidraw")
     # Without Start, the attempts of a requeued job differ only in how they went.
     identity = _picker(names, "cluster jobid/jobidraw submit " + ("start" if "start" in names else "state elapsed"))
+    at_state, at_end = place(names, "state"), place(names, "end/elapsedraw/elapsed")
     figures = _picker(names, "tresusageintot maxrss/tresusageinmax ntasks nnodes/allocnodes alloctres state")
     is_cut_step = _cut_step_test(names)
     batch: dict[str, Attempt] = {}
@@ -65,6 +66,8 @@ def batches(rows: Iterable[Cells], names: Sequence[str], reading: Reading) -> It
                 reading.skipped[_ORPHAN] += 1
             continue
         key = "|".join(identity(cells)) + (str(len(seen)) if is_cut else "")
+        if cells[at_state] == "RESIZING":  # the job's next record may have the same start
+            key += f"|until {cells[at_end]}"
         attempt = Attempt(cells, {})
         if key in seen:
             reading.skipped[REPEATED] += 1
