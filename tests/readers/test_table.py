@@ -332,3 +332,7 @@ def test_a_job_that_ended_badly_at_its_limit_timed_out(read):
         "completed",
         "out_of_memory",
     ]
+
+
+def test_a_lone_apostrophe_names_no_task(read):
+    assert read('{"task": "\'", "runtime_s": 1}\n').each("task") == ["log"]
