@@ -42,7 +42,7 @@ def main() -> None:
             future = tasks.of_workflow(Path(path)).drop(columns="runtime_s")
             tasks.predict(peer, past, future).to_csv(sys.stdout, index=False)
         case ["backtest", *_] if peer in history.RULES:
-            history.backtest(peer, next(store.glob("*.swf"))).to_csv(sys.stdout, index=False)
+            history.backtest(peer, next(store.iterdir())).to_csv(sys.stdout, index=False)
         case _:
             sys.exit(f"{peer} can't {line[0]}")
 

@@ -2,44 +2,61 @@
 
 import heapq
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median_high
 
-import numpy as np
 import pandas as pd
 
-_SWF_COLUMNS = {0: "id", 1: "submit", 2: "wait", 3: "runtime", 8: "request", 11: "user"}
+from benchmarks.score import histories
+
 _JOBS_REMEMBERED = 15
 _DAY_S = 86400
+_RESOURCES = {"s": ("runtime_s", 900), "memory_bytes": ("peak_memory_bytes", 2**28)}  # its column, and a margin
 
-Recent = list[tuple[float, float]]  # the run time and the request of each, the latest last
+Recent = list[tuple[float, float]]  # what each used and requested, the latest last
 
 
-def last_two(recent: Recent, request: float) -> tuple[float, float]:
+def last_two(recent: Recent, request: float, unit: str) -> tuple[float, float]:
     """Tsafrir et al.: the mean of the user's last two jobs. The request stays the limit."""
-    return fmean(runtime for runtime, _ in recent[-2:]), request
+    return fmean(used for used, _ in recent[-2:]), request
 
 
-def cesnet(recent: Recent, request: float) -> tuple[float, float]:
+def cesnet(recent: Recent, request: float, unit: str) -> tuple[float, float]:
     """CESNET's rule: the largest share of a request that the user lately used, with a margin."""
-    expected = request * max(runtime / asked for runtime, asked in recent)
-    return expected, expected * (2 if expected > _DAY_S else 1) + 900
+    expected = request * max(used / asked for used, asked in recent)
+    return expected, expected * (2 if unit == "s" and expected > _DAY_S else 1) + _RESOURCES[unit][1]
 
 
-RULES = {"last-two": last_two, "cesnet": cesnet}
+def same_name(recent: Recent, request: float, unit: str) -> tuple[float, float]:
+    """As a careful user does: the middle of that job's last three runs, and from five on a quarter over their most."""
+    used = [amount for amount, _ in recent]
+    return median_high(used[-3:]), 1.25 * max(used) + _RESOURCES[unit][1] if len(used) >= 5 else request
+
+
+RULES = {"last-two": last_two, "cesnet": cesnet, "same-name": same_name}
 
 
 def backtest(peer: str, path: Path) -> pd.DataFrame:
-    """An answer for each job, from the jobs that had ended when it was submitted."""
-    log = pd.read_csv(path, sep=r"\s+", comment=";", header=None, usecols=list(_SWF_COLUMNS))
-    log = log.rename(columns=_SWF_COLUMNS)
-    log = log.assign(end=log.submit + log.wait + log.runtime, runtime=np.minimum(log.runtime, log.request))
-    ended, running, rows = defaultdict(lambda: deque(maxlen=_JOBS_REMEMBERED)), [], []
+    """An answer for each job, from the jobs that had ended when it was submitted. A trace's processes are its users."""
+    if path.name == "trace.csv":
+        log = histories.read_trace(path).eval("user = task", engine="python")
+    else:
+        log = histories.read_log(path) if path.suffix == ".swf" else histories.read(path)
+    answers = log[["id"]].copy()
+    for unit in (unit for unit in _RESOURCES if f"requested_{unit}" in log):
+        answers[[f"expected_{unit}", f"limit_{unit}"]] = list(_answers(peer, log, unit))
+    return answers
+
+
+def _answers(peer: str, log: pd.DataFrame, unit: str) -> Iterator[tuple[float, float]]:
+    ended, running = defaultdict(lambda: deque(maxlen=_JOBS_REMEMBERED)), []
     for job in log.itertuples():
-        while running and running[0][0] <= job.submit:
-            _, user, runtime, request = heapq.heappop(running)
-            ended[user].append((runtime, request))
-        recent = list(ended[job.user])
-        rows.append((job.id, *(RULES[peer](recent, job.request) if recent else (job.request, job.request))))
-        heapq.heappush(running, (job.end, job.user, job.runtime, job.request))
-    return pd.DataFrame(rows, columns=["id", "expected_s", "limit_s"])
+        while running and running[0][0] <= job.submitted:
+            _, key, *amounts = heapq.heappop(running)
+            ended[key].append(amounts)
+        key = (job.user, job.task if peer == "same-name" else "")
+        used, request = getattr(job, _RESOURCES[unit][0]), getattr(job, f"requested_{unit}")
+        yield RULES[peer](list(ended[key]), request, unit) if ended[key] else (request, request)
+        if used > 0 and request > 0:
+            heapq.heappush(running, (job.ended, key, min(used, request), request))

@@ -1,15 +1,6 @@
 """Score runcast on public run histories, through its command line, beside the best peer on each.
 
-  fit       run time, 70/30 splits of one task's table; error = relative absolute error
-  memory    the same for peak memory
-  scale     small runs, plus 0 or 8 full-size ones, predict full-size runs; error = median % error
-  transfer  small runs on one machine predict full-size runs on five others; error = median % error
-  workflow  small workflows predict each task of larger ones; error = sum of |error| / sum of times
-  replay    a cluster's log in time order, last 30%; error = 100 - mean(min/max of expected and actual)
-
-"limit" is the cost of the limits at 5% risk: the pinball loss as a share of the total, or, in replay, reserved CPU time
-(reruns included) as a share of what users requested. "missed" is the share of runs over their limit. A suite's ratio is
-a geometric mean, against the one peer that does best on that figure over the suite. Exits 1 where a suite falls short.
+benchmarks/README.md describes the suites and their figures. Exits 1 where a suite falls short.
 """
 
 import argparse

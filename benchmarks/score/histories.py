@@ -8,6 +8,9 @@ import pandas as pd
 
 MOMENTS = ("submitted", "started", "ended")
 
+SAMPLED = ("drac-graham",)
+"""It has only the jobs that were pending at noon, so it shows nobody's first jobs, and no queue."""
+
 _SWF = {0: "id", 1: "submitted", 2: "wait", 3: "runtime_s", 4: "cpus", 8: "requested_s", 10: "status", 11: "user"}
 _SWF |= {13: "program", 14: "queue", 15: "partition"}
 _SWF_START = 1e9  # its times count from the start of the log
@@ -45,6 +48,12 @@ def write(jobs: pd.DataFrame, path: Path) -> Path:
     dated = jobs.assign(**{name: pd.to_datetime(jobs[name], unit="s", utc=True) for name in MOMENTS})
     dated.to_csv(path, index=False, float_format="%.0f")
     return path
+
+
+def read(path: Path) -> pd.DataFrame:
+    """What `write` wrote."""
+    jobs = pd.read_csv(path, dtype=dict.fromkeys(("id", "task", "user"), str), keep_default_na=False, na_values=[""])
+    return jobs.assign(**{name: pd.to_datetime(jobs[name]).map(pd.Timestamp.timestamp) for name in MOMENTS})
 
 
 def _swf(path: Path) -> pd.DataFrame:

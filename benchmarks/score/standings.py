@@ -30,7 +30,12 @@ BARS = {
     "scale": Bar(0.90, 0.70, 0, 12),
     "transfer": Bar(1.00, 0.50, 0, 10),
     "workflow": Bar(1.00, 1.00, 0, 15),
-    "replay": Bar(0.85, 0.90, 0, 6),
+    "replay": Bar(0.85, 0.95, 0, 6),
+    "site": Bar(0.88, 0.95, 0, 6),
+    "site-memory": Bar(0.88, 1.00, 0, 6),
+    "personal": Bar(0.93, 1.00, 0, 5.5),
+    "trace": Bar(1.00, 1.00, 0, 5.5),
+    "nodes": Bar(1.00, 0.80, 0, 10),
 }
 
 

@@ -1,11 +1,10 @@
 """Which cases each suite finds in the data folder."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.score import logs, lotaru, tables, workflows
+from benchmarks.score import histories, logs, lotaru, sites, tables, workflows
 from benchmarks.score.figures import Result
 from benchmarks.score.product import Product
 
@@ -43,7 +42,37 @@ def workflow(data: Path) -> Cases:
 
 def replay(data: Path) -> Cases:
     for path in sorted(data.glob("swf/*.swf.gz")):
-        yield re.split(r"-\d{4}", path.name)[0], partial(logs.replay, path)
+        yield histories.name_of(path), partial(logs.replay, path)
 
 
-SUITES = {suite.__name__: suite for suite in (fit, memory, scale, transfer, workflow, replay)}
+def site(data: Path) -> Cases:
+    for path in sorted(data.glob("logs/*.csv.gz")):
+        yield histories.name_of(path), partial(sites.site, path, "s")
+
+
+def site_memory(data: Path) -> Cases:
+    for path in sorted(data.glob("logs/*.csv.gz")):
+        if histories.read_log(path).peak_memory_bytes.notna().any():
+            yield histories.name_of(path), partial(sites.site, path, "memory_bytes")
+
+
+def personal(data: Path) -> Cases:
+    for path in histories.logs_in(data):
+        if histories.name_of(path) not in histories.SAMPLED:
+            yield histories.name_of(path), partial(sites.personal, path)
+
+
+def trace(data: Path) -> Cases:
+    for path in sorted(data.glob("traces/*.csv.gz")):
+        yield histories.name_of(path), partial(sites.trace, path)
+
+
+def nodes(data: Path) -> Cases:
+    for path in sorted(data.glob("scaling/*.csv")):
+        yield path.stem, partial(tables.more_nodes, path)
+
+
+SUITES = {
+    suite.__name__.replace("_", "-"): suite
+    for suite in (fit, memory, scale, transfer, workflow, replay, site, site_memory, personal, trace, nodes)
+}

@@ -3,17 +3,18 @@
 import csv
 import random
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.score.figures import Answer, Result, averaged, by_median_error, by_relative_absolute_error
 from benchmarks.score.product import Product, Row
 
 SPLITS = 3
-# The tables don't mark their full-size runs: these are the column and the value that we take to.
+# The tables don't mark their full-size runs. Gray-Scott's and the classifiers' are their authors'.
 FULL_SIZE = {
-    "gray_scott": ("sys_phy_cores_count", "3"),
-    "trimmomatic": ("data_rr_count", "200000"),
-    "dnn": ("data_rr_count", "10000"),
+    "gray_scott": {"exe_L": "128", "exe_steps": "1000"},
+    "trimmomatic": {"data_rr_count": "200000"},
+    "dnn": {"data_rr_count": "10000"},
 }
 _KNOWN_ONLY_AFTERWARDS = re.compile(r"max_bytes_|max_(read|write)_bw|epochs_times_|overlapping_jobs|handler")
 
@@ -26,13 +27,26 @@ def seventy_thirty(path: Path, target: str, product: Product) -> Result:
 
 
 def scale_up(path: Path, full_runs: int, product: Product) -> Result:
-    column, value = FULL_SIZE[path.stem]
-    rows = [row | {"scale": "full" if row[column] == value else "down"} for row in _plain_table(path, "runtime_s")]
+    marks = FULL_SIZE[path.stem].items()
+    rows = [row | {"scale": "full" if marks <= row.items() else "down"} for row in _plain_table(path, "runtime_s")]
     small, full = ([row for row in rows if row["scale"] == scale] for scale in ("down", "full"))
     orders = (_shuffled(full, seed) for seed in range(SPLITS if full_runs else 1))
     return averaged(
         [by_median_error(_ask(product, small + order[:full_runs], order[full_runs:], "runtime_s")) for order in orders]
     )
+
+
+def more_nodes(path: Path, product: Product) -> Result:
+    """The smaller half of each task's node counts, and at least three, predicts up to eight times as many."""
+    rows, counts = read_csv(path), defaultdict(set)
+    for row in rows:
+        counts[row["task"]].add(int(row["nodes"]))
+    edges = {task: sorted(seen)[: max(len(seen) // 2, 3)][-1] for task, seen in counts.items()}
+    steps = [int(row["nodes"]) / edges[row["task"]] for row in rows]
+    past, future = (
+        [row for row, step in zip(rows, steps, strict=True) if low < step <= high] for low, high in ((0, 1), (1, 8))
+    )
+    return by_median_error(_ask(product, past, future, "runtime_s"))
 
 
 def read_csv(path: Path) -> list[Row]:

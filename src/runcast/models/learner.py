@@ -26,6 +26,7 @@ class Sample:
     full: Bools  # for each run: it wasn't deliberately scaled down
     group: Ints  # for each run: those with one number err together
     profile: Floats | None = None  # for each run: its I/O figures, which are known only afterwards
+    feels_load: bool = True  # like a time, and unlike a peak: a busy machine moves a whole group
 
     def __len__(self) -> int:
         return len(self.y)

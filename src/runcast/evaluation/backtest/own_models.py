@@ -24,6 +24,7 @@ from runcast.store.database import Store
 # In the first stage a kill is reason enough, as it always is outside a replay.
 _SCHEDULE = ((10, 1.2), (40, 1.5), (np.inf, 3.0))
 _SMALL, _SMALL_FITS = 24, 30  # on top of those, so many fits of so few runs keep up with every run
+_PLAIN_FIT = 0.1  # what a fit counts for where there are no features, as it is quick
 
 
 @dataclass(eq=False)
@@ -72,12 +73,13 @@ def parts(
 
 def plan(store: Store, table: JobTable, asked: Ints, tasks: Sequence[Task], numbers: Ints) -> list[Fit]:
     latest: dict[Pool, Fit] = {}
-    fits, small = list[Fit](), 0
+    fits, spent, small = list[Fit](), 0.0, 0.0
     for row, runs, kills, pool in sorted(_questions(store, table, asked, tasks, numbers), key=lambda each: each[0]):
-        fit = latest.get(pool)
-        is_due = not fit or _is_due(fit, runs, kills, len(fits) - small)
-        if fit and not is_due and fit.runs < runs <= _SMALL and small < _SMALL_FITS:
-            is_due, small = True, small + 1
+        fit, cost = latest.get(pool), 1.0 if table.described[row] else _PLAIN_FIT
+        if is_due := not fit or _is_due(fit, runs, kills, spent):
+            spent += cost
+        elif is_due := bool(fit and fit.runs < runs <= _SMALL and small < _SMALL_FITS):
+            small += cost
         if is_due:
             fits.append(Fit(pool, runs, kills))
             latest[pool] = fits[-1]
@@ -85,7 +87,7 @@ def plan(store: Store, table: JobTable, asked: Ints, tasks: Sequence[Task], numb
     return fits
 
 
-def _is_due(fit: Fit, runs: int, kills: int, fits: int) -> bool:
+def _is_due(fit: Fit, runs: int, kills: int, fits: float) -> bool:
     growth = next(growth for until, growth in _SCHEDULE if fits < until)
     return runs >= growth * fit.runs or (kills > fit.kills and fits < _SCHEDULE[0][0])
 

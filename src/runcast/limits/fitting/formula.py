@@ -45,7 +45,7 @@ def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: floa
     ).any():  # they would drag the formula down
         formula, errors = _fitted(sample := sample.take(np.flatnonzero(~freaks)), powers)
     x = sample.x
-    spread = fit_spread(None, np.zeros((len(errors), 2)), errors, sample.group, 0)
+    spread = fit_spread(None, np.zeros((len(errors), 2)), errors, sample, 0)
     margin = max(float(spread.distribution(x[:1], np.zeros((1, 2))).limit(risk)[0]), tuning.LEAST_MARGIN)
     in_size = x.shape[1] == 1 and powers == RISING_POWERS
     return Limit(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from runcast.arrays import Floats, Ints
+from runcast.arrays import Floats
 from runcast.limits.distribution import LEVELS, MEDIAN, SCORES, Distribution, score_of
 from runcast.limits.fitting.quantile_forest import fit_quantile_forest
 from runcast.limits.spread import Calibrated, Named, Spread, Trend, clues_of
@@ -29,7 +29,7 @@ def fit_trend(guesses: Floats, errors: Floats) -> Trend:
 
 
 def fit_spread(
-    cells: Floats | None, guesses: Floats, outcomes: Floats, group: Ints, seed: int, prior: float = LOG_SD_OF_RUNS
+    cells: Floats | None, guesses: Floats, outcomes: Floats, sample: Sample, seed: int, prior: float = LOG_SD_OF_RUNS
 ) -> Spread:
     """From each held-out run's features, guess and outcome. `prior` is the spread to assume while runs are few."""
     errors = outcomes - guesses[:, 0]
@@ -44,18 +44,19 @@ def fit_spread(
         some = np.random.default_rng(seed).permutation(len(errors))[:_RUNS_TO_CALIBRATE]
         forest, offsets = fit_quantile_forest(np.hstack([cells, guesses]), guesses[:, 0], outcomes, scale, some, seed)
         scores, assumed = Distribution(offsets).score_of_log(errors[some]), 1.0
-    return Spread(trend, forest, calibrated(scores, assumed), _cross_checked(scores, assumed), _between(errors, group))
+    return Spread(trend, forest, calibrated(scores, assumed), _cross_checked(scores, assumed), _between(errors, sample))
 
 
-def _between(errors: Floats, group: Ints) -> float:
+def _between(errors: Floats, sample: Sample) -> float:
     """Many runs from a few executions of a workflow show little of how far the next execution may be off."""
     from scipy.special import stdtrit
 
-    _, numbers, counts = np.unique(group, return_inverse=True, return_counts=True)
+    _, numbers, counts = np.unique(sample.group, return_inverse=True, return_counts=True)
     if (groups := len(counts)) > len(errors) / 2:
         return 0.0
     seen, freedom = (np.bincount(numbers, errors) / counts).var(), groups - 1 + tuning.PRIOR_GROUPS
-    likely = (groups * seen + tuning.PRIOR_GROUPS * tuning.LOG_SD_OF_GROUPS**2) / freedom * (1 + 1 / groups)
+    assumed = tuning.LOG_SD_OF_GROUPS if sample.feels_load else tuning.LOG_SD_OF_REPEATS
+    likely = (groups * seen + tuning.PRIOR_GROUPS * assumed**2) / freedom * (1 + 1 / groups)
     return float(np.sqrt(max(likely * (stdtrit(freedom, _RISK) / score_of(_RISK)) ** 2 - seen, 0)))
 
 
@@ -77,8 +78,9 @@ def fit_calibrated(sample: Sample, learner: Learner | None, seed: int) -> tuple[
     full_scale_spread = None
     if 3 <= full.sum() < min(tuning.RUNS_FOR_NEIGHBOURS, len(full) / 2):
         prior = max(float(errors.std()), LOG_SD_OF_RUNS)
-        full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], sample.group[full], seed, prior)
-    spread = fit_spread(cells, guesses, outcomes, sample.group, seed)
+        full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], sample.take(full), seed, prior)
+    unseen = 0.0 if sample.size.any() else tuning.LOG_SD_OF_INPUTS / len(sample) ** 0.5
+    spread = fit_spread(cells, guesses, outcomes, sample, seed, float(np.hypot(LOG_SD_OF_RUNS, unseen)))
     return Calibrated(model, fit_collinear(sample), grid, spread, full_scale_spread), guesses[:, 0]
 
 

@@ -102,8 +102,12 @@ def _most_probable(
 
 
 def fit_line(sample: Sample, size: int, weights: Floats) -> Line:
-    """By weighted least squares. A missing size is the mean."""
-    sizes = sample.x[:, size] if size >= 0 else np.zeros(len(sample))
+    """By weighted least squares. A missing size is the mean. Without any size it is level, at the median."""
+    if size < 0:
+        order = sample.y.argsort()  # a run weighs by its place: of many that start together, the small ones end first
+        level = np.interp(0.5, ((order + 1).cumsum() - (order + 1) / 2) / (order + 1).sum(), sample.y[order])
+        return Line(size, 0.0, float(level), 0.0, float(sample.y.min()))
+    sizes = sample.x[:, size]
     middle = float(np.nansum(weights * sizes) / max(float(weights @ np.isfinite(sizes)), 1e-300))
     offsets, mean = np.nan_to_num(sizes - middle), float(np.average(sample.y, weights=weights))
     slope = weights * offsets @ (sample.y - mean) / max(weights @ offsets**2, 1e-300)
