@@ -115,7 +115,7 @@ def _runs(
         if values.get("state") == NOT_ENDED:
             reading.skipped[UNFINISHED] += 1
         elif "runtime_s" in values or "peak_memory_bytes" in values:
-            if not values.get("task"):
+            if "task" not in values or (not values["task"] and values["source"] == "table"):
                 values["task"] = reading.task()
             yield with_outcome(Run(**values), "state" in values)
         else:
