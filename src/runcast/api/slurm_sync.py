@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from runcast.errors import InputError
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import SAMPLING_NOTE
+from runcast.prediction.wait.training import publish_waits
 from runcast.progress import Progress, silent
 from runcast.run import current_user
 from runcast.schedulers.slurm import accounting, kills, ledger, programs, site, submit_lines
@@ -65,6 +66,7 @@ def sync(
             opened.leave_note(SAMPLING_NOTE, sampling_s)
         FreshModels(opened).train_stale(progress)
         kills.mark_learned(ledger.Ledger(opened.folder, name), now, opened.columns(kills.COLUMNS))
+        publish_waits(opened)
     return Synced(name, start, now, new, updated)
 
 

@@ -31,6 +31,7 @@ PARTS = {
     "evaluation.select.commons": {"commons": "Commons"},
     "evaluation.select.result": {"member": "Member", "scores": "Scores"},
     "features.encoding": {"column": "Column", "encoding": "Encoding"},
+    "features.queue": {"queue log": "QueueLog", "requests": "Requests"},
     "features.recent": {"grouping": "Grouping", "past": "Past"},
     "limits.correction": {"record": "Record"},
     "limits.estimates": {"track": "Track"},
@@ -52,6 +53,7 @@ PARTS = {
     "models.published.svr": {"svr": "Kernels"},
     "models.published.tuned": {"tree": "DecisionTree", "tuned": "Tuned"},
     "models.trees": {"neighbours": "Neighbours", "trees": "Trees"},
+    "models.wait.mixture": {"mixture": "Mixture"},
     "prediction.census": {"census": "Census"},
     "prediction.estimates": {"evidence": "Evidence"},
     "prediction.pooled.model": {"last jobs": "LastJobs", "learned": "Learned", "pooled model": "PooledModel"},
@@ -59,6 +61,8 @@ PARTS = {
     "prediction.task.latest": {"latest": "Latest"},
     "prediction.task.model": {"new inputs": "NewInputs", "seen": "Seen",
                               "task model": "TaskModel", "task shelf": "TaskShelf"},
+    "prediction.wait.live": {"calibrated mixture": "Calibrated", "latest waits": "LatestWaits",
+                             "wait model": "WaitModel", "wait shelf": "WaitShelf", "wait shelves": "WaitShelves"},
 }  # fmt: skip
 _HOMES = {tag: (f"runcast.{module}", name) for module, parts in PARTS.items() for tag, name in parts.items()}
 _TAGS = {home: tag for tag, home in _HOMES.items()}

@@ -1,0 +1,1 @@
+"""Queue wait as a mixture density network."""

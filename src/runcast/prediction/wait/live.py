@@ -1,0 +1,198 @@
+"""The published model of a cluster's waits, and its answers from the queue as it is now."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats, Ints
+from runcast.features import queue as features
+from runcast.features.job_table import among, hashed, look_up
+from runcast.features.queue import NOT_YET, OFFSET_S, Questions, QueueLog, Requests, WaitInputs
+from runcast.limits.correction import corrected
+from runcast.limits.distribution import LEVELS, SCORES, Distribution
+from runcast.models.wait.mixture import Mixture
+from runcast.store import published
+
+Basis = Literal["site", "own", "few", "hidden"]
+"""What an answer rests on. The last two have none.
+
+site: everyone's jobs. own: only the jobs of the store's user, or few users, so it is blind to the rest of the queue.
+few: too few past jobs, in all or in that partition. hidden: it learned from everyone's jobs, and isn't shown them.
+"""
+
+ENOUGH_JOBS = 100
+ENOUGH_IN_PARTITION = 20
+
+_MOST_COPIES = 100_000
+_JOBS_AT_ONCE = 2048
+
+
+class Request(NamedTuple):
+    """What a job asks for, in all. `limit_s` is the limit that the scheduler sees; None for none."""
+
+    user: str
+    partition: str
+    cpus: float
+    limit_s: float | None
+    gpus: float = 0
+
+
+class QueuedJob(NamedTuple):
+    """A job as the scheduler shows it. Times are seconds since 1970. Jobs that ended since the last sync help, too."""
+
+    id: str
+    request: Request
+    eligible: float | None  # None while it is held, or waits for another job or a date: it isn't counted then
+    started: float | None = None  # never the scheduler's estimate
+    ended: float | None = None
+    copies: int = 1  # for an array's pending members on one line; the answer is then for the last of them
+
+
+class Queue(NamedTuple):
+    jobs: Sequence[QueuedJob]
+    now: float
+    is_private: bool = False  # the scheduler shows users only their own jobs
+
+
+class Waits(NamedTuple):
+    """A row for each job that was asked about."""
+
+    distribution: Distribution  # of seconds from now, at least 1; NaN where the basis is "few" or "hidden"
+    basis: list[Basis]
+    jobs: Ints  # how many past jobs of its partition were learned from
+    learned_until: float | None  # when the last of all those became eligible
+
+
+class Calibrated(NamedTuple):
+    network: Mixture
+    scores: Floats  # the correction that its record calls for
+
+    def distribution(self, inputs: WaitInputs) -> Distribution:
+        parts = [np.empty((0, len(SCORES)))]
+        for start in range(0, len(inputs.x), _JOBS_AT_ONCE):
+            parts.append(self.network.quantiles(*(each[start : start + _JOBS_AT_ONCE] for each in inputs), LEVELS))
+        return in_seconds(np.vstack(parts), self.scores)
+
+
+def in_seconds(logs: Floats, scores: Floats) -> Distribution:
+    """From a network's quantiles, and their correction."""
+    return Distribution(np.log(np.maximum(OFFSET_S * np.expm1(corrected(Distribution(logs), scores).logs), 1)))
+
+
+class WaitModel(NamedTuple):
+    """Weights, and sums over partitions. It holds nothing of any one user or job, so a site can hand it out."""
+
+    on_arrival: Calibrated
+    while_pending: Calibrated | None  # None if too few jobs ever had to wait
+    is_of_site: bool
+    partitions: Ints  # sorted hashes
+    jobs: Ints  # in each
+    capacity: Ints  # for each: the most CPUs that were busy at once, at the site and there
+    learned_until: float
+
+
+class LatestWaits(NamedTuple):
+    """The private part: the last jobs to start in each group, and whose jobs the store holds."""
+
+    log: QueueLog
+    users: Ints  # sorted hashes
+
+
+class WaitShelf(NamedTuple):
+    """A cluster's model, as a store publishes it. Without `latest`, the latest waits are those of the queue's jobs."""
+
+    model: WaitModel | None = None
+    latest: LatestWaits | None = None
+
+    def if_submitted(self, queue: Queue, requests: Sequence[Request]) -> Waits:
+        """The wait of each of these jobs, if it alone were submitted now."""
+        asked = _requests(requests)
+        if not self.model:
+            return _unknown(len(requests))
+        log, _, is_of_site = self._counted(queue)
+        now, seen = (np.full(len(requests), each) for each in (_moment(queue), len(log.eligible)))
+        inputs = features.describe(log, Questions(asked, now, seen, self._capacity(asked)))
+        return self._waits(self.model.on_arrival.distribution(inputs), asked, queue, is_of_site)
+
+    def remaining(self, queue: Queue, ids: Sequence[str]) -> Waits:
+        """The further wait of these jobs of the queue. One that isn't pending and eligible gets no answer."""
+        if not (self.model and self.model.while_pending):
+            return _unknown(len(ids))
+        log, pending, is_of_site = self._counted(queue)
+        rows = np.array([pending.get(each, -1) for each in ids], int)
+        if not (found := rows >= 0).any():
+            return _unknown(len(ids))
+        asked, now = log.requests.take(rows), np.full(len(ids), _moment(queue))
+        inputs = features.while_pending(log, rows % len(log.eligible), now, self._capacity(asked))
+        return self._waits(self.model.while_pending.distribution(inputs), asked, queue, is_of_site, found)
+
+    def _capacity(self, asked: Requests) -> Ints:
+        assert self.model
+        return self.model.capacity[look_up(self.model.partitions, asked.partition)[0]]
+
+    def _waits(
+        self, distribution: Distribution, asked: Requests, queue: Queue, is_of_site: bool, found: Bools | bool = True
+    ) -> Waits:
+        assert self.model
+        place, known = look_up(self.model.partitions, asked.partition)
+        jobs = self.model.jobs[place] * (known & found)
+        answered, basis = jobs >= ENOUGH_IN_PARTITION, "site" if is_of_site else "own"
+        if self.latest and not is_of_site:
+            answered &= among(self.latest.users, asked.user)
+        bases = np.where(answered, basis, "few").tolist()
+        if queue.is_private and self.model.is_of_site:
+            answered[:], bases = False, ["hidden"] * len(jobs)
+        logs = np.where(answered[:, None], distribution.logs, np.nan)
+        return Waits(Distribution(logs), bases, jobs, self.model.learned_until)
+
+    def _counted(self, queue: Queue) -> tuple[QueueLog, dict[str, int], bool]:
+        """The jobs that the history would have held, the rows of the pending ones, and whether those are everyone's."""
+        assert self.model
+        now, is_of_site = _moment(queue), self.model.is_of_site
+        jobs = [job for job in queue.jobs if job.started or (job.eligible and job.eligible < now and not job.ended)]
+        times = np.array([(job.eligible or job.started, job.started, job.ended) for job in jobs], float).reshape(-1, 3)
+        eligible, started, ended = np.where(np.isnan(times), NOT_YET, np.minimum(times, now - 1)).astype(np.int64).T
+        log = QueueLog(_requests([job.request for job in jobs]), np.minimum(eligible, started), started, ended)
+        copies = np.array([min(job.copies, _MOST_COPIES) for job in jobs], int)
+        if self.latest:
+            known = among(self.latest.users, log.requests.user)
+            is_of_site &= 2 * len(set(log.requests.user[~known].tolist())) <= max(len(self.latest.users), 2)
+            copies *= (known | is_of_site) & ~among(np.sort(self.latest.log.identities()), log.identities())
+        source = np.repeat(np.arange(len(jobs)), copies)
+        log = log.take(source).joined(self.latest.log) if self.latest else log.take(source)
+        order = np.argsort(log.eligible, kind="stable")
+        log = log.take(order)
+        rows = np.flatnonzero(log.started == NOT_YET)
+        return log, {jobs[job].id: row for job, row in zip(source[order[rows]], rows.tolist(), strict=True)}, is_of_site
+
+
+class WaitShelves(NamedTuple):
+    clusters: dict[str, WaitShelf]  # "" for jobs that name none
+    stamp: int  # the store's count of changes
+
+
+KEY = ("waits",)
+
+
+def load(folder: Path, cluster: str | None) -> WaitShelf:
+    """What `sync` or `train` last published for this cluster, or else for jobs that name none."""
+    clusters = shelves.clusters if (shelves := published.load(folder, KEY, WaitShelves)) else {}
+    return clusters.get(cluster or "") or clusters.get("") or WaitShelf()
+
+
+def _moment(queue: Queue) -> int:
+    """The next second, since only what came strictly before a moment is counted."""
+    return int(queue.now) + 1
+
+
+def _requests(requests: Sequence[Request]) -> Requests:
+    hashes = {name: hashed(name) for name in {name for each in requests for name in (each.user, each.partition)}}
+    names = np.array([(hashes[each.user], hashes[each.partition]) for each in requests], np.int64).reshape(-1, 2)
+    amounts = np.array([(each.cpus, each.gpus, each.limit_s) for each in requests], float).reshape(-1, 3)
+    return features.requests_of(*names.T, *amounts.T)
+
+
+def _unknown(count: int) -> Waits:
+    return Waits(Distribution(np.full((count, len(SCORES)), np.nan)), ["few"] * count, np.zeros(count, int), None)
