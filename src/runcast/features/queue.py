@@ -133,7 +133,7 @@ def while_pending(log: QueueLog, rows: Ints, moments: Ints, capacity: Ints) -> W
 def describe(log: QueueLog, asked: Questions) -> WaitInputs:
     """Only starts and ends strictly before a question's moment count, so a job's own start never does."""
     columns = [column.astype(np.float32) for column in _of_request(asked)]
-    anchors = [np.zeros(len(asked.moment))]
+    anchors: list[Floats] = [np.zeros(len(asked.moment))]
     for index, (keys, wanted) in enumerate(zip(log.requests.groups(), asked.requests.groups(), strict=True)):
         group = _Group(log, asked, keys, wanted)
         pending, latest = group.pending(), group.latest()

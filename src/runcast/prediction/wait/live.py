@@ -70,9 +70,10 @@ class Calibrated(NamedTuple):
     scores: Floats  # the correction that its record calls for
 
     def distribution(self, inputs: WaitInputs) -> Distribution:
-        parts = [np.empty((0, len(SCORES)))]
+        parts: list[Floats] = [np.empty((0, len(SCORES)))]
         for start in range(0, len(inputs.x), _JOBS_AT_ONCE):
-            parts.append(self.network.quantiles(*(each[start : start + _JOBS_AT_ONCE] for each in inputs), LEVELS))
+            rows = slice(start, start + _JOBS_AT_ONCE)
+            parts.append(self.network.quantiles(inputs.x[rows], inputs.anchors[rows], LEVELS))
         return in_seconds(np.vstack(parts), self.scores)
 
 
