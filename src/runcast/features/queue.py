@@ -5,6 +5,7 @@ their rounding depends on what happened later.
 """
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,10 @@ LATEST = 64
 
 _HORIZONS_S = (900, 3600, 4 * 3600, 16 * 3600)
 _DAY_S = 86400
+_WEEK_S = 7 * _DAY_S
+_USUAL_WAITS_S = (0, 1200, 7 * 3600)  # anchors for a job that follows none of the others
 _SPAN = 2 * NOT_YET  # sets groups apart, so that one sorted array serves them all
+_SITE, _PARTITION, _SIZE, _CLASS, _USER, _LIKE = range(6)
 _FINE = 1024  # logarithms are summed in steps of one over this
 
 
@@ -70,8 +74,8 @@ class QueueLog(NamedTuple):
     def still_latest(self) -> Bools:
         """The jobs whose waits a later job may yet be told of."""
         kept = np.zeros(len(self.started), bool)
-        for keys in self.requests.groups():
-            order = np.lexsort((self.started, keys))
+        for keys, moments in product(self.requests.groups(), (self.started, self.ended)):
+            order = np.lexsort((moments, keys))
             kept[order] |= np.searchsorted(keys[order], keys[order], "right") - np.arange(len(keys)) <= LATEST
         return kept
 
@@ -105,7 +109,7 @@ def requests_of(user: Ints, partition: Ints, cpus: Floats, gpus: Floats, limit_s
 def capacities(log: QueueLog, rows: Ints, moments: Ints) -> Ints:
     """For these jobs, the most CPUs that had been busy at once before each moment: rows × (site, partition)."""
     found = []
-    for keys in log.requests.groups()[:2]:
+    for keys in log.requests.groups()[: _PARTITION + 1]:
         group = np.unique(keys, return_inverse=True)[1]
         events = np.r_[log.ended, log.started] + np.tile(group, 2) * _SPAN
         order = np.argsort(events, kind="stable")
@@ -126,33 +130,38 @@ def while_pending(log: QueueLog, rows: Ints, moments: Ints, capacity: Ints) -> W
     seen = np.maximum(np.searchsorted(log.eligible, moments), rows + 1)
     x, anchors = describe(log, Questions(log.requests.take(rows), moments, seen, capacity))
     age, groups = logged(moments - log.eligible[rows]), log.requests.groups()
-    ahead = [np.log1p(_ahead(groups[group], log.started, rows, moments)) for group in (1, 4, 5)]
-    return WaitInputs(np.column_stack([x, age, *ahead]).astype(np.float32), np.c_[anchors, age].astype(np.float32))
+    ahead = [np.log1p(_ahead(groups[group], log.started, rows, moments)) for group in (_PARTITION, _USER, _LIKE)]
+    anchors = np.c_[anchors, age, age + 1.5]  # it may wait as long again, or several times that
+    return WaitInputs(np.column_stack([x, age, *ahead]).astype(np.float32), anchors.astype(np.float32))
 
 
 def describe(log: QueueLog, asked: Questions) -> WaitInputs:
     """Only starts and ends strictly before a question's moment count, so a job's own start never does."""
     columns = [column.astype(np.float32) for column in _of_request(asked)]
-    anchors: list[Floats] = [np.zeros(len(asked.moment))]
+    anchors: list[Floats] = [logged(np.full(len(asked.moment), wait_s)) for wait_s in _USUAL_WAITS_S]
     for index, (keys, wanted) in enumerate(zip(log.requests.groups(), asked.requests.groups(), strict=True)):
         group = _Group(log, asked, keys, wanted)
-        pending, latest = group.pending(), group.latest()
-        found = [*pending, *latest, *group.running()]
-        if index < asked.capacity.shape[1]:
+        (*pending, oldest), (count, last, mean, *latest) = group.pending(), group.latest()
+        found = [*pending, oldest, count, last, mean, *latest, *group.running(), *group.pace()]
+        if index <= _PARTITION:
             found += group.room(asked.capacity[:, index])
         columns += [column.astype(np.float32) for column in found]
-        if index == 3:
-            anchors.append(latest[2])
-        if index == 5:
-            anchors += [np.where(latest[-1] > 0, latest[0], anchors[1]), pending[-1]]
-    return WaitInputs(np.column_stack(columns), np.column_stack(anchors).astype(np.float32))
+        if index == _CLASS:
+            anchors.append(mean)
+        if index == _LIKE:
+            anchors += [np.where(count > 0, last, anchors[-1]), oldest]
+    return WaitInputs(np.array(columns).T.copy(), np.column_stack(anchors).astype(np.float32))
 
 
 def _of_request(asked: Questions) -> Iterator[Floats]:
     requests = asked.requests
     yield from (np.log(requests.cpus), np.log1p(requests.gpus), np.log(requests.limit_s))
-    yield np.minimum(requests.cpus / asked.capacity[:, 1], 1)
-    for period_s in (_DAY_S, 7 * _DAY_S):
+    yield np.minimum(requests.cpus / asked.capacity[:, _PARTITION], 1)
+    yield from (requests.partition >> bit & 1 for bit in range(6))  # a code that tells partitions apart
+    # A site's rules turn on thresholds, which a network finds sooner among ramps.
+    yield from (np.clip(np.log2(requests.limit_s / 900) - step, 0, 1) for step in range(8))
+    yield from (np.clip(np.log2(asked.capacity[:, _SITE] / requests.cpus) - step, 0, 2) for step in range(0, 10, 2))
+    for period_s in (_DAY_S // 2, _DAY_S, _WEEK_S // 2, _WEEK_S):
         angle = asked.moment % period_s * (2 * np.pi / period_s)
         yield from (np.sin(angle), np.cos(angle))
 
@@ -165,15 +174,21 @@ class _Events:
         ordered = when[self.order]
         self.first, self.stop = np.searchsorted(ordered, base), np.searchsorted(ordered, base + until)
 
-    def total(self, amounts: Ints, last: int | None = None) -> Ints:
+    def count(self, last: int) -> Ints:
+        return np.minimum(self.stop - self.first, last)
+
+    def total(self, amounts: Ints, last: int = NOT_YET) -> Ints:
         """For each question, the sum over its group's events so far, or over the last few."""
         sums = np.r_[0, amounts[self.order].cumsum()]
-        first = self.first if last is None else np.maximum(self.stop - last, self.first)
-        total: Ints = sums[self.stop] - sums[first]
+        total: Ints = sums[self.stop] - sums[self.stop - self.count(last)]
         return total
 
-    def last(self, amounts: Ints, otherwise: Ints | int) -> Ints:
-        return np.where(self.stop > self.first, np.r_[0, amounts[self.order]][self.stop], otherwise)
+    def mean(self, amounts: Ints, last: int) -> Floats:
+        return self.total(amounts, last) / np.maximum(self.count(last), 1)
+
+    def back(self, amounts: Ints, last: int) -> Ints:
+        """That of the first of the last few events; 0 without any."""
+        return np.where(self.stop > self.first, np.r_[amounts[self.order], 0][self.stop - self.count(last)], 0)
 
 
 class _Group:
@@ -188,7 +203,7 @@ class _Group:
         self.ones, self.waits = np.ones(len(keys), int), (logged(log.started - log.eligible) * _FINE).astype(int)
 
     def pending(self) -> list[Floats]:
-        """The count, CPUs and CPU time; the age of the last arrival; and the mean and the greatest age."""
+        """The count, CPUs and CPU time; whether the last arrival is pending, and its age; and the mean and the greatest age."""
         log, cpus, arrivals = self.log, self.log.requests.cpus, self.arrivals
         amounts = (self.ones, cpus, cpus * log.requests.limit_s, log.eligible)
         count, width, work, since = (arrivals.total(each) - self.starts.total(each) for each in amounts)
@@ -198,19 +213,23 @@ class _Group:
             np.log1p(count),
             np.log1p(width),
             np.log1p(np.maximum(work, 0) / 3600),
-            (arrivals.last(log.started, 0) >= self.now) * 1.0,
-            logged(np.minimum(self.now - arrivals.last(log.eligible, 0), 7 * _DAY_S)),
+            (arrivals.back(log.started, 1) >= self.now) * 1.0,
+            logged(np.minimum(self.now - arrivals.back(log.eligible, 1), _WEEK_S)),
             logged((count * self.now - since) / np.maximum(count, 1)),
             logged(np.where(count > 0, self.now - oldest, 0)),
         ]
 
     def latest(self) -> list[Floats]:
-        """The last wait, the means of the last few, the time since the last start, and how many there were."""
-        starts = self.starts
-        count = np.minimum(starts.stop - starts.first, LATEST)
-        means = [starts.total(self.waits, last) / count.clip(1, last) / _FINE for last in (1, 4, 16, LATEST)]
-        since = logged(np.minimum(self.now - starts.last(self.log.started, 0), 7 * _DAY_S))
-        return [*means, since, np.log1p(count)]
+        """How many have started, the last wait, and means of the last few."""
+        means = [self.starts.mean(self.waits, last) / _FINE for last in (1, 16, 4, LATEST)]
+        in_seconds = self.starts.mean(self.log.started - self.log.eligible, LATEST)
+        return [np.log1p(self.starts.count(LATEST)), *means, logged(in_seconds)]
+
+    def pace(self) -> list[Floats]:
+        """The time since the last start and since the 16th last, and how long the last jobs to end had run."""
+        since = [np.minimum(self.now - self.starts.back(self.log.started, last), _WEEK_S) for last in (1, 16)]
+        ran = (logged(self.log.ended - self.log.started) * _FINE).astype(int)
+        return [*map(logged, since), self.ends.mean(ran, 8) / _FINE]
 
     def running(self) -> list[Floats]:
         """The count, CPUs, CPU time left by their limits, and their mean wait."""

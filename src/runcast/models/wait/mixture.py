@@ -1,4 +1,4 @@
-"""A mixture density network (Bishop, 1994): the logarithm of a wait is a mixture of logistics, one near each anchor.
+"""A mixture density network (Bishop, 1994): a wait is a mixture of Weibull distributions, one near each anchor.
 
 A job starts at once, or waits as like jobs just did, or as long as those still pending. Which is the open question.
 """
@@ -27,8 +27,9 @@ class Components(NamedTuple):
     scale: Floats
 
 
-def logistic(z: Floats) -> Floats:
-    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * z)
+def survival(z: Floats) -> Floats:
+    """The chance that a Weibull's standardised logarithm is greater."""
+    chances: Floats = np.exp(-np.exp(z.clip(-30, 3.5)))
     return chances
 
 
@@ -56,7 +57,7 @@ class Mixture(NamedTuple):
         """Logarithms, from 0 to `LONGEST`: jobs × levels."""
         _, parts = forward(self.layers, standardised(x, self.centre, self.scale), anchors)
         below = np.einsum(
-            "jk,jkg->jg", parts.weight, logistic((_GRID - parts.centre[..., None]) / parts.scale[..., None])
+            "jk,jkg->jg", parts.weight, 1 - survival((_GRID - parts.centre[..., None]) / parts.scale[..., None])
         ).astype(float)
         below[:, -1] = 1
         # Rows are set apart, so that one interpolation serves them all.

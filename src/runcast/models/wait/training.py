@@ -6,21 +6,22 @@ from itertools import pairwise
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.models.wait.mixture import LEAST_SCALE, Mixture, forward, logistic, standardised
+from runcast.models.wait.mixture import LEAST_SCALE, Mixture, forward, standardised, survival
 
 Observed = Callable[[Ints], tuple[Floats, Floats]]
 """For some rows, the least and the most that the logarithm of the wait is known to be."""
 
+# Chosen on three public cluster logs, and judged on three others.
 _HIDDEN = (64, 48)
 _BATCH = 128
 _RATE = 2e-3
-_DECAY = 0.3
+_DECAY = 0.4
 _PRIOR = 4000  # over the number of jobs, this adds to the decay
-_AVERAGING = 0.02
-_FIRST_STEPS = (200, 1500)
-_DRAWS_PER_JOB = 6
-_RECENCY = 2
-_NOISE = 0.2
+_AVERAGING = 0.05  # the network that answers is a running mean of the one that learns
+_STEPS = (200, 2000)  # the least at first, and the most at once
+_DRAWS_PER_JOB = 16
+_RECENCY = 2  # the greater, the more often recent jobs come up
+_NOISE = 0.2  # added to the standardised features, so that no spell of the queue is learned by heart
 
 MEMORY = 60_000
 """It learns from no more than the latest so many jobs."""
@@ -44,8 +45,8 @@ class Trainer:
 
     def advance(self, known: int, observed: Observed) -> Mixture:
         """The network once it has learned what is now known of the first `known` jobs."""
-        least = 1 if self.steps else _FIRST_STEPS[0]
-        steps = int(np.clip(_DRAWS_PER_JOB * (known - self.known) // _BATCH, least, _FIRST_STEPS[1]))
+        least = 1 if self.steps else _STEPS[0]
+        steps = int(np.clip(_DRAWS_PER_JOB * (known - self.known) // _BATCH, least, _STEPS[1]))
         self.known, drawn = known, self.drawn[max(known - MEMORY, 0) : known]
         back = np.sort(self.random.random((steps, _BATCH))) ** _RECENCY * (drawn[-1] - drawn[0])
         for rows in known - len(drawn) + np.searchsorted(drawn, drawn[-1] - back):
@@ -71,15 +72,15 @@ class Trainer:
     def _differentiate(self, rows: Ints, least: Floats, most: Floats) -> None:
         x = self.x[rows] + self.noise[self.random.integers(len(self.noise) - _BATCH) :][:_BATCH]
         inputs, (weight, centre, scale) = forward(self.layers, x, self.anchors[rows])
-        z = ((np.array([least, most], np.float32)[..., None] - centre) / scale).clip(-30, 30)
-        below = logistic(z)
-        density = below * (1 - below)
-        share = weight / ((weight * (below[1] - below[0])).sum(axis=1, keepdims=True) + 1e-6)
-        credit = share * (below[1] - below[0])
+        z = ((np.array([least, most], np.float32)[..., None] - centre) / scale).clip(-30, 3.5)
+        above = survival(z)
+        chance, density = above[0] - above[1], above * np.exp(z)
+        share = weight / ((weight * chance).sum(axis=1, keepdims=True) + 1e-6)
+        credit = share * chance
         error = np.hstack(
             [
                 weight * credit.sum(axis=1, keepdims=True) - credit,
-                share * (density[1] - density[0]) / np.maximum(scale, 0.3),
+                share * (density[1] - density[0]) / np.maximum(scale, 0.3),  # or narrow ones would drown the rest
                 share * (z[1] * density[1] - z[0] * density[0]) * (1 - LEAST_SCALE / scale),
             ]
         )

@@ -25,6 +25,7 @@ few: too few past jobs, in all or in that partition. hidden: it learned from eve
 ENOUGH_JOBS = 100
 ENOUGH_IN_PARTITION = 20
 
+_HEADROOM = 0.5
 _MOST_COPIES = 100_000
 _JOBS_AT_ONCE = 2048
 
@@ -68,18 +69,21 @@ class Waits(NamedTuple):
 class Calibrated(NamedTuple):
     network: Mixture
     scores: Floats  # the correction that its record calls for
+    longest: float  # about the longest of the waits that it has seen, as a logarithm
 
     def distribution(self, inputs: WaitInputs) -> Distribution:
         parts: list[Floats] = [np.empty((0, len(SCORES)))]
         for start in range(0, len(inputs.x), _JOBS_AT_ONCE):
             rows = slice(start, start + _JOBS_AT_ONCE)
             parts.append(self.network.quantiles(inputs.x[rows], inputs.anchors[rows], LEVELS))
-        return in_seconds(np.vstack(parts), self.scores)
+        return self.finished(np.vstack(parts), inputs.anchors)
 
-
-def in_seconds(logs: Floats, scores: Floats) -> Distribution:
-    """From a network's quantiles, and their correction."""
-    return Distribution(np.log(np.maximum(OFFSET_S * np.expm1(corrected(Distribution(logs), scores).logs), 1)))
+    def finished(self, quantiles: Floats, anchors: Floats) -> Distribution:
+        """Corrected, and bent to stay below a little more than any wait that was seen, or that the job sees now."""
+        ceiling = np.maximum(self.longest, anchors.max(axis=1, keepdims=True)) + _HEADROOM
+        logs = corrected(Distribution(quantiles), self.scores).logs
+        logs = logs - np.log1p(np.exp(2 * (logs - ceiling))) / 2
+        return Distribution(np.log(np.maximum(OFFSET_S * np.expm1(logs), 1)))
 
 
 class WaitModel(NamedTuple):

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from runcast.arrays import Floats, Ints
 from runcast.features import queue as features
 from runcast.features.queue import QueueLog, WaitInputs, logged
+from runcast.limits.correction import WINDOWS, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.wait.training import MEMORY, Trainer
 from runcast.prediction.wait import history
@@ -21,42 +22,64 @@ from runcast.prediction.wait.live import (
     WaitModel,
     WaitShelf,
     WaitShelves,
-    in_seconds,
 )
 from runcast.store import published
 from runcast.store.database import Store
 
-_ROUND_SHARE = 0.02
-_LONGEST_ROUND = 250
-_RECORD = 4000
-_PRECISION = 0.05  # of a wait's logarithm
+# Chosen on three public cluster logs, and judged on three others.
+_ROUND_SHARE = 0.02  # of the jobs so far
+_LONGEST_ROUND = 150
+_PRECISION = 0.1  # of a wait's logarithm
+_BURST = 0.25  # a job counts as this power of the time since the one before, so that an array doesn't drown the rest
+_MOST_CORRECTION = 1.0  # in normal scores
+_LONGEST_LEVEL, _LONGEST_AMONG = 0.995, 20_000
+
+_PENDING_MARGIN = 0.3  # the jobs that wait longest are those that a store is most likely to lack yet
+_ALONE_S = 7 * 86400
+
+RECORD = max(WINDOWS)
+"""A replay that starts this many jobs early has a whole record to correct itself by."""
 
 
 class Replay:
-    """Questions in the order of their moments, each answered by what had been learned before it."""
+    """Questions in the order of their moments. From row `first`, each is answered by what was known before it."""
 
-    def __init__(self, inputs: WaitInputs, moments: Ints, started: Ints) -> None:
+    def __init__(self, inputs: WaitInputs, moments: Ints, started: Ints, first: int) -> None:
         self.inputs, self.moments, self.started = inputs, moments, started
+        self.first = max(first, ENOUGH_JOBS // 2)
+        weights = np.minimum(np.diff(moments, prepend=0) + 3, 300) ** _BURST
+        self.trainer = Trainer(inputs.x, inputs.anchors, weights, self.first)
+        self.quantiles = np.zeros((len(moments), len(SCORES)), np.float32)
 
-    def rounds(self, first: int) -> Iterator[tuple[slice, Distribution]]:
-        done = max(first, ENOUGH_JOBS // 2)
-        self.trainer = Trainer(*self.inputs, np.ones(len(self.moments)), done)
+    def rounds(self) -> Iterator[tuple[slice, Distribution]]:
+        done = self.first
         while done < len(self.moments):
             rows = slice(done, done + min(int(_ROUND_SHARE * done) + 1, _LONGEST_ROUND))
-            network, scores = self.learned(done, self.moments[done])
-            logs = network.quantiles(self.inputs.x[rows], self.inputs.anchors[rows], LEVELS)
-            yield rows, in_seconds(logs, scores)
+            learned, anchors = self._learned(done, self.moments[done]), self.inputs.anchors[rows]
+            self.quantiles[rows] = quantiles = learned.network.quantiles(self.inputs.x[rows], anchors, LEVELS)
+            yield rows, learned.finished(quantiles, anchors)
             done = rows.stop
 
-    def learned(self, known: int, now: int) -> Calibrated:
-        return Calibrated(self.trainer.advance(known, partial(self._observed, now)), SCORES)
-
     def finished(self) -> Calibrated:
-        deque(self.rounds(len(self.moments) - _RECORD), maxlen=0)
-        return self.learned(len(self.moments), self.started.max() + 1)
+        deque(self.rounds(), maxlen=0)
+        return self._learned(len(self.moments), self.started.max() + 1)
+
+    def _learned(self, known: int, now: int) -> Calibrated:
+        # A limit is judged once its time has come, like one that a request cuts off. Else short waits would count first.
+        rows = np.arange(max(known - RECORD, self.first), known)
+        outcome, elapsed = (np.exp(logged(moment - self.moments[rows])) for moment in (self.started[rows], now))
+        scores = honest_scores(record_of(rows, self.quantiles[rows], outcome, elapsed, np.ones(len(rows)), rows))
+        longest = np.quantile(self._waited(now, slice(max(known - _LONGEST_AMONG, 0), known)), _LONGEST_LEVEL)
+        network = self.trainer.advance(known, partial(self._observed, now))
+        # Rounded, since it might be one job's own wait.
+        return Calibrated(network, np.minimum(scores, SCORES + _MOST_CORRECTION), round(float(logged(longest)), 1))
+
+    def _waited(self, now: int, rows: Ints | slice) -> Ints:
+        waited: Ints = np.minimum(self.started[rows], now) - self.moments[rows]
+        return waited
 
     def _observed(self, now: int, rows: Ints) -> tuple[Floats, Floats]:
-        logs = logged(np.minimum(self.started[rows], now) - self.moments[rows])
+        logs = logged(self._waited(now, rows))
         least = np.where(logs > _PRECISION, logs - _PRECISION, -np.inf)
         return least, np.where(self.started[rows] < now, logs + _PRECISION, np.inf)
 
@@ -73,16 +96,30 @@ def publish_waits(store: Store) -> None:
 
 
 def fit_waits(log: QueueLog) -> WaitShelf:
-    if (count := len(log.eligible)) < ENOUGH_JOBS:
+    """`log` has only jobs that have ended."""
+    log = _of_one_view(log)
+    if len(log.eligible) < ENOUGH_JOBS:
         return WaitShelf()
+    # The last stretch lacks the jobs that were yet to end, so its queue looks empty, and its waits short.
+    settled = log.ended.max() - np.quantile((log.ended - log.eligible)[-MEMORY:], 0.9)
+    count = max(int(np.searchsorted(log.eligible, settled)), len(log.eligible) * 3 // 4)
     rows = np.arange(max(count - MEMORY, 0), count)
-    on_arrival = Replay(features.on_arrival(log, rows), log.eligible[rows], log.started[rows]).finished()
+    inputs = features.on_arrival(log, rows)
+    on_arrival = Replay(inputs, log.eligible[rows], log.started[rows], len(rows) - RECORD).finished()
     partitions, one, jobs = np.unique(log.requests.partition[rows], return_index=True, return_counts=True)
     capacity = features.capacities(log, rows[one], np.full(len(one), log.ended.max() + 1))
     users = np.unique(log.requests.user)
     until = float(log.eligible[-1] // 3600 * 3600)
     model = WaitModel(on_arrival, _fit_pending(log, rows), len(users) > 1, partitions, jobs, capacity, until)
     return WaitShelf(model, LatestWaits(log.take(log.still_latest()), users))
+
+
+def _of_one_view(log: QueueLog) -> QueueLog:
+    """Where a site's log goes on with one user's jobs alone, the one or the other: the site didn't really empty."""
+    own = log.requests.user == log.requests.user[-1]
+    if own.all() or log.eligible[-1] - log.ended[~own].max() < _ALONE_S:
+        return log
+    return log.take(own if own.sum() >= ENOUGH_JOBS else slice(np.flatnonzero(~own)[-1] + 1))
 
 
 def landmarks(log: QueueLog, rows: Ints) -> tuple[Ints, Ints]:
@@ -99,4 +136,5 @@ def _fit_pending(log: QueueLog, rows: Ints) -> Calibrated | None:
     if len(rows) < ENOUGH_JOBS:
         return None
     inputs = features.while_pending(log, rows, moments, features.capacities(log, rows, moments))
-    return Replay(inputs, moments, log.started[rows]).finished()
+    learned = Replay(inputs, moments, log.started[rows], len(rows) - RECORD).finished()
+    return learned._replace(scores=learned.scores + _PENDING_MARGIN * SCORES.clip(0, 2))
