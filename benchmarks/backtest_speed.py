@@ -50,14 +50,16 @@ def main() -> None:
             process(*RUNCAST, "import", store.with_suffix(".swf"), "--store", store)
         del lines, part  # a child's peak memory starts from its parent's
         peaks = []
-        ours, smaller, theirs = in_turns(
+        ours, queued, smaller, theirs = in_turns(
             lambda: peaks.append(process(*RUNCAST, "backtest", "--store", whole)),
+            lambda: peaks.append(process(*RUNCAST, "backtest", "--queue", "--format=csv", "--store", whole)),
             partial(process, *RUNCAST, "backtest", "--store", quarter),
             partial(process, sys.executable, "-c", LAST_TWO, whole.with_suffix(".swf")),
             repeats=options.repeats,
             warm_up=False,
         )
         show("backtest / last two in plain Python", ours, theirs, "at most 15")
+        show("backtest with waits and --queue / last two", queued, theirs, "at most 25")
         show("backtest of all / of a quarter", ours, smaller, "at most 4")
         print(f"peak memory: {max(peaks) / 1024**3:.2f} GB (target: under 2)")
         predict = partial(process, *RUNCAST, "predict", *_busiest_task(whole), "--store", whole)

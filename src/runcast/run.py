@@ -29,6 +29,9 @@ OPTIONAL = "~"
 SIGNAL = "signal"
 """Observed as 9 where a job failed by SIGKILL. Without cgroups, that may be all that shows a memory kill."""
 
+HELD = "held_s"
+"""Observed where a hold, a dependency or a date kept a job from being eligible for so long. That is no queue wait."""
+
 SIGKILL_CODES = ("0:9", "9:0", "137:0")
 """How Slurm's ExitCode shows that: the signal, or the 137 that a shell makes of it, which older versions cut to 9."""
 

@@ -5,7 +5,16 @@ from datetime import datetime
 from runcast import settings
 from runcast.errors import InputError
 from runcast.evaluation.backtest.replay import Start, replay
-from runcast.evaluation.backtest.result import Backtest as Backtest, Outcome as Outcome, Policy, Tally as Tally
+from runcast.evaluation.backtest.result import (
+    Backtest as Backtest,
+    Outcome as Outcome,
+    Policy,
+    Schedule as Schedule,
+    Simulation as Simulation,
+    Tally as Tally,
+)
+from runcast.evaluation.backtest.waits import with_waits
+from runcast.prediction.wait.history import read_logs
 from runcast.progress import Progress, silent
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
@@ -19,6 +28,8 @@ def backtest(
     *,
     risk: float | None = None,
     thrifty: bool = False,
+    waits: bool = False,
+    queue: bool = False,
     progress: Progress = silent,
     store: StorePath = None,
 ) -> Backtest:
@@ -27,6 +38,8 @@ def backtest(
     `since` is the share of the runs that are only learned from, or the date at which the replay starts.
     With neither `risk` nor `thrifty`, it tries plain and thrifty limits at 1%, 5% and the configured risk. The
     users' own requests and the mean of their last two jobs come first, for comparison. The result is deterministic.
+
+    `waits` adds a prediction of each run's queue wait. `queue` adds the waits in a simulated queue under each policy.
     """
     in_force, start = settings.load(risk), _start(since)
     side_by_side = risk is None and not thrifty
@@ -34,7 +47,13 @@ def backtest(
     policies = [Policy("risk", each) for each in risks]
     policies += [Policy("thrifty", each) for each in risks if side_by_side or thrifty]
     with open_store(store) as opened:
-        return replay(opened, start, policies, in_force, progress)
+        clusters = read_logs(opened) if waits or queue else []
+        result = replay(opened, start, policies, in_force, progress)
+    if queue:
+        from runcast.evaluation.backtest.queueing import with_queue  # numba is slow to load
+
+        result = with_queue(result, clusters)
+    return with_waits(result, clusters, in_force.risk) if waits else result
 
 
 def _start(since: float | str | datetime) -> Start:

@@ -19,6 +19,9 @@ OFFSET_S = 60
 NOT_YET = 1 << 38
 """The start or end of a job that hasn't had it. It is later than any date."""
 
+UNLIMITED_S = 30 * 86400
+"""A job without a limit counts as having this one."""
+
 LATEST = 64
 """No more than the last so many starts of any group count."""
 
@@ -100,8 +103,8 @@ def logged(wait_s: Floats | Ints) -> Floats:
 
 
 def requests_of(user: Ints, partition: Ints, cpus: Floats, gpus: Floats, limit_s: Floats) -> Requests:
-    """NaN is unknown. A job without a limit is counted as if it had one of a month."""
-    limit_s = np.fmin(np.where(limit_s > 0, limit_s, np.nan), 30 * _DAY_S)
+    """NaN is unknown."""
+    limit_s = np.where((limit_s > 0) & np.isfinite(limit_s), limit_s, UNLIMITED_S)
     amounts = np.fmax(cpus, 1), np.fmax(gpus, 0), limit_s
     return Requests(user, partition, *(np.ceil(np.minimum(amount, 1e8)).astype(np.int64) for amount in amounts))
 
@@ -203,7 +206,7 @@ class _Group:
         self.ones, self.waits = np.ones(len(keys), int), (logged(log.started - log.eligible) * _FINE).astype(int)
 
     def pending(self) -> list[Floats]:
-        """The count, CPUs and CPU time; whether the last arrival is pending, and its age; and the mean and the greatest age."""
+        """The count, CPUs and CPU time; whether the last arrival is pending; and its age, the mean and the most."""
         log, cpus, arrivals = self.log, self.log.requests.cpus, self.arrivals
         amounts = (self.ones, cpus, cpus * log.requests.limit_s, log.eligible)
         count, width, work, since = (arrivals.total(each) - self.starts.total(each) for each in amounts)

@@ -10,7 +10,7 @@ from runcast.cli import options, output
 from runcast.resources import COLUMNS, RESOURCES
 
 if TYPE_CHECKING:
-    from runcast.api.backtesting import Backtest, Outcome, Tally
+    from runcast.api.backtesting import Backtest, Outcome, Schedule, Simulation, Tally
     from runcast.run import Task
 
 _WORST_SHOWN = 5
@@ -27,25 +27,30 @@ _LONGEST_NAME = 32
 )
 @options.risk
 @click.option("--thrifty", is_flag=True, help="Limits that reserve least, with kills over all jobs held to the risk.")
+@click.option(
+    "--queue", is_flag=True, help="Simulate a site's queue with and without the limits, and compare the waits."
+)
 @options.output_format
 @options.store
-def command(since: str, risk: float | None, thrifty: bool, output_format: str, store: Path | None) -> None:
+def command(since: str, risk: float | None, thrifty: bool, queue: bool, output_format: str, store: Path | None) -> None:
     """Show what the limits would have saved, and killed, on your own history.
 
     Each run is predicted from only those that had ended when it was submitted. Without --risk or --thrifty, several
-    kinds of limit stand side by side. CSV has a row for each replayed run, with the one kind that is asked for.
+    kinds of limit stand side by side. CSV has a row for each replayed run, with the one kind that is asked for,
+    and its predicted queue wait.
 
     \b
     Example:
       runcast backtest
+      runcast backtest --queue
       runcast backtest --from 2025-06-01 --thrifty --risk 0.05 --format csv
     """
     from runcast.api.backtesting import backtest
 
-    if output_format == "csv":
+    if by_run := output_format == "csv":
         risk = settings.load(risk).risk
     with output.progress("replaying") as progress:
-        result = backtest(since, risk=risk, thrifty=thrifty, progress=progress, store=store)
+        result = backtest(since, risk=risk, thrifty=thrifty, waits=by_run, queue=queue, progress=progress, store=store)
     {"csv": _print_runs, "json": _print_json, "table": _print_tables}[output_format](result)
     for text in result.notes:
         output.note(text, "note")
@@ -68,6 +73,13 @@ def _print_runs(result: "Backtest") -> None:
         columns[f"ask_{row.unit}"] = columns[f"requested_{row.unit}"]
         for outcome, name in product(getattr(result, resource)[-1:], ("expected", "limit", "ask")):
             columns[f"{name}_{row.unit}"] = getattr(outcome, name).tolist()
+    if result.waits:
+        columns["wait_s"] = result.waits.recorded_s.tolist()
+        columns["expected_wait_s"] = result.waits.expected_s.tolist()
+        columns["limit_wait_s"] = result.waits.limit_s.tolist()
+    if result.queue:
+        columns["simulated_wait_s"] = result.queue.simulated[0].wait_s.tolist()
+        columns["simulated_ask_wait_s"] = result.queue.simulated[-2].wait_s.tolist()
     output.as_csv(list(columns), zip(*columns.values(), strict=True))
 
 
@@ -82,8 +94,19 @@ def _print_json(result: "Backtest") -> None:
             "by_user": [{"user": user, **vars(tally)} for user, tally in outcome.by_user.items()],
         }
 
-    found = {str(resource): list(map(described, getattr(result, resource))) for resource in RESOURCES}
+    found: dict[str, object] = {
+        str(resource): list(map(described, getattr(result, resource))) for resource in RESOURCES
+    }
+    if queue := result.queue:
+        schedules = list(map(_schedule, (queue.recorded, *queue.simulated)))
+        found["queue"] = {"runs": queue.runs, "cpus": queue.cpus, "schedules": schedules}
     output.as_json({"replayed": len(result.runs), "stored": result.stored, **found, "notes": result.notes})
+
+
+def _schedule(schedule: "Schedule") -> dict[str, object]:
+    kind, risk = (schedule.policy.kind, schedule.policy.risk) if schedule.policy else ("recorded", None)
+    names = ("mean_wait_s", "p95_wait_s", "bounded_slowdown", "reruns")
+    return {"policy": kind, "risk": risk} | {name: getattr(schedule, name) for name in names}
 
 
 def _print_tables(result: "Backtest") -> None:
@@ -100,6 +123,32 @@ def _print_tables(result: "Backtest") -> None:
         _print_groups("month", outcomes, lambda each: each.by_month, None)
         _print_groups("task", outcomes, lambda each: each.by_task, _WORST_SHOWN)
         _print_groups("user", outcomes, lambda each: each.by_user, _WORST_SHOWN)
+    if result.queue:
+        _print_queue(result.queue)
+
+
+def _print_queue(queue: "Simulation") -> None:
+    cpus = units.counted(sum(queue.cpus.values()), "CPU")
+    output.say(
+        f"\nQueue: {units.counted(queue.runs, 'run')} on {cpus}, first come, first served with EASY backfilling."
+    )
+    requested = queue.simulated[0]
+    rows = [
+        [
+            each.policy.label if each.policy else "as recorded",
+            units.format_duration(each.mean_wait_s),
+            f"{each.mean_wait_s / requested.mean_wait_s - 1:+.1%}" if row > 1 and requested.mean_wait_s else "",
+            units.format_duration(each.p95_wait_s),
+            f"{each.bounded_slowdown:,.1f}",
+            f"{each.reruns:,}" if each.policy else "",
+        ]
+        for row, each in enumerate((queue.recorded, *queue.simulated))
+    ]
+    header = ["limits", "mean wait", "change", "95th percentile", "bounded slowdown", "reruns"]
+    output.table(header, rows, indent="  ", drop_empty=True)
+    output.say(
+        "  A killed job waits until its rerun starts. The first two rows show how near this is to the real queue."
+    )
 
 
 def _print_totals(resource: str, unit: str, outcomes: Sequence["Outcome"]) -> None:

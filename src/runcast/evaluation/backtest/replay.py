@@ -98,7 +98,8 @@ def _replayed(history: _History, columns: Columns, places: Sequence[int]) -> Rep
     time, memory = (history.logs[resource].take(history.asked) for resource in RESOURCES)
     submitted = np.where(time.submitted < UNTIMED, np.nan, time.submitted)
     tasks = [history.tasks[row] for row in history.asked.tolist()]
-    return Replayed(ids, tasks, users, states, submitted, time.used, memory.used, time.request, memory.request)
+    amounts = time.used, memory.used, time.request, memory.request
+    return Replayed(ids, tasks, users, states, submitted, *amounts, history.numbers[history.asked])
 
 
 def _outcomes(

@@ -4,21 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from runcast.arrays import Bools, Floats
+from runcast.arrays import Bools, Floats, Ints
 from runcast.run import Task
 
 
 @dataclass(frozen=True)
 class Policy:
-    """A way to set limits: as the users did, by the mean of the user's last two jobs, or one of runcast's two."""
+    """A way to set limits: as the users did, by the mean of the user's last two jobs, or one of runcast's two.
 
-    kind: Literal["request", "last_two", "risk", "thrifty"]
+    A simulated queue also tries the exact run times, which nobody knows beforehand.
+    """
+
+    kind: Literal["request", "last_two", "risk", "thrifty", "exact"]
     risk: float | None = None
 
     @property
     def label(self) -> str:
         if self.risk is None:
-            return "as requested" if self.kind == "request" else "last two"
+            return {"request": "as requested", "last_two": "last two", "exact": "exact run times"}[self.kind]
         return f"{self.risk * 100:g}% risk" if self.kind == "risk" else f"thrifty {self.risk * 100:g}%"
 
 
@@ -73,9 +76,41 @@ class Replayed:
     peak_memory_bytes: Floats
     requested_s: Floats  # by the user
     requested_memory_bytes: Floats
+    number: Ints  # in the store
 
     def __len__(self) -> int:
         return len(self.id)
+
+
+@dataclass(frozen=True)
+class Waits:
+    """From eligible to start, for each replayed run. NaN where it is unknown, or too few jobs came before."""
+
+    recorded_s: Floats
+    expected_s: Floats
+    limit_s: Floats
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The waits under one policy. A killed job waits until its rerun starts."""
+
+    policy: Policy | None  # None for the waits that the log records
+    wait_s: Floats  # for each replayed run; NaN for one that is left out
+    mean_wait_s: float
+    p95_wait_s: float
+    bounded_slowdown: float  # the mean of (wait + run time) / max(run time, 10 s), each at least 1
+    reruns: int
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """First come, first served, with EASY backfilling."""
+
+    runs: int
+    cpus: Mapping[str, int]  # by cluster: the most that were busy at once
+    recorded: Schedule
+    simulated: tuple[Schedule, ...]  # as requested, with each of runcast's policies, and with exact run times
 
 
 @dataclass(frozen=True)
@@ -87,3 +122,5 @@ class Backtest:
     time: tuple[Outcome, ...]
     memory: tuple[Outcome, ...]
     notes: tuple[str, ...]  # what was assumed
+    waits: Waits | None = None  # each only where it was asked for
+    queue: Simulation | None = None

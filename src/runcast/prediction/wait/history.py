@@ -1,37 +1,57 @@
 """The store's runs as each cluster's queue."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from runcast.arrays import Ints
-from runcast.features.job_table import Columns, hashed
+from runcast.features.job_table import hashed, look_up
 from runcast.features.queue import QueueLog, requests_of
+from runcast.run import HELD
+from runcast.store.database import Store
 
-FIELDS = ("cluster", "user", "machine", "cpus", "gpus", "requested_s", "submitted", "started", "ended", "runtime_s")
+_TEXTS = ("cluster", "user", "machine", "observed")
+_NUMBERS = ("number", "cpus", "gpus", "requested_s", "submitted", "started", "ended", "runtime_s")
 
 
 class ClusterLog(NamedTuple):
-    cluster: str
+    name: str
     log: QueueLog
-    places: Ints  # each job's, in the columns
+    numbers: Ints  # each job's, in the store
+
+    def find(self, numbers: Ints) -> tuple[Ints, Ints]:
+        """The rows of the log that are among these runs, and their places among them."""
+        order = np.argsort(numbers)
+        places, found = look_up(numbers[order], self.numbers)
+        return np.flatnonzero(found), order[places[found]]
 
 
-def logs_of(columns: Columns) -> Iterator[ClusterLog]:
-    """From the columns named in `FIELDS`, the runs that have a time of submission and a start no earlier."""
-    cpus, gpus, limit_s, submitted, started, ended, runtime_s = (np.array(columns[each], float) for each in FIELDS[3:])
-    cluster, user, partition = (_hashes(columns, name) for name in FIELDS[:3])
+def read_logs(store: Store) -> list[ClusterLog]:
+    """The runs that have a time of submission, and a start no earlier."""
+    # One read, so that the columns agree whatever is stored meanwhile.
+    cells = np.fromiter(store.columns(_TEXTS + _NUMBERS), (object, len(_TEXTS + _NUMBERS))).T
+    cluster, user, partition = map(_hashes, cells[:3].tolist())
+    number, cpus, gpus, limit_s, submitted, started, ended, runtime_s = cells[len(_TEXTS) :].astype(float)
+    started = np.where(np.isnan(started), ended - runtime_s, started)
     ended = np.fmax(np.where(np.isnan(ended), started + runtime_s, ended), started)
     usable = (submitted >= 0) & (started >= submitted)
-    times = (np.where(usable, each, 0).astype(np.int64) for each in (submitted, started, ended))
-    log = QueueLog(requests_of(user, partition, cpus, gpus, limit_s), *times)
-    for name in sorted({name or "" for name in columns["cluster"]}):
-        if len(places := np.flatnonzero(usable & (cluster == hashed(name)))):
-            places = places[np.argsort(log.eligible[places], kind="stable")]
-            yield ClusterLog(name, log.take(places), places)
+    eligible = np.minimum(submitted + list(map(_held_s, cells[3])), started)
+    times = (np.where(usable, each, 0).astype(np.int64) for each in (eligible, started, ended))
+    log, logs = QueueLog(requests_of(user, partition, cpus, gpus, limit_s), *times), []
+    for name in sorted({name or "" for name in cells[0]}):
+        if len(rows := np.flatnonzero(usable & (cluster == hashed(name)))):
+            rows = rows[np.argsort(log.eligible[rows], kind="stable")]
+            logs.append(ClusterLog(name, log.take(rows), number[rows].astype(int)))
+    return logs
 
 
-def _hashes(columns: Columns, field: str) -> Ints:
-    hashes = {name: hashed(name) for name in set(columns[field])}
-    return np.array([hashes[name] for name in columns[field]], np.int64)
+def _hashes(names: Sequence[str | None]) -> Ints:
+    hashes = {name: hashed(name) for name in set(names)}
+    return np.array([hashes[name] for name in names], np.int64)
+
+
+def _held_s(observed: str | None) -> float:
+    held_s = json.loads(observed).get(HELD) if observed and HELD in observed else None
+    return max(held_s, 0) if isinstance(held_s, int | float) else 0

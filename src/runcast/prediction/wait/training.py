@@ -13,7 +13,7 @@ from runcast.features.queue import QueueLog, WaitInputs, logged
 from runcast.limits.correction import WINDOWS, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.wait.training import MEMORY, Trainer
-from runcast.prediction.wait import history
+from runcast.prediction.wait.history import read_logs
 from runcast.prediction.wait.live import (
     ENOUGH_JOBS,
     KEY,
@@ -34,7 +34,7 @@ _BURST = 0.25  # a job counts as this power of the time since the one before, so
 _MOST_CORRECTION = 1.0  # in normal scores
 _LONGEST_LEVEL, _LONGEST_AMONG = 0.995, 20_000
 
-_PENDING_MARGIN = 0.3  # the jobs that wait longest are those that a store is most likely to lack yet
+_PENDING_MARGIN = 0.4  # the jobs that wait longest are those that a store is most likely to lack yet
 _ALONE_S = 7 * 86400
 
 RECORD = max(WINDOWS)
@@ -65,7 +65,7 @@ class Replay:
         return self._learned(len(self.moments), self.started.max() + 1)
 
     def _learned(self, known: int, now: int) -> Calibrated:
-        # A limit is judged once its time has come, like one that a request cuts off. Else short waits would count first.
+        # A limit is judged only once its time has come, or short waits would count before long ones.
         rows = np.arange(max(known - RECORD, self.first), known)
         outcome, elapsed = (np.exp(logged(moment - self.moments[rows])) for moment in (self.started[rows], now))
         scores = honest_scores(record_of(rows, self.quantiles[rows], outcome, elapsed, np.ones(len(rows)), rows))
@@ -89,10 +89,9 @@ def publish_waits(store: Store) -> None:
     shelves = published.load_or_withdraw(store.folder, KEY, WaitShelves)
     if not store.can_write or (shelves and shelves.stamp == store.changes()):
         return
-    stamp, rows = store.changes(), list(store.columns(history.FIELDS))
-    logs = history.logs_of(dict(zip(history.FIELDS, zip(*rows, strict=True), strict=True))) if rows else ()
+    stamp, logs = store.changes(), read_logs(store)
     with threadpool_limits(1):
-        published.publish(store.folder, KEY, WaitShelves({each.cluster: fit_waits(each.log) for each in logs}, stamp))
+        published.publish(store.folder, KEY, WaitShelves({each.name: fit_waits(each.log) for each in logs}, stamp))
 
 
 def fit_waits(log: QueueLog) -> WaitShelf:

@@ -15,7 +15,7 @@ from runcast.schedulers.slurm import programs, queue
 FIELDS = (
     "JobID", "Cluster", "Partition", "User", "Submit", "Start", "End", "State", "ExitCode", "ElapsedRaw",
     "TimelimitRaw", "NNodes", "AllocCPUS", "NTasks", "ReqMem", "AllocTRES", "MaxRSS", "TRESUsageInTot", "TotalCPU",
-    "NodeList", "Comment", "JobName",
+    "Eligible", "NodeList", "Comment", "JobName",
 )  # fmt: skip
 _DELIMITER = "\x1f"  # ASCII's unit separator: a name may hold any printable character
 _IDS_AT_ONCE = 500
