@@ -41,8 +41,8 @@ def with_queue(result: Backtest, clusters: Sequence[ClusterLog]) -> Backtest:
             reruns[index] += ((limit_s < jobs.request_s) & (limit_s < jobs.runtime_s)).sum()
     if not cpus or np.isnan(runs.requested_s[~np.isnan(recorded_s)]).all():
         raise InputError(
-            "--queue needs everyone's jobs, with their requests and times of submission and start, and the replayed "
-            "runs aren't such. Fill a store with `runcast sync --all-users`, or import a site's log."
+            "--queue needs several users' jobs, with their requests and their times of submission and start, and "
+            "the replayed runs lack those. Fill a store with `runcast sync --all-users`, or import a site's log."
         )
     simulated = [_tallied(*each, runtime_s) for each in zip(limits, waits, reruns.tolist(), strict=True)]
     notes = list(result.notes)

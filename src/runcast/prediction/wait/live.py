@@ -19,13 +19,15 @@ Basis = Literal["site", "own", "few", "hidden"]
 """What an answer rests on. The last two have none.
 
 site: everyone's jobs. own: only the jobs of the store's user, or few users, so it is blind to the rest of the queue.
-few: too few past jobs, in all or in that partition. hidden: it learned from everyone's jobs, and isn't shown them.
+few: too few past jobs: in all, in that partition, nearly as wide, or in nearly as long a queue.
+hidden: it learned from everyone's jobs, and isn't shown them.
 """
 
 ENOUGH_JOBS = 100
 ENOUGH_IN_PARTITION = 20
 
-_HEADROOM = 0.5
+_FAMILIAR = 3  # times the widest job that could have run, or the longest queue that was seen
+_HEADROOM = 0.5  # of the logarithm; chosen on three public cluster logs
 _MOST_COPIES = 100_000
 _JOBS_AT_ONCE = 2048
 
@@ -80,9 +82,9 @@ class Calibrated(NamedTuple):
 
     def finished(self, quantiles: Floats, anchors: Floats) -> Distribution:
         """Corrected, and bent to stay below a little more than any wait that was seen, or that the job sees now."""
-        ceiling = np.maximum(self.longest, anchors.max(axis=1, keepdims=True)) + _HEADROOM
+        knee = np.maximum(self.longest, anchors.max(axis=1, keepdims=True))
         logs = corrected(Distribution(quantiles), self.scores).logs
-        logs = logs - np.log1p(np.exp(2 * (logs - ceiling))) / 2
+        logs = np.minimum(logs, knee) + _HEADROOM * np.tanh(np.maximum(logs - knee, 0) / _HEADROOM)
         return Distribution(np.log(np.maximum(OFFSET_S * np.expm1(logs), 1)))
 
 
@@ -95,6 +97,7 @@ class WaitModel(NamedTuple):
     partitions: Ints  # sorted hashes
     jobs: Ints  # in each
     capacity: Ints  # for each: the most CPUs that were busy at once, at the site and there
+    most_pending: int
     learned_until: float
 
 
@@ -119,7 +122,7 @@ class WaitShelf(NamedTuple):
         log, _, is_of_site = self._counted(queue)
         now, seen = (np.full(len(requests), each) for each in (_moment(queue), len(log.eligible)))
         inputs = features.describe(log, Questions(asked, now, seen, self._capacity(asked)))
-        return self._waits(self.model.on_arrival.distribution(inputs), asked, queue, is_of_site)
+        return self._waits(self.model.on_arrival.distribution(inputs), asked, queue, is_of_site, self._is_familiar(log, asked))
 
     def remaining(self, queue: Queue, ids: Sequence[str]) -> Waits:
         """The further wait of these jobs of the queue. One that isn't pending and eligible gets no answer."""
@@ -130,6 +133,7 @@ class WaitShelf(NamedTuple):
         if not (found := rows >= 0).any():
             return _unknown(len(ids))
         asked, now = log.requests.take(rows), np.full(len(ids), _moment(queue))
+        found &= self._is_familiar(log, asked)
         inputs = features.while_pending(log, rows % len(log.eligible), now, self._capacity(asked))
         return self._waits(self.model.while_pending.distribution(inputs), asked, queue, is_of_site, found)
 
@@ -137,13 +141,19 @@ class WaitShelf(NamedTuple):
         assert self.model
         return self.model.capacity[look_up(self.model.partitions, asked.partition)[0]]
 
+    def _is_familiar(self, log: QueueLog, asked: Requests) -> Bools:
+        assert self.model
+        is_short = (log.started == NOT_YET).sum() <= _FAMILIAR * max(self.model.most_pending, 10)
+        familiar: Bools = is_short & (asked.cpus <= _FAMILIAR * self._capacity(asked)[:, 1])
+        return familiar
+
     def _waits(
-        self, distribution: Distribution, asked: Requests, queue: Queue, is_of_site: bool, found: Bools | bool = True
+        self, distribution: Distribution, asked: Requests, queue: Queue, is_of_site: bool, found: Bools
     ) -> Waits:
         assert self.model
         place, known = look_up(self.model.partitions, asked.partition)
-        jobs = self.model.jobs[place] * (known & found)
-        answered, basis = jobs >= ENOUGH_IN_PARTITION, "site" if is_of_site else "own"
+        jobs = self.model.jobs[place] * known
+        answered, basis = found & (jobs >= ENOUGH_IN_PARTITION), "site" if is_of_site else "own"
         if self.latest and not is_of_site:
             answered &= among(self.latest.users, asked.user)
         bases = np.where(answered, basis, "few").tolist()

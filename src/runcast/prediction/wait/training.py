@@ -109,7 +109,8 @@ def fit_waits(log: QueueLog) -> WaitShelf:
     capacity = features.capacities(log, rows[one], np.full(len(one), log.ended.max() + 1))
     users = np.unique(log.requests.user)
     until = float(log.eligible[-1] // 3600 * 3600)
-    model = WaitModel(on_arrival, _fit_pending(log, rows), len(users) > 1, partitions, jobs, capacity, until)
+    pending = int((rows + 1 - np.searchsorted(np.sort(log.started), log.eligible[rows])).max())
+    model = WaitModel(on_arrival, _fit_pending(log, rows), len(users) > 1, partitions, jobs, capacity, pending, until)
     return WaitShelf(model, LatestWaits(log.take(log.still_latest()), users))
 
 
