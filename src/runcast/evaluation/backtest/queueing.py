@@ -9,10 +9,11 @@ from runcast.arrays import Floats, Ints
 from runcast.errors import InputError
 from runcast.evaluation.backtest.backfilling import Workload, starts
 from runcast.evaluation.backtest.result import Backtest, Policy, Schedule, Simulation
-from runcast.features.queue import UNLIMITED_S, QueueLog, capacities
+from runcast.features.queue import UNLIMITED_S, QueueLog
 from runcast.prediction.wait.history import ClusterLog
 from runcast.units import counted
 
+_FULL = 0.99  # of the time in use, no more CPUs were busy. On four public logs, that is within 5% of the machine
 _SHORTEST_S = 10  # the usual bound in bounded slowdown (Feitelson and others, 1997)
 
 
@@ -62,9 +63,18 @@ def _workload(log: QueueLog, rows: Ints) -> tuple[Workload, Ints, int]:
     log, done_s = log.take(present), np.maximum(first - log.started[present], 0)
     runtime_s, request_s = log.ended - log.started - done_s, np.maximum(log.requests.limit_s - done_s, 1)
     jobs = Workload(np.maximum(log.eligible, first), log.requests.cpus, runtime_s, request_s)
-    busiest = capacities(log, np.zeros(1, int), log.ended.max(keepdims=True) + 1)[0, 0]
     order = np.argsort(present)
-    return jobs, order[np.searchsorted(present[order], rows)], int(max(busiest, jobs.cpus.max()))
+    return jobs, order[np.searchsorted(present[order], rows)], _capacity(log, first)
+
+
+def _capacity(log: QueueLog, since: int) -> int:
+    """No log's peak will do, since its clocks make jobs overlap."""
+    moments, cpus = np.maximum(np.r_[log.ended, log.started], since), log.requests.cpus
+    order = np.argsort(moments, kind="stable")
+    busy, lasted_s = np.r_[-cpus, cpus][order].cumsum()[:-1], np.diff(moments[order])
+    rising = np.argsort(busy)
+    below_s = (lasted_s * (busy > 0))[rising].cumsum()
+    return int(max(busy[rising][np.searchsorted(below_s, _FULL * below_s[-1])], cpus.max()))
 
 
 def _tallied(policy: Policy | None, wait_s: Floats, reruns: int, runtime_s: Floats) -> Schedule:

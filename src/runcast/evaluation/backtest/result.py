@@ -108,7 +108,7 @@ class Simulation:
     """First come, first served, with EASY backfilling."""
 
     runs: int
-    cpus: Mapping[str, int]  # by cluster: the most that were busy at once
+    cpus: Mapping[str, int]  # by cluster, going by how many were busy
     recorded: Schedule
     simulated: tuple[Schedule, ...]  # as requested, with each of runcast's policies, and with exact run times
 

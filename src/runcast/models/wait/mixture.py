@@ -15,7 +15,7 @@ LONGEST = 12.5
 
 LEAST_SCALE = 0.03
 
-_GRID = (LONGEST * np.linspace(0, 1, 128) ** 1.3).astype(np.float32)
+_GRID = (LONGEST * np.linspace(0, 1, 96) ** 1.3).astype(np.float32)
 _FURTHEST = 4  # standard deviations, to which each feature is held
 
 

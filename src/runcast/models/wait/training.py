@@ -19,7 +19,8 @@ _DECAY = 0.4
 _PRIOR = 4000  # over the number of jobs, this adds to the decay
 _AVERAGING = 0.05  # the network that answers is a running mean of the one that learns
 _STEPS = (200, 2000)  # the least at first, and the most at once
-_DRAWS_PER_JOB = 16
+_DRAWS_PER_JOB = (3, 16)  # the least and the most: in a long log, each new job adds little
+_DRAWS = 240_000  # between those, this over the number of jobs
 _RECENCY = 2  # the greater, the more often recent jobs come up
 _NOISE = 0.2  # added to the standardised features, so that no spell of the queue is learned by heart
 
@@ -46,7 +47,8 @@ class Trainer:
     def advance(self, known: int, observed: Observed) -> Mixture:
         """The network once it has learned what is now known of the first `known` jobs."""
         least = 1 if self.steps else _STEPS[0]
-        steps = int(np.clip(_DRAWS_PER_JOB * (known - self.known) // _BATCH, least, _STEPS[1]))
+        draws = np.clip(_DRAWS / known, *_DRAWS_PER_JOB) * (known - self.known)
+        steps = int(np.clip(round(draws / _BATCH), least, _STEPS[1]))
         self.known, drawn = known, self.drawn[max(known - MEMORY, 0) : known]
         back = np.sort(self.random.random((steps, _BATCH))) ** _RECENCY * (drawn[-1] - drawn[0])
         for rows in known - len(drawn) + np.searchsorted(drawn, drawn[-1] - back):

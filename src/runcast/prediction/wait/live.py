@@ -122,7 +122,9 @@ class WaitShelf(NamedTuple):
         log, _, is_of_site = self._counted(queue)
         now, seen = (np.full(len(requests), each) for each in (_moment(queue), len(log.eligible)))
         inputs = features.describe(log, Questions(asked, now, seen, self._capacity(asked)))
-        return self._waits(self.model.on_arrival.distribution(inputs), asked, queue, is_of_site, self._is_familiar(log, asked))
+        return self._waits(
+            self.model.on_arrival.distribution(inputs), asked, queue, is_of_site, self._is_familiar(log, asked)
+        )
 
     def remaining(self, queue: Queue, ids: Sequence[str]) -> Waits:
         """The further wait of these jobs of the queue. One that isn't pending and eligible gets no answer."""

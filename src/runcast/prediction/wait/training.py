@@ -27,8 +27,7 @@ from runcast.store import published
 from runcast.store.database import Store
 
 # Chosen on three public cluster logs, and judged on three others.
-_ROUND_SHARE = 0.02  # of the jobs so far
-_LONGEST_ROUND = 150
+_USUAL_ROUND = 150  # jobs between lessons; fewer in a short log, and more in a very long one
 _PRECISION = 0.1  # of a wait's logarithm
 _BURST = 0.25  # a job counts as this power of the time since the one before, so that an array doesn't drown the rest
 _MOST_CORRECTION = 1.0  # in normal scores
@@ -54,7 +53,7 @@ class Replay:
     def rounds(self) -> Iterator[tuple[slice, Distribution]]:
         done = self.first
         while done < len(self.moments):
-            rows = slice(done, done + min(int(_ROUND_SHARE * done) + 1, _LONGEST_ROUND))
+            rows = slice(done, done + min(done // 50 + 1, max(_USUAL_ROUND, done // 250)))
             learned, anchors = self._learned(done, self.moments[done]), self.inputs.anchors[rows]
             self.quantiles[rows] = quantiles = learned.network.quantiles(self.inputs.x[rows], anchors, LEVELS)
             yield rows, learned.finished(quantiles, anchors)

@@ -24,8 +24,9 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def csv_line(cells: Iterable[str]) -> str:
     # Before Python 3.13, csv.writer leaves a lone carriage return unquoted.
-    quoted = ('"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in cells)
-    return (",".join(quoted) or '""') + "\n"
+    if _NEEDS_QUOTES.search("".join(cells := list(cells))):  # one look at a whole row is quicker
+        cells = ['"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in cells]
+    return (",".join(cells) or '""') + "\n"
 
 
 def number_cell(number: float) -> str:
