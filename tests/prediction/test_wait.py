@@ -7,6 +7,8 @@ import pytest
 
 from runcast.api.training import train
 from runcast.features.job_table import hashed
+from runcast.features.queue import NOT_YET, QueueLog, on_arrival
+from runcast.prediction.wait.history import read_logs
 from runcast.prediction.wait.live import KEY, Queue, QueuedJob, Request, load
 from runcast.prediction.wait.training import publish_waits
 from runcast.store import published
@@ -57,6 +59,17 @@ def test_a_pending_jobs_wait_follows_its_place_in_line(folder):
     assert first < 900 < 2000 < last < 5000
     assert np.isnan(others).all()
     assert waits.basis == ["site", "site", "few", "few"]
+
+
+def test_the_live_queue_is_counted_as_the_log_was(folder):
+    model, now = load(folder, "here"), int(NOW)
+    with open_store(folder) as store:
+        (cluster,) = read_logs(store)
+    requests = cluster.log.requests.take(np.array([0, 1, 0]))  # ann's, bob's, ann's
+    later = QueueLog(requests, *np.array([[now - 90, now - 50, now + 1], [now - 80, NOT_YET, NOT_YET], [NOT_YET] * 3]))
+    replayed = model.model.on_arrival.distribution(on_arrival(cluster.log.joined(later), np.array([len(RUNS) + 2])))
+    queue = Queue([QueuedJob("1", ANN, now - 90, now - 80), QueuedJob("2", ANN._replace(user="bob"), now - 50)], now)
+    assert np.array_equal(model.if_submitted(queue, [ANN]).distribution.logs, replayed.logs)
 
 
 def test_held_jobs_dont_count_and_an_arrays_line_counts_in_full(folder):
@@ -115,7 +128,8 @@ def test_the_model_proper_is_small_and_names_nobody_and_answers_alone(folder, tm
 def test_answering_loads_no_training_code(folder):
     script = (
         "import sys, pathlib; from runcast.prediction.wait.live import *;"
-        "print(load(pathlib.Path(sys.argv[1]), 'here').if_submitted(Queue([], 2e9), [Request('a', 'main', 1, None)]).basis);"
+        "model = load(pathlib.Path(sys.argv[1]), 'here');"
+        "print(model.if_submitted(Queue([], 2e9), [Request('a', 'main', 1, None)]).basis);"
         "print([name for name in sys.modules if name.endswith(('training', 'sqlite3', 'scipy', 'numba'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "['site']\n[]\n"

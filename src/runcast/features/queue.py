@@ -74,10 +74,12 @@ class QueueLog(NamedTuple):
         """What a job that has started is known by, in the accounts and in the queue alike."""
         return mixed(self.requests.user, self.requests.partition, self.started, self.ended)
 
-    def still_latest(self) -> Bools:
-        """The jobs whose waits a later job may yet be told of."""
+    def still_latest(self, *, for_anyone: bool = False) -> Bools:
+        """The jobs whose waits a later job may yet be told of; or only those that another user's job may."""
         kept = np.zeros(len(self.started), bool)
-        for keys, moments in product(self.requests.groups(), (self.started, self.ended)):
+        for keys, moments in product(
+            self.requests.groups()[: _USER if for_anyone else None], (self.started, self.ended)
+        ):
             order = np.lexsort((moments, keys))
             kept[order] |= np.searchsorted(keys[order], keys[order], "right") - np.arange(len(keys)) <= LATEST
         return kept

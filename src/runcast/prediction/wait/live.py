@@ -105,7 +105,11 @@ class LatestWaits(NamedTuple):
     """The private part: the last jobs to start in each group, and whose jobs the store holds."""
 
     log: QueueLog
+    for_anyone: Bools  # the others bear only on their own user's jobs
     users: Ints  # sorted hashes
+
+    def bearing_on(self, asked: Requests) -> QueueLog:
+        return self.log.take(self.for_anyone | among(np.sort(asked.user), self.log.requests.user))
 
 
 class WaitShelf(NamedTuple):
@@ -119,7 +123,7 @@ class WaitShelf(NamedTuple):
         asked = _requests(requests)
         if not self.model:
             return _unknown(len(requests))
-        log, _, is_of_site = self._counted(queue)
+        log, _, is_of_site = self._counted(queue, asked)
         now, seen = (np.full(len(requests), each) for each in (_moment(queue), len(log.eligible)))
         inputs = features.describe(log, Questions(asked, now, seen, self._capacity(asked)))
         return self._waits(
@@ -130,7 +134,8 @@ class WaitShelf(NamedTuple):
         """The further wait of these jobs of the queue. One that isn't pending and eligible gets no answer."""
         if not (self.model and self.model.while_pending):
             return _unknown(len(ids))
-        log, pending, is_of_site = self._counted(queue)
+        wanted = set(ids)
+        log, pending, is_of_site = self._counted(queue, _requests([j.request for j in queue.jobs if j.id in wanted]))
         rows = np.array([pending.get(each, -1) for each in ids], int)
         if not (found := rows >= 0).any():
             return _unknown(len(ids))
@@ -164,7 +169,7 @@ class WaitShelf(NamedTuple):
         logs = np.where(answered[:, None], distribution.logs, np.nan)
         return Waits(Distribution(logs), bases, jobs, self.model.learned_until)
 
-    def _counted(self, queue: Queue) -> tuple[QueueLog, dict[str, int], bool]:
+    def _counted(self, queue: Queue, asked: Requests) -> tuple[QueueLog, dict[str, int], bool]:
         """The jobs that the history would have held, the rows of the pending ones, and whether those are everyone's."""
         assert self.model
         now, is_of_site = _moment(queue), self.model.is_of_site
@@ -173,12 +178,13 @@ class WaitShelf(NamedTuple):
         eligible, started, ended = np.where(np.isnan(times), NOT_YET, np.minimum(times, now - 1)).astype(np.int64).T
         log = QueueLog(_requests([job.request for job in jobs]), np.minimum(eligible, started), started, ended)
         copies = np.array([min(job.copies, _MOST_COPIES) for job in jobs], int)
+        past = self.latest.bearing_on(asked) if self.latest else log.take(slice(0))
         if self.latest:
             known = among(self.latest.users, log.requests.user)
             is_of_site &= 2 * len(set(log.requests.user[~known].tolist())) <= max(len(self.latest.users), 2)
-            copies *= (known | is_of_site) & ~among(np.sort(self.latest.log.identities()), log.identities())
+            copies *= (known | is_of_site) & ~among(np.sort(past.identities()), log.identities())
         source = np.repeat(np.arange(len(jobs)), copies)
-        log = log.take(source).joined(self.latest.log) if self.latest else log.take(source)
+        log = log.take(source).joined(past)
         order = np.argsort(log.eligible, kind="stable")
         log = log.take(order)
         rows = np.flatnonzero(log.started == NOT_YET)

@@ -110,7 +110,8 @@ def fit_waits(log: QueueLog) -> WaitShelf:
     until = float(log.eligible[-1] // 3600 * 3600)
     pending = int((rows + 1 - np.searchsorted(np.sort(log.started), log.eligible[rows])).max())
     model = WaitModel(on_arrival, _fit_pending(log, rows), len(users) > 1, partitions, jobs, capacity, pending, until)
-    return WaitShelf(model, LatestWaits(log.take(log.still_latest()), users))
+    latest = log.take(log.still_latest())
+    return WaitShelf(model, LatestWaits(latest, latest.still_latest(for_anyone=True), users))
 
 
 def _of_one_view(log: QueueLog) -> QueueLog:
