@@ -1,5 +1,6 @@
 """From answers to the three figures of a case."""
 
+import math
 from dataclasses import astuple, dataclass
 from statistics import fmean, median
 from typing import NamedTuple
@@ -33,6 +34,11 @@ def by_median_error(answers: list[Answer]) -> Result:
 
 def by_share_of_total(answers: list[Answer]) -> Result:
     return _judged(answers, _absolute_error(answers) / sum(answer.actual for answer in answers))
+
+
+def by_log_ratio(answers: list[Answer]) -> Result:
+    """A minute is added to both, since a wait may be zero."""
+    return _judged(answers, fmean(abs(math.log((expected + 60) / (actual + 60))) for actual, expected, _ in answers))
 
 
 def averaged(results: list[Result]) -> Result:

@@ -99,7 +99,7 @@ class WaitInputs(NamedTuple):
     anchors: Floats  # waits that its own may well be near, as logarithms
 
 
-def logged(wait_s: Floats | Ints) -> Floats:
+def logged(wait_s: Floats | Ints | float) -> Floats:
     logs: Floats = np.log1p(np.maximum(wait_s, 0) / OFFSET_S)
     return logs
 
@@ -162,7 +162,7 @@ def _of_request(asked: Questions) -> Iterator[Floats]:
     requests = asked.requests
     yield from (np.log(requests.cpus), np.log1p(requests.gpus), np.log(requests.limit_s))
     yield np.minimum(requests.cpus / asked.capacity[:, _PARTITION], 1)
-    yield from (requests.partition >> bit & 1 for bit in range(6))  # a code that tells partitions apart
+    yield from ((requests.partition >> bit & 1).astype(float) for bit in range(6))  # a code that tells partitions apart
     # A site's rules turn on thresholds, which a network finds sooner among ramps.
     yield from (np.clip(np.log2(requests.limit_s / 900) - step, 0, 1) for step in range(8))
     yield from (np.clip(np.log2(asked.capacity[:, _SITE] / requests.cpus) - step, 0, 2) for step in range(0, 10, 2))
@@ -180,7 +180,8 @@ class _Events:
         self.first, self.stop = np.searchsorted(ordered, base), np.searchsorted(ordered, base + until)
 
     def count(self, last: int) -> Ints:
-        return np.minimum(self.stop - self.first, last)
+        count: Ints = np.minimum(self.stop - self.first, last)
+        return count
 
     def total(self, amounts: Ints, last: int = NOT_YET) -> Ints:
         """For each question, the sum over its group's events so far, or over the last few."""

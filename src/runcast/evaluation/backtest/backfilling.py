@@ -24,15 +24,15 @@ def starts(jobs: Workload, limit_s: Ints, capacity: int) -> Ints:
     A job that outlasts a limit below its request is killed, and joins the end of the queue again, with its request.
     One that outlasts its request runs on, as the log says that it did. No job is wider than `capacity`.
     """
-    columns = (np.array(column, np.int64) for column in (*jobs, limit_s))
-    return _schedule(*columns, capacity)
+    arrival, cpus, runtime, request, limit = np.array([*jobs, limit_s], np.int64)
+    return _schedule(arrival, cpus, runtime, request, limit, capacity)
 
 
 @kernel
 def _schedule(arrival: Ints, cpus: Ints, runtime: Ints, request: Ints, limit: Ints, free: int) -> Ints:
     count = len(arrival)
     start, queue, running, due = np.zeros((4, count), np.int64)  # `running` is in the order of `due`
-    ends = [(np.int64(1 << 62), np.int64(0))]
+    ends = [(1 << 62, 0)]
     arrived = queued = active = 0
     while arrived < count or active:
         now = min(ends[0][0], arrival[arrived]) if arrived < count else ends[0][0]
