@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.peers import history, tasks
+from benchmarks.peers import history, tasks, waits
 
 
 def main() -> None:
-    names = [*tasks.PEERS, *history.RULES]
+    names = [*tasks.PEERS, *history.RULES, waits.PEER]
     if len(sys.argv) < 3 or sys.argv[1] not in names:
         sys.exit(f"{__doc__}\nPeers: {', '.join(names)}")
     peer, *line = sys.argv[1:]
@@ -43,6 +43,8 @@ def main() -> None:
             tasks.predict(peer, past, future).to_csv(sys.stdout, index=False)
         case ["backtest", *_] if peer in history.RULES:
             history.backtest(peer, next(store.iterdir())).to_csv(sys.stdout, index=False)
+        case ["backtest", *_] if peer == waits.PEER:
+            waits.backtest(store / "jobs.csv").to_csv(sys.stdout, index=False)
         case _:
             sys.exit(f"{peer} can't {line[0]}")
 

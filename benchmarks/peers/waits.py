@@ -7,6 +7,7 @@ import pandas as pd
 
 PEER = "wait-lightgbm"
 _FITS = 6
+_SETTINGS = {"n_estimators": 200, "learning_rate": 0.07, "n_jobs": 1, "verbose": -1}
 
 
 def backtest(path: Path) -> pd.DataFrame:
@@ -21,7 +22,7 @@ def backtest(path: Path) -> pd.DataFrame:
     for rows in np.array_split(np.arange(len(jobs) // 2, len(jobs)), _FITS):
         known = jobs.started < jobs.submitted[rows[0]]
         for column, level in enumerate((0.5, 0.95)):
-            model = LGBMRegressor(objective="quantile", alpha=level, n_estimators=200, learning_rate=0.07, verbose=-1)
+            model = LGBMRegressor(objective="quantile", alpha=level, **_SETTINGS)
             found[rows, column] = np.exp(model.fit(x[known], logs[known]).predict(x[rows])) - 60
     return pd.DataFrame(found.clip(0), jobs.id, ["expected_wait_s", "limit_wait_s"]).reset_index()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.score import histories, logs, lotaru, sites, tables, workflows
+from benchmarks.score import histories, logs, lotaru, sites, tables, waits, workflows
 from benchmarks.score.figures import Result
 from benchmarks.score.product import Product
 
@@ -72,7 +72,13 @@ def nodes(data: Path) -> Cases:
         yield path.stem, partial(tables.more_nodes, path)
 
 
+def wait(data: Path) -> Cases:
+    for path in histories.logs_in(data):
+        if histories.name_of(path) not in histories.SAMPLED:
+            yield histories.name_of(path), partial(waits.wait, path)
+
+
 SUITES = {
     suite.__name__.replace("_", "-"): suite
-    for suite in (fit, memory, scale, transfer, workflow, replay, site, site_memory, personal, trace, nodes)
+    for suite in (fit, memory, scale, transfer, workflow, replay, site, site_memory, personal, trace, nodes, wait)
 }

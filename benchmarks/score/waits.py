@@ -10,6 +10,7 @@ from benchmarks.score.figures import Answer, Result, by_log_ratio
 from benchmarks.score.product import Product, ProductError, predicted
 
 MOST_JOBS = 60_000
+PARTIAL = ("drac-graham",)  # it holds only some of its site's jobs, and so not its queue
 
 
 def wait(path: Path, product: Product) -> Result:
