@@ -16,7 +16,7 @@ _SLURM = re.compile(r'"jobs"\s*:\s*\[\s*\]|"(job_id|allocation_nodes|derived_exi
 _NO_VALUE = 2**32 - 2  # and above: older releases print "unset" and "infinite" as numbers
 _NAMES = (
     "jobid", "jobname", "comment", "cluster", "user", "partition", "state", "submit", "start", "end", "elapsedraw",
-    "timelimitraw", "nnodes", "nodelist", "ntasks", "alloctres", "maxrss", "tresusageintot", "totalcpu",
+    "timelimitraw", "nnodes", "nodelist", "ntasks", "alloctres", "maxrss", "tresusageintot", "totalcpu", "eligible",
 )  # fmt: skip
 
 
@@ -53,6 +53,7 @@ def _job(job: Any, job_id: str) -> dict[str, object]:
         **{name: word(job.get(name)) for name in ("cluster", "user", "partition")},
         "state": f"{state} by {killer}" if state == "CANCELLED" and killer not in (None, "root") else state,
         "submit": _number(job, "time", "submission"),
+        "eligible": _number(job, "time", "eligible"),
         "timelimitraw": _number(job, "time", "limit"),
         "nnodes": _number(job, "allocation_nodes"),
         "nodelist": word(job.get("nodes")),

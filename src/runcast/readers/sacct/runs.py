@@ -12,7 +12,7 @@ from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, UNFINISHED, Readi
 from runcast.readers.sacct import attempts, values
 from runcast.readers.sacct.attempts import Attempt, Cells
 from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, STATES, TIMES, TRES
-from runcast.run import SIGKILL_CODES, SIGNAL, Run, Value
+from runcast.run import HELD, SIGKILL_CODES, SIGNAL, Run, Value
 
 Features = Mapping[str, tuple[int, Callable[[str], Value | None]]]
 """Each feature's column, and how to read its cells."""
@@ -89,6 +89,12 @@ class _Dump:
         names = tasks = column("jobname")
         if any(comments := column("comment/rulename")):
             tasks, names = map(list, zip(*map(values.task_and_name, names, comments), strict=True))
+        observed = [{"cpu_s": cpu_s} if cpu_s else {} for cpu_s in map(values.parse_time, column("totalcpu"))]
+        for seen, since, submit, eligible in zip(
+            observed, submitted, column("submit"), column("eligible"), strict=True
+        ):
+            if eligible and eligible != submit and since and (held_s := (self._clock(eligible) or since) - since) > 0:
+                seen[HELD] = held_s
         return runs_from_columns(
             task=[task or self._reading.task() for task in tasks],
             id=column("jobid/jobidraw"),
@@ -109,7 +115,7 @@ class _Dump:
             user=_or_none(column("user")),
             machine=_or_none(column("partition")),
             features=[self._features_of(attempt.cells) for attempt in batch] if self._features else [{}] * len(batch),
-            observed=[{"cpu_s": cpu_s} if cpu_s else {} for cpu_s in map(values.parse_time, column("totalcpu"))],
+            observed=observed,
         )
 
     def _features_of(self, cells: Cells) -> dict[str, Value]:
@@ -178,7 +184,7 @@ def _continued(earlier: Run, later: Run) -> Run:
         peak_memory_bytes=max(earlier.peak_memory_bytes or 0, later.peak_memory_bytes or 0) or None,
         requested_s=later.requested_s,
         ended=later.ended,
-        observed={"cpu_s": cpu_s} if cpu_s else {},
+        observed={**earlier.observed, "cpu_s": cpu_s} if cpu_s else earlier.observed,
     )
 
 

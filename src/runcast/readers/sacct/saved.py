@@ -30,7 +30,7 @@ _OWN_HEADERS = {
 }  # fmt: skip
 _DURATIONS = ("elapsed", "timelimit", "totalcpu", "suspended")
 _FIGURES = ("maxrss", "reqmem", "elapsedraw", "timelimitraw", "nnodes", "ntasks", "ncpus", "alloccpus")
-_MOMENTS = ("submit", "start", "end")
+_MOMENTS = ("submit", "eligible", "start", "end")
 # A further column with one of these words in its header may have been worked out from how the job went.
 _DERIVED = re.compile(
     r"\b(\w*time|elapsed\w*|dur|duration|wall\w*|wait\w*|queued?|mem|memory|ram|\w*rss|\w*cpu|gpu|eff\w*|util\w*"
