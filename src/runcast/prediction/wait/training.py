@@ -67,7 +67,9 @@ class Replay:
         # A limit is judged only once its time has come, or short waits would count before long ones.
         rows = np.arange(max(known - RECORD, self.first), known)
         outcome, elapsed = (np.exp(logged(moment - self.moments[rows])) for moment in (self.started[rows], now))
-        scores = honest_scores(record_of(rows, self.quantiles[rows], outcome, elapsed, np.ones(len(rows)), rows))
+        scores = honest_scores(
+            record_of(rows, self.quantiles[rows], outcome, elapsed, np.ones(len(rows)), *np.zeros((2, len(rows)), int))
+        )
         longest = np.quantile(self._waited(now, slice(max(known - _LONGEST_AMONG, 0), known)), _LONGEST_LEVEL)
         network = self.trainer.advance(known, partial(self._observed, now))
         # Rounded, since it might be one job's own wait.
