@@ -10,7 +10,6 @@ from benchmarks.score.figures import Answer, Result, by_log_ratio
 from benchmarks.score.product import Product, ProductError, predicted
 
 MOST_JOBS = 60_000
-PARTIAL = ("drac-graham",)  # it holds only the jobs that were pending at noon
 
 
 def wait(path: Path, product: Product) -> Result:

@@ -102,3 +102,12 @@ def test_repeats_of_one_input_vouch_for_that_input_and_not_for_a_new_one():
     size, time = inputs[4]
     assert time < runcast.predict("job", {"n": size}, risk=0.05).limit_s < 1.3 * time
     assert 1.8 < runcast.predict("job", {"n": 55}, risk=0.05).limit_s / (50 * 55) < 6
+
+
+def test_a_wild_limit_is_no_ask_and_names_the_trial_run_that_would_settle_it():
+    keep([Run(task="job", runtime_s=100 + size % 7, features={"reads": 1e3 * size}) for size in (1, 2, 3, 4, 5, 6)])
+    near, far = (runcast.predict("job", {"reads": reads}) for reads in (5e3, 6e9))
+    assert near.limit_s <= near.ask_s < 300
+    assert far.limit_s > 20 * far.expected_s
+    assert far.ask_s is None
+    assert any("make a trial run at reads=6M" in each.message for each in far.warnings)

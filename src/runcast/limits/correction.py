@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runcast.arrays import Floats, Ints
-from runcast.limits.distribution import LEVELS, MEDIAN, SCORES, Distribution
+from runcast.limits.distribution import LEVELS, MEDIAN, SCORES, Distribution, most_by_chance
 
 WINDOWS = (400, 4000)
 """Kills are counted over the last so many jobs: the short window reacts soon, the long one sees a slight excess."""
@@ -75,6 +75,15 @@ def honest_scores(record: Record) -> Floats:
     beyond = np.maximum(SCORES - earned[-1], 0)
     upper = np.maximum(np.interp(SCORES, earned, SCORES) + beyond, 0)
     return np.where(np.arange(len(SCORES)) > MEDIAN, upper, SCORES)
+
+
+def held_scores(held_out: Floats) -> Floats:
+    """`SCORES`, but where more of these normal scores pass one than chance explains, the one that did hold."""
+    ordered, count = np.sort(held_out), len(held_out)
+    is_refuted = (SCORES > 0) & (count - np.searchsorted(ordered, SCORES, "right") > most_by_chance(1 - LEVELS, count))
+    if not is_refuted.any():
+        return SCORES
+    return np.maximum.accumulate(np.where(is_refuted, ordered[(LEVELS * count).astype(int)], SCORES))
 
 
 def _kill_rates(record: Record, window: int, chance: float) -> tuple[Floats, Floats]:

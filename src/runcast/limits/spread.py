@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
+from runcast.limits.correction import corrected, held_scores
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.auto import tuning
 from runcast.models.auto.columns import Axes, CollinearColumns, TreeInputs
@@ -77,7 +78,9 @@ class Spread(NamedTuple):
         parts = np.array_split(np.arange(len(cells)), len(cells) // _ROWS_AT_ONCE + 1)
         offsets = np.vstack([self._offsets(cells[rows], guesses[rows]) for rows in parts])
         unusual = np.maximum(guesses[:, 1] - np.exp(self.trend.high[1]), 0)
-        return Distribution(guesses[:, [0]] + offsets).widened(np.hypot(unusual, self.between))
+        return corrected(Distribution(guesses[:, [0]] + offsets), held_scores(self.held_out)).widened(
+            np.hypot(unusual, self.between)
+        )
 
     def _offsets(self, cells: Floats, guesses: Floats) -> Floats:
         scale = self.trend.of(guesses)

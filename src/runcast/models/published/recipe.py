@@ -48,8 +48,8 @@ def with_profile(sample: Sample) -> Sample:
     """With the measured figures as further columns."""
     assert sample.profile is not None
     more = (0, sample.profile.shape[1])
-    flags = {name: np.pad(getattr(sample, name), more) for name in ("categorical", "speed", "size")}
-    return replace(sample, x=np.hstack([sample.x, sample.profile]), **flags)
+    categorical, speed, size = (np.pad(each, more) for each in (sample.categorical, sample.speed, sample.size))
+    return replace(sample, x=np.hstack([sample.x, sample.profile]), categorical=categorical, speed=speed, size=size)
 
 
 class Split(NamedTuple):
