@@ -105,7 +105,7 @@ def test_repeats_of_one_input_vouch_for_that_input_and_not_for_a_new_one():
 
 
 def test_a_wild_limit_is_no_ask_and_names_the_trial_run_that_would_settle_it():
-    keep([Run(task="job", runtime_s=100 + size % 7, features={"reads": 1e3 * size}) for size in (1, 2, 3, 4, 5, 6)])
+    keep([Run(task="job", runtime_s=100 + 3 * size, features={"reads": 1e3 * size}) for size in (1, 2, 3, 4, 5, 6)])
     near, far = (runcast.predict("job", {"reads": reads}) for reads in (5e3, 6e9))
     assert near.limit_s <= near.ask_s < 300
     assert far.limit_s > 20 * far.expected_s

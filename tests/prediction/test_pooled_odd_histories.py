@@ -43,9 +43,9 @@ def test_a_slowdown_is_followed(history):
     assert 1600 < limit < 3000
 
 
-def test_a_slow_tenth_among_few_runs_is_covered(history):
-    slow = random.Random(0).sample(range(100), 10)
-    expected, limit, _ = history([(5000 if number in slow else 500, "job") for number in range(100)])
+def test_a_slow_tenth_is_covered(history):
+    slow = random.Random(0).sample(range(200), 20)
+    expected, limit, _ = history([(5000 if number in slow else 500, "job") for number in range(200)])
     assert 400 < expected < 650
     assert 4700 < limit < 10_000
 

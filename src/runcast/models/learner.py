@@ -27,6 +27,7 @@ class Sample:
     group: Ints  # for each run: those with one number err together
     profile: Floats | None = None  # for each run: its I/O figures, which are known only afterwards
     feels_load: bool = True  # like a time, and unlike a peak: a busy machine moves a whole group
+    scattered: bool = False  # the runs are a workflow's tasks, each on another input
 
     def __len__(self) -> int:
         return len(self.y)

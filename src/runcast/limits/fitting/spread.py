@@ -55,7 +55,7 @@ def _between(errors: Floats, sample: Sample) -> float:
     if (groups := len(counts)) > len(errors) / 2:
         return 0.0
     seen, freedom = (np.bincount(numbers, errors) / counts).var(), groups - 1 + tuning.PRIOR_GROUPS
-    assumed = tuning.LOG_SD_OF_GROUPS if sample.feels_load else tuning.LOG_SD_OF_REPEATS
+    assumed = tuning.LOG_SD_OF_GROUPS if sample.feels_load else tuning.LOG_SD_OF_PEAKS
     likely = (groups * seen + tuning.PRIOR_GROUPS * assumed**2) / freedom * (1 + 1 / groups)
     return float(np.sqrt(max(likely * (stdtrit(freedom, _RISK) / score_of(_RISK)) ** 2 - seen, 0)))
 
@@ -79,7 +79,7 @@ def fit_calibrated(sample: Sample, learner: Learner | None, seed: int) -> tuple[
     if 3 <= full.sum() < min(tuning.RUNS_FOR_NEIGHBOURS, len(full) / 2):
         prior = max(float(errors.std()), LOG_SD_OF_RUNS)
         full_scale_spread = fit_spread(cells[full], guesses[full], outcomes[full], sample.take(full), seed, prior)
-    unseen = 0.0 if sample.size.any() else tuning.LOG_SD_OF_INPUTS / len(sample) ** 0.5
+    unseen = tuning.LOG_SD_OF_INPUTS / len(sample) ** 0.5 if sample.scattered and not sample.size.any() else 0.0
     spread = fit_spread(cells, guesses, outcomes, sample, seed, float(np.hypot(LOG_SD_OF_RUNS, unseen)))
     return Calibrated(model, fit_collinear(sample), grid, spread, full_scale_spread), guesses[:, 0]
 

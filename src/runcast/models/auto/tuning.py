@@ -40,10 +40,9 @@ LOG_SD_OF_UNKNOWN = 0.4  # in all, for a machine without scores, or a level wher
 # Noise and spread, while runs are few. All are assumed, and keep the risk on simulated runs.
 LOG_SD_OF_REPEATS = 0.03  # on a quiet machine
 LOG_SD_OF_RUNS, PRIOR_RUNS, FADING_RUNS = 0.15, 2, 12  # its weight in runs, and the runs at which it has half faded
-LOG_SD_OF_INPUTS = (
-    0.55  # over the root of the runs, where no input's size is known; chosen on three public Nextflow traces
-)
 LOG_SD_OF_GROUPS, PRIOR_GROUPS = 0.07, 3  # between executions of a workflow, and its weight in executions
+LOG_SD_OF_PEAKS = 0.02  # the same for memory, which no load moves; chosen on three Nextflow traces, like the next
+LOG_SD_OF_INPUTS = 0.6  # over the root of the runs, for a workflow's tasks whose inputs' sizes are unknown
 LEAST_LOG_SD, LEAST_DISAGREEMENT = 0.005, 0.01
 TREND_RIDGE = (15.0, 10.0)  # holds the spread's powers of the prediction and of the disagreement near 0
 TRUSTED_BEYOND, TRUSTED_RUNS = 1.5, 100  # runs beyond a quantile, or in all, at which theirs counts as the assumed one

@@ -48,7 +48,7 @@ def with_profile(sample: Sample) -> Sample:
     """With the measured figures as further columns."""
     assert sample.profile is not None
     more = (0, sample.profile.shape[1])
-    categorical, speed, size = (np.pad(each, more) for each in (sample.categorical, sample.speed, sample.size))
+    categorical, speed, size = np.pad(sample.categorical, more), np.pad(sample.speed, more), np.pad(sample.size, more)
     return replace(sample, x=np.hstack([sample.x, sample.profile]), categorical=categorical, speed=speed, size=size)
 
 

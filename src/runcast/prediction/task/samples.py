@@ -43,6 +43,7 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
         full=np.array([run.scale == "full" for run in kept], bool),
         group=np.array([groups.setdefault(_group(run) or row, len(groups)) for row, run in enumerate(kept)], int),
         profile=io_profile(kept),
+        scattered=any(WORKFLOW_RUN in run.observed for run in kept),
         feels_load=not RESOURCES[resource].is_peak,
     )
     return encoding, sample, np.array([run.state != "completed" for run in kept], bool), kept
