@@ -35,6 +35,12 @@ HELD = "held_s"
 SIGKILL_CODES = ("0:9", "9:0", "137:0")
 """How Slurm's ExitCode shows that: the signal, or the 137 that a shell makes of it, which older versions cut to 9."""
 
+BILLING = "billing"
+"""Observed where the accounts charge a job's hour at another rate than its number of CPUs."""
+
+GPU_USE = "gpu_use"
+"""Observed as how many GPUs' worth a job kept busy, at the most."""
+
 CAMPAIGN_JOBS = "runcast-"
 """How the names of a campaign's Slurm jobs start."""
 

@@ -55,6 +55,9 @@ class Partition:
     unit: Literal["cpu", "core", "socket", "node"] = "cpu"  # what a job gets whole
     one_task_per_core: bool = False
     bills_memory: bool = False
+    billing_weights: str = ""
+    gpus_per_node: float = 0.0  # on average
+    preempts: bool = False  # a partition of a higher tier may take its jobs' nodes
     nodes: tuple[NodeKind, ...] = (NodeKind(),)  # none where the site hides them
     qos_name: str | None = None
     rules: qos.Rules | None = None  # the site's, where it enforces them
@@ -71,6 +74,8 @@ class Site:
     peaks_hold_cache: bool = False
     rules: qos.Rules | None = None
     cancels_dependents: bool = False
+    priority_flags: str = ""
+    hides_jobs: bool = False  # a user sees only their own
 
     def partition(self, names: str | None) -> Partition | None:
         """The named one or the default. Of several, a nameless one that has them as its `choices`."""
@@ -131,19 +136,30 @@ def _decoded(record: Mapping[str, Any]) -> Site:
         record["peaks_hold_cache"],
         rules,
         record["cancels_dependents"],
+        record["priority_flags"],
+        record["hides_jobs"],
     )
 
 
 def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
     """From `configuration`, and scontrol's line for each partition and each node."""
     kinds = {(fields["Partitions"], _node(fields)) for fields in programs.records(nodes, "Partitions")}
+    listed = programs.records(partitions, "PartitionName")
+    top = max((int(fields.get("PriorityTier", 1)) for fields in listed), default=1)
     described = tuple(
-        _partition(fields, config, {node for names, node in kinds if fields["PartitionName"] in names.split(",")})
-        for fields in programs.records(partitions, "PartitionName")
+        _partition(fields, config, {node for names, node in kinds if fields["PartitionName"] in names.split(",")}, top)
+        for fields in listed
     )
     cancels = any("kill_invalid_depend" in value for value in config.values())
-    name = config.get("ClusterName", "")
-    return Site(name, sampling_s(config), described, peaks_hold_cache(config), cancels_dependents=cancels)
+    return Site(
+        config.get("ClusterName", ""),
+        sampling_s(config),
+        described,
+        peaks_hold_cache(config),
+        cancels_dependents=cancels,
+        priority_flags=config.get("PriorityFlags", ""),
+        hides_jobs="jobs" in config.get("PrivateData", ""),
+    )
 
 
 def peaks_hold_cache(config: Mapping[str, str]) -> bool:
@@ -179,13 +195,16 @@ def _node(fields: Mapping[str, str]) -> NodeKind:
     )
 
 
-def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[NodeKind]) -> Partition:
+def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[NodeKind], top: int) -> Partition:
+    """`top` is the highest PriorityTier of any partition."""
+
     def memory(kind: str) -> list[float | None]:
         own, general = ([parse_memory(at.get(kind + per, "")) for per in ("CPU", "Node")] for at in (fields, config))
         return own if any(own) else general
 
     (default_per_cpu, default_per_node), (most_per_cpu, most_per_node) = memory("DefMemPer"), memory("MaxMemPer")
     for_gpus = dict(re.findall(r"(\w+)=(\d+)", f"{config.get('JobDefaults')},{fields.get('JobDefaults')}"))
+    has = dict(re.findall(r"([^,=]+)=(\d+)", fields.get("TRES", "")))
     return Partition(
         name=fields["PartitionName"],
         is_default=fields.get("Default") == "YES",
@@ -200,6 +219,9 @@ def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[
         unit=_unit(fields, config),
         one_task_per_core="ONE_TASK_PER_CORE" in config.get("SelectTypeParameters", "").upper(),
         bills_memory="mem=" in fields.get("TRESBillingWeights", "").lower(),
+        billing_weights=fields.get("TRESBillingWeights", ""),
+        gpus_per_node=int(has.get("gres/gpu", 0)) / max(int(has.get("node", 1)), 1),
+        preempts=fields.get("PreemptMode", "OFF") != "OFF" and int(fields.get("PriorityTier", 1)) < top,
         nodes=tuple(sorted(nodes)),
         qos_name=None if fields.get("QoS") == "N/A" else fields.get("QoS"),
     )

@@ -1,0 +1,24 @@
+"""What Slurm will charge for an hour of a job, by the rules in its guide to trackable resources."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from runcast.units import BYTES_IN, MIB
+
+_WEIGHT = re.compile(r"([^,=]+)=(\d*\.?\d+)([kmgtp]?)")
+
+
+def rate(weights: str, priority_flags: str, amounts: Mapping[str, float]) -> float:
+    """`weights` are a partition's TRESBillingWeights. `amounts` are the job's totals by Slurm's names; memory in bytes."""
+    terms = {
+        name: float(weight) * amounts.get(name, 0) / BYTES_IN.get(unit, MIB if name == "mem" else 1)
+        for name, weight, unit in _WEIGHT.findall((weights or "cpu=1").lower())
+    }
+    flags, rivals = priority_flags.split(","), []
+    if "MAX_TRES_GRES" in flags:
+        rivals = [name for name in terms if name in ("cpu", "mem", "node")]
+    elif "MAX_TRES" in flags:
+        rivals = [name for name in terms if name in ("cpu", "mem", "node") or name.startswith("gres/")]
+    largest = max((terms.pop(name) for name in rivals), default=0)
+    return float(math.floor(largest + sum(terms.values()) + 1e-9))
