@@ -11,6 +11,7 @@ from runcast.readers.sacct import text as sacct
 from runcast.readers.source import text_source
 from runcast.run import Run, current_user
 from runcast.schedulers.slurm import programs, queue
+from runcast.schedulers.slurm.programs import PATIENCE_S
 
 FIELDS = (
     "JobID", "Cluster", "Partition", "User", "Submit", "Start", "End", "State", "ExitCode", "ElapsedRaw",
@@ -23,19 +24,20 @@ _NO_NAME_YET = "allocation"
 _SETTLES_WITHIN_S = 600.0
 
 
-def of_jobs(ids: Sequence[str], *, cluster: str | None = None) -> list[Run]:
+def of_jobs(ids: Sequence[str], *, cluster: str | None = None, patience_s: float = PATIENCE_S) -> list[Run]:
     """Every ended attempt of these jobs, and of arrays' members. The accounts lag the queue by a few seconds."""
     batches = (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
-    return [run for batch in batches for run in _runs([f"--jobs={','.join(batch)}"], cluster)]
+    return [run for batch in batches for run in _runs([f"--jobs={','.join(batch)}"], cluster, patience_s)]
 
 
-def between(start: float, end: float, *, all_users: bool = False, cluster: str | None = None) -> list[Run]:
+def between(start: float, end: float, *, all_users: bool = False, cluster: str | None = None, patience_s: float = PATIENCE_S) -> list[Run]:
     """The ended attempts that were in the queue at any moment between two times, whenever they were submitted."""
     whose = "--allusers" if all_users else f"--user={current_user()}"
-    runs = _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster)
+    runs = _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster, patience_s)
     # sacct leaves out the steps that lie outside the two times, and the peak may be in one of those.
     cut = {(run.id, run.started) for run in runs if not start < (run.started or 0) <= (run.ended or end) < int(end)}
-    whole = {(run.id, run.started): run for run in of_jobs(sorted({job for job, _ in cut if job}), cluster=cluster)}
+    again = of_jobs(sorted({job for job, _ in cut if job}), cluster=cluster, patience_s=patience_s)
+    whole = {(run.id, run.started): run for run in again}
     return [
         whole.get((run.id, run.started), replace(run, peak_memory_bytes=None)) if (run.id, run.started) in cut else run
         for run in runs
@@ -52,10 +54,19 @@ def field(job_id: str, name: str, *, cluster: str | None = None) -> dict[str, st
 
 def submit_lines(start: float, end: float, *, cluster: str | None = None) -> dict[str, tuple[str, str]]:
     """The working folder and sbatch's words, by the id of each of one's own jobs. Slurm has them from 21.08."""
-    layout = ["--allocations", "--noheader", "--parsable", f"--delimiter={_DELIMITER}"]
     selection = [f"--user={current_user()}", f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"]
+    return _submit_lines(selection, cluster, PATIENCE_S)
+
+
+def submit_lines_of(ids: Sequence[str], patience_s: float) -> dict[str, tuple[str, str]]:
+    return _submit_lines([f"--jobs={','.join(ids)}"], None, patience_s) if ids else {}
+
+
+def _submit_lines(selection: Sequence[str], cluster: str | None, patience_s: float) -> dict[str, tuple[str, str]]:
+    layout = ["--allocations", "--noheader", "--parsable", f"--delimiter={_DELIMITER}"]
+    command = ["sacct", *layout, *selection, "--format=JobID,WorkDir,SubmitLine"]
     try:
-        output = programs.ask(["sacct", *layout, *selection, "--format=JobID,WorkDir,SubmitLine"], cluster=cluster)
+        output = programs.ask(command, cluster=cluster, patience_s=patience_s)
     except programs.SlurmError:
         return {}
     rows = (record.split(_DELIMITER) for record in os.fsdecode(output).split(_DELIMITER + "\n"))
@@ -89,9 +100,10 @@ def _is_half_written(run: Run, now: float) -> bool:
     return run.task == _NO_NAME_YET and run.requested_s is None and now - (run.ended or now) < _SETTLES_WITHIN_S
 
 
-def _runs(selection: Sequence[str], cluster: str | None) -> list[Run]:
+def _runs(selection: Sequence[str], cluster: str | None, patience_s: float) -> list[Run]:
     layout = ["--parsable2", f"--delimiter={_DELIMITER}", "--noconvert", f"--format={','.join(FIELDS)}"]
-    return parse(programs.ask(["sacct", "--duplicates", *layout, *selection], cluster=cluster), time.time())
+    output = programs.ask(["sacct", "--duplicates", *layout, *selection], cluster=cluster, patience_s=patience_s)
+    return parse(output, time.time())
 
 
 def _moment(seconds: float) -> str:

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Mapping
 
+from runcast.run import Job
+from runcast.schedulers.slurm.site import Partition, Site
 from runcast.units import BYTES_IN, MIB
 
 _WEIGHT = re.compile(r"([^,=]+)=(\d*\.?\d+)([kmgtp]?)")
@@ -22,3 +24,11 @@ def rate(weights: str, priority_flags: str, amounts: Mapping[str, float]) -> flo
         rivals = [name for name in terms if name in ("cpu", "mem", "node") or name.startswith("gres/")]
     largest = max((terms.pop(name) for name in rivals), default=0)
     return float(math.floor(largest + sum(terms.values()) + 1e-9))
+
+
+def rate_in(site: Site, partition: Partition, job: Job) -> float:
+    """For a job with the CPUs, nodes, GPUs and memory that Slurm will give it."""
+    nodes = job.nodes or 1
+    amounts = {"cpu": job.cpus or 1, "node": nodes, "mem": nodes * (job.requested_memory_bytes or 0)}
+    amounts |= {"gres/gpu": job.gpus or 0, f"gres/gpu:{job.features.get('gpu_type')}".lower(): job.gpus or 0}
+    return rate(partition.billing_weights, site.priority_flags, amounts)

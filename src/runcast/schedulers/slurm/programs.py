@@ -12,7 +12,7 @@ from pathlib import Path
 
 from runcast.errors import RuncastError
 
-_PATIENCE_S = 300.0
+PATIENCE_S = 300.0
 # These set default filters and layouts, which would hide jobs from us or garble them.
 _PREFERENCES = ("SACCT_", "SQUEUE_", "SCANCEL_", "SCONTROL_", "SINFO_", "SLURM_CLUSTERS")
 _PLAIN = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0", "TZ": "UTC0"}
@@ -22,7 +22,7 @@ class SlurmError(RuncastError):
     """One of Slurm's programs is missing, refused or didn't answer."""
 
 
-def ask(command: Sequence[str], *, cluster: str | None = None, patience_s: float = _PATIENCE_S) -> bytes:
+def ask(command: Sequence[str], *, cluster: str | None = None, patience_s: float = PATIENCE_S) -> bytes:
     """What a program other than sbatch prints. Times, both ways, are ISO 8601 in UTC."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
     command = [command[0], *([f"--clusters={cluster}"] if cluster else []), *command[1:]]
@@ -41,7 +41,7 @@ def run(
     stdin: bytes = b"",
     folder: Path | None = None,
     environment: Mapping[str, str] | None = None,
-    patience_s: float = _PATIENCE_S,
+    patience_s: float = PATIENCE_S,
 ) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(

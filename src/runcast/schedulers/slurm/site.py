@@ -58,6 +58,7 @@ class Partition:
     billing_weights: str = ""
     gpus_per_node: float = 0.0  # on average
     preempts: bool = False  # a partition of a higher tier may take its jobs' nodes
+    within: tuple[str, ...] = ()  # the partitions that have all of its nodes
     nodes: tuple[NodeKind, ...] = (NodeKind(),)  # none where the site hides them
     qos_name: str | None = None
     rules: qos.Rules | None = None  # the site's, where it enforces them
@@ -126,8 +127,9 @@ def _decoded(record: Mapping[str, Any]) -> Site:
     if rules is not None:
         rules = qos.Rules([qos.Association(*each) for each in rules[0]], [qos.Qos(*each) for each in rules[1]])
     partitions = tuple(
-        Partition(**each | {"nodes": tuple(NodeKind(*node) for node in each["nodes"]), "choices": ()})
+        Partition(**each | {"nodes": nodes, "within": tuple(each["within"]), "choices": ()})
         for each in record["partitions"]
+        for nodes in [tuple(NodeKind(*node) for node in each["nodes"])]
     )
     return Site(
         record["cluster"],
@@ -146,10 +148,7 @@ def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
     kinds = {(fields["Partitions"], _node(fields)) for fields in programs.records(nodes, "Partitions")}
     listed = programs.records(partitions, "PartitionName")
     top = max((int(fields.get("PriorityTier", 1)) for fields in listed), default=1)
-    described = tuple(
-        _partition(fields, config, {node for names, node in kinds if fields["PartitionName"] in names.split(",")}, top)
-        for fields in listed
-    )
+    described = tuple(_partition(fields, config, kinds, top) for fields in listed)
     cancels = any("kill_invalid_depend" in value for value in config.values())
     return Site(
         config.get("ClusterName", ""),
@@ -195,8 +194,11 @@ def _node(fields: Mapping[str, str]) -> NodeKind:
     )
 
 
-def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[NodeKind], top: int) -> Partition:
-    """`top` is the highest PriorityTier of any partition."""
+def _partition(
+    fields: Mapping[str, str], config: Mapping[str, str], kinds: set[tuple[str, NodeKind]], top: int
+) -> Partition:
+    """`kinds` are the site's nodes, each with its partitions. `top` is the highest PriorityTier."""
+    own = [(set(names.split(",")), node) for names, node in kinds if fields["PartitionName"] in names.split(",")]
 
     def memory(kind: str) -> list[float | None]:
         own, general = ([parse_memory(at.get(kind + per, "")) for per in ("CPU", "Node")] for at in (fields, config))
@@ -222,7 +224,8 @@ def _partition(fields: Mapping[str, str], config: Mapping[str, str], nodes: set[
         billing_weights=fields.get("TRESBillingWeights", ""),
         gpus_per_node=int(has.get("gres/gpu", 0)) / max(int(has.get("node", 1)), 1),
         preempts=fields.get("PreemptMode", "OFF") != "OFF" and int(fields.get("PriorityTier", 1)) < top,
-        nodes=tuple(sorted(nodes)),
+        within=tuple(sorted(set.intersection(*(names for names, _ in own)))) if own else (),
+        nodes=tuple(sorted({node for _, node in own})),
         qos_name=None if fields.get("QoS") == "N/A" else fields.get("QoS"),
     )
 

@@ -1,0 +1,193 @@
+"""How a job's time changes with its CPUs and nodes, by its task's own model and the CPU time of its runs."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple, TypeVar
+
+from runcast.prediction import cores
+from runcast.prediction.cores import IdleCores
+from runcast.prediction.models import Models
+from runcast.prediction.routing import ENOUGH_RUNS
+from runcast.prediction.task.model import TaskModel
+from runcast.resources import Resource
+from runcast.run import Job, Run, Task, stem
+from runcast.store.database import Store
+from runcast.units import counted
+
+J = TypeVar("J", bound=Job)
+
+LATEST = 500
+"""How many of a task's runs tell which widths it has had."""
+
+_MOST_WIDTHS = 7
+_MOST_TASKS = 20
+_NOISE = 1.25  # between two widths' times
+_COUNTS_CPUS = re.compile(r"(?i)(n|num)?_?(threads|cores|cpus|procs|processes|ranks|workers)|np")
+
+
+class Width(NamedTuple):
+    nodes: float | None
+    cpus: float | None
+
+    @property
+    def size(self) -> float:
+        return self.cpus or self.nodes or 1
+
+    def __str__(self) -> str:
+        nodes = counted(int(self.nodes or 1), "node")
+        if not self.cpus:
+            return nodes
+        return counted(int(self.cpus), "CPU") + (f" on {nodes}" if (self.nodes or 1) > 1 else "")
+
+
+class Scaled(NamedTuple):
+    """The time at one width, and a safe limit for it, as multiples of those at the job's own.
+
+    `ground` is runs at such widths, idle cores at the job's own, or nothing but the trend, if any.
+    """
+
+    width: Width
+    time: float | None
+    limit: float
+    ground: Literal["runs", "idle", "untried"]
+
+
+class Scaling(NamedTuple):
+    """`expected_s` is at the job's own width, if the task's own model knows several."""
+
+    widths: Sequence[Scaled]
+    expected_s: float | None = None
+    idle: IdleCores | None = None
+    doubt: str | None = None  # why other widths are missing
+
+
+def width_of(job: Job) -> Width:
+    """A table may tell its CPUs only in a feature, such as `threads`."""
+    stated = (value for name, value in job.features.items() if _COUNTS_CPUS.fullmatch(name))
+    return Width(job.nodes, job.cpus or next((value for value in stated if not isinstance(value, str)), None))
+
+
+def at(job: J, width: Width, runs: Sequence[Run]) -> J:
+    """The job at another width. A feature that has always been the number of CPUs goes along."""
+    return replace(
+        job,
+        nodes=width.nodes,
+        cpus=width.cpus,
+        features={**job.features, **dict.fromkeys(_twins(runs) if width.cpus else (), width.cpus or 0)},
+    )
+
+
+def scaling(models: Models, job: Job, runs: Sequence[Run], risk: float) -> Scaling:
+    """`runs` are the latest of the job's task, in order."""
+    own, done = width_of(job), [run for run in runs if run.state == "completed" and any(width_of(run))]
+    seen = Counter(map(width_of, done))
+    if not any(own) or not seen:
+        return Scaling([Scaled(own, 1, 1, "runs")])
+    low, high = min(each.size for each in seen), max(each.size for each in seen)
+    idle = cores.idle_cores(runs[-cores.LATEST :], own.cpus) if (own.nodes or 1) == 1 else None
+    widths = _candidates(own, seen, idle)
+    found = {each: Scaled(each, None, max(own.size / each.size, 1), "untried") for each in widths}
+    expected_s, doubt = None, None
+    if low < high:
+        expected_s, modelled, doubt = _by_model(models, job, widths, done, risk)
+        found = {
+            each.width: each._replace(ground="runs") if low <= each.width.size <= high else each for each in modelled
+        }
+    if idle and ((fewer := Width(own.nodes, idle.enough)) not in found or found[fewer].ground != "runs"):
+        found[fewer] = Scaled(fewer, idle.stretch(idle.enough), idle.worst_stretch(idle.enough), "idle")
+    found[own] = Scaled(own, 1, 1, "runs" if low <= own.size <= high else "untried")
+    return Scaling(sorted(found.values(), key=lambda each: each.width.size), expected_s, idle, doubt)
+
+
+def train(models: Models, store: Store, owner: str) -> None:
+    """With models that train: those of a user's latest tasks that ran at several widths, whichever answers `predict`."""
+    tasks = [info.task for info in (*store.tasks(owner=owner), *store.job_names) if info.owner == owner]
+    widths: dict[str, set[object]] = {}
+    latest: dict[str, None] = {}
+    for name, job_name, *width in store.columns(("task", "job_name", "nodes", "cpus"), tasks):
+        widths.setdefault(stem(job_name or name), set()).add(tuple(width))
+        latest.pop(job_name or name, None)
+        latest[job_name or name] = None
+    for name in [name for name in latest if len(widths[stem(name)]) > 1][-_MOST_TASKS:]:
+        models.model_for(Task(name, owner), "time")
+
+
+def _twins(runs: Sequence[Run]) -> list[str]:
+    names = [name for name, value in runs[-1].features.items() if value == width_of(runs[-1]).cpus] if runs else []
+    varies = len({width_of(run).cpus for run in runs}) > 1 if names else False
+    return [
+        name
+        for name in names
+        if _COUNTS_CPUS.fullmatch(name)
+        or (varies and all(run.features.get(name, run.cpus) == run.cpus for run in runs))
+    ]
+
+
+def _candidates(own: Width, seen: Counter[Width], idle: IdleCores | None) -> list[Width]:
+    """The job's own, the commonest, and its own halved and doubled up to one step beyond those."""
+    low, high = min(each.size for each in seen), max(each.size for each in seen)
+    by_nodes = not own.cpus or any((each.nodes or 1) > 1 for each in (own, *seen))
+    least = own.nodes or 1 if by_nodes else own.size
+    factors = [2.0**power for power in sorted(range(-12, 13), key=abs) if (least * 2.0**power).is_integer()]
+    steps = [
+        Width(own.nodes and own.nodes * (factor if by_nodes else 1), own.cpus and own.cpus * factor)
+        for factor in factors
+    ]
+    inside = [each for each in steps if low < each.size < high]
+    beyond = [each for each in steps if (low / 2 <= each.size < low or high < each.size <= 2 * high) and not idle]
+    like = [
+        Width(each.nodes if by_nodes else own.nodes, each.cpus if own.cpus else None) for each, _ in seen.most_common()
+    ]
+    known = list(dict.fromkeys([own, *filter(any, like), *inside]))[:_MOST_WIDTHS]
+    return list(dict.fromkeys([*known, *beyond]))
+
+
+def _by_model(
+    models: Models, job: Job, widths: Sequence[Width], runs: Sequence[Run], risk: float
+) -> tuple[float | None, list[Scaled], str | None]:
+    """The first of the widths is the job's own."""
+    own = widths[0]
+    if not (model := _own_model(models, job, "time")):
+        if len(runs) < ENOUGH_RUNS:
+            return None, [], f"{counted(len(runs), 'run')} can't show how its time changes with its width"
+        return None, [], "the next sync learns how its time changes with its width: ask again in a minute"
+    if other := _tied_to_width(model, _twins(runs)):
+        return None, [], f"{other} has always changed with its width, so vary the width alone in a trial run"
+    # People ask for less time and more memory as they widen a job, so requests would hide the effect.
+    unasked = replace(job, requested_s=None, user_requested_s=None)
+    unasked = replace(unasked, requested_memory_bytes=None, user_requested_memory_bytes=None)
+    jobs = [at(unasked, width, runs) for width in widths]
+    distribution = model.distribution([*jobs, at(job, own, runs)])
+    *times, expected_s = distribution.median().tolist()
+    limits, ordered = distribution.limit(risk).tolist(), [time for _, time in sorted(zip((each.size for each in widths), times, strict=True))]
+    if ordered[0] == min(times) and max(times) > _NOISE * ordered[0]:
+        return None, [], "its wider runs took longer, so they were probably larger: run one input at two widths"
+    memory = _own_model(models, job, "memory")
+    peaks = memory.distribution(jobs).median().tolist() if memory else [0.0] * len(jobs)
+    found = []
+    for width, time, limit, peak in zip(widths, times, limits, peaks, strict=False):
+        ideal = own.size / width.size
+        if peak > max(peaks[0] * _NOISE, (job.request("memory") or math.inf) / _NOISE):
+            continue
+        if ideal > 1:
+            found.append(Scaled(width, min(time / times[0], ideal), max(limit / limits[0], time / times[0], 1), "untried"))
+        else:
+            ratio = max(time / times[0], ideal)
+            found.append(Scaled(width, ratio, max(ratio, min(limit / limits[0], 1)), "untried"))
+    return expected_s, found, None
+
+
+def _own_model(models: Models, job: Job, resource: Resource) -> TaskModel | None:
+    model = models.model_for(Task(job.task, job.user or ""), resource)
+    return model if model and model.evidence.basis != "user" and model.evidence.runs >= ENOUGH_RUNS else None
+
+
+def _tied_to_width(model: TaskModel, twins: Sequence[str]) -> str | None:
+    """A feature that is a power of the width in every run, as an input is in weak scaling."""
+    leaders = dict(zip(model.encoding.names, model.calibrated.collinear.leader.tolist(), strict=True))
+    width = {"cpus", "nodes", *twins}
+    tied = (name for name, leader in leaders.items() if leader in map(leaders.get, width) and name not in width)
+    return next((name for name in tied if not name.startswith("requested_") and name != "gpus"), None)

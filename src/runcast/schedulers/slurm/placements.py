@@ -1,0 +1,222 @@
+"""A submission in each partition and at each width: its options, its time limit, its cost and its wait."""
+
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+
+from runcast.engines import SLURM_MEMORY, SLURM_TIME
+from runcast.limits.policy import Bounds, Reason, member_risk
+from runcast.prediction import widths
+from runcast.prediction.answers import Prediction, answer
+from runcast.prediction.census import CONFIRMING_RUNS
+from runcast.prediction.choices import Choice
+from runcast.prediction.estimates import POOLED
+from runcast.prediction.models import Models
+from runcast.prediction.wait import live
+from runcast.prediction.widths import Scaled, Scaling, Width
+from runcast.resources import Resource
+from runcast.run import Job, Run, current_user
+from runcast.schedulers.slurm import allocation, billing, waits
+from runcast.schedulers.slurm.draft import Draft
+from runcast.schedulers.slurm.limits import JobLimit, limits_of
+from runcast.schedulers.slurm.listing import PATIENCE_S, Listed
+from runcast.schedulers.slurm.options import OUR_FLAGS, OUR_VALUES, Line
+from runcast.schedulers.slurm.request import Request, Setting, parse_memory
+from runcast.schedulers.slurm.site import Partition, Site
+from runcast.settings import Settings
+from runcast.units import format_duration
+
+_ON_OTHER_NODES = 2.0  # times the limit, where nothing tells how fast they are
+_TRIALS_AT_ONCE = 4
+_MOST_KINDS = 200  # of an array's members
+
+
+class Placement(NamedTuple):
+    """`changes` are the options that differ from the user's, and `job` is as Slurm would allocate it."""
+
+    partition: Partition
+    changes: Mapping[str, str]
+    job: Job
+    choice: Choice
+
+
+class Planner:
+    """Raises nothing for a partition that won't do: `refusals` has the reason, by its name."""
+
+    def __init__(self, draft: Draft, site: Site, home: Partition, models: Models, settings: Settings, thrifty: bool):
+        self.draft, self.site, self.home, self._models, self._thrifty = draft, site, home, models, thrifty
+        self._settings = settings._replace(risk=member_risk(settings.risk, draft.request.members))
+        self.refusals: dict[str, str] = {}
+        self._limits = limits_of(draft.request, home)
+        kinds = draft.jobs(home, site.cluster)
+        kinds = kinds[:: math.ceil(len(kinds) / _MOST_KINDS)]
+        pairs = zip(kinds, self._answers(kinds, self._limits["time"]), strict=True)
+        job, self.prediction = max(pairs, key=lambda pair: pair[1].asks["time"].wanted or 0)
+        self.job = replace(job, cpus=draft.request.cpus or job.cpus)
+        evidence = self.prediction.evidence.get("time")
+        self.is_known = bool(evidence and evidence.runs and evidence.basis != "user" and not draft.unknown)
+
+    def placements(self, scaling: Scaling, runs: Sequence[Run], partitions: Sequence[Partition]) -> list[Placement]:
+        """`runs` are the latest of its task."""
+        return [each for partition in partitions for each in self._in(partition, scaling, runs)]
+
+    def _in(self, partition: Partition, scaling: Scaling, runs: Sequence[Run]) -> list[Placement]:
+        name, own = partition.name or "", widths.width_of(self.job)
+        moved = {} if name == self.home.name and "," not in (self.draft.request.get("partition") or "") else {"partition": name}
+        shapes = []
+        for scaled in sorted(scaling.widths, key=lambda each: each.width != own):
+            if (options := {} if scaled.width == own else _spelled(self.draft.request, scaled.width)) is not None:
+                changes = moved | options
+                changes |= self._keeping_memory(_with(self.draft.request, changes), partition)
+                request = _with(self.draft.request, changes)
+                job = self.draft._replace(request=request, members={}).jobs(partition, self.site.cluster)[0]
+                job = widths.at(replace(job, features=self.job.features), Width(job.nodes, job.cpus), runs if options else ())
+                shapes.append((scaled, changes, request, job))
+        answers = self._answers([job for *_, job in shapes], limits_of(shapes[0][2], partition)["time"])
+        ran_there = sum(run.machine == name for run in runs) >= CONFIRMING_RUNS
+        is_alike = name == self.home.name or self.home.name in partition.within
+        expected_s = scaling.expected_s or self.prediction.expected_s if self.is_known else None
+        if expected_s and ran_there and not is_alike and answers[0].expected_s and self.prediction.expected_s:
+            expected_s *= answers[0].expected_s / self.prediction.expected_s
+        found = []
+        for (scaled, changes, request, job), prediction in zip(shapes, answers, strict=True):
+            limit = limits_of(request, partition)["time"]
+            ask_s, is_pinned = self._time(prediction, limit, scaled, 1 if is_alike else _ON_OTHER_NODES)
+            if (ask_s or 0) > limit.most:
+                if scaled.width == own:
+                    self.refusals[name] = f"{format_duration(ask_s or 0)} is over {limit.bound}"
+                continue
+            choice = Choice(
+                partition=name,
+                nodes=scaled.width.nodes,
+                cpus=scaled.width.cpus,
+                expected_s=expected_s and scaled.time and expected_s * scaled.time,
+                ask_s=ask_s,
+                rate=0.0,
+                members=request.members,
+                as_given=name == self.home.name and scaled.width == own and not is_pinned,
+                tried=scaled.ground != "untried",
+                caveat=self._caveat(partition, scaled),
+            )
+            changes |= {"time": SLURM_TIME.text(ask_s)} if is_pinned and ask_s else {}
+            found.append(Placement(partition, {} if choice.as_given else changes, job, choice))
+        return sorted(found, key=lambda each: each.choice.width.size)
+
+    def _answers(self, jobs: Sequence[Job], limit: JobLimit) -> list[Prediction]:
+        def adjust(resource: Resource, bounds: Bounds) -> Bounds:
+            is_fixed = bool(limit.fixed or self.draft.unknown or "off" in self.draft.wishes)
+            changed = bounds._replace(is_default=limit.is_default, is_fixed=is_fixed, most=limit.most)
+            return changed if resource == "time" else bounds
+
+        return answer(self._models, jobs, self._settings, thrifty=self._thrifty, adjust=adjust)
+
+    def _time(self, there: Prediction, limit: JobLimit, scaled: Scaled, margin: float) -> tuple[float | None, bool]:
+        """The limit, and whether it takes a --time, as `runcast sbatch` would set one that doesn't fit or isn't safe."""
+        at_home, ask = self.prediction.asks["time"], there.asks["time"]
+        if ask.reason < Reason.FIXED and not ask.too_low and there.evidence["time"].model != POOLED:
+            return ask.amount, False
+        asked, wanted = self._limits["time"].asked or math.inf, at_home.wanted if self.is_known else None
+        needs = (wanted or 0) * scaled.limit
+        if at_home.reason < Reason.FIXED:
+            safe = max(min(needs * margin, asked), needs) if ask.reason >= Reason.FIXED else needs
+        else:
+            safe = max(asked, needs) if scaled.limit > 1 else asked
+        if ask.reason < Reason.FIXED and scaled.limit == 1:
+            safe = min(safe, ask.amount or safe)
+        if min(safe, limit.most if safe == math.inf and margin == 1 else safe) <= (ask.amount or math.inf) <= limit.most:
+            return ask.amount, False
+        return (math.ceil(safe / 60) * 60.0 if safe < math.inf else 365 * 86400.0), True
+
+    def _keeping_memory(self, request: Request, partition: Partition) -> dict[str, str]:
+        """Fewer CPUs, or another partition's default, must not leave it less on a node."""
+        had, has = self._limits["memory"].asked, limits_of(request, partition)["memory"]
+        if not had or not has.asked or has.asked >= had:
+            return {}
+        return {"mem": SLURM_MEMORY.text(had)} if has.is_default else {has.option: has.text(had)}
+
+    def _caveat(self, partition: Partition, scaled: Scaled) -> str | None:
+        if scaled.ground == "untried":
+            return "untried width"
+        if partition.name == self.home.name:
+            return None
+        if partition.nodes and all(node.has_gpus for node in partition.nodes) and not self.draft.request.wants_gpus:
+            return "GPU nodes"
+        return "may be preempted" if partition.preempts else None
+
+    def timed(
+        self,
+        placements: Sequence[Placement],
+        line: Line,
+        stdin: bytes | None,
+        queue: Sequence[Listed],
+        patience_s: float = PATIENCE_S,
+    ) -> list[Choice]:
+        """Those that Slurm would take, with their waits, costs and commands. `line` has the user's arguments."""
+
+        def tried(each: Placement) -> waits.Trial:
+            time = {"time": SLURM_TIME.text(each.choice.ask_s)} if each.choice.ask_s else {}
+            return waits.trial(_words(line, {**each.changes, **time}, ours=False), stdin, patience_s)
+
+        with ThreadPoolExecutor(_TRIALS_AT_ONCE) as pool:
+            trials = list(pool.map(tried, placements))
+        jobs = [self._allocated(each, trial) for each, trial in zip(placements, trials, strict=True)]
+        requests = [
+            live.Request(current_user(), job.machine or "", job.cpus or 1, each.choice.ask_s, job.gpus or 0)
+            for each, job in zip(placements, jobs, strict=True)
+        ]
+        found = waits.Forecaster(self._models.folder, self.site).if_submitted(queue, requests, trials) if jobs else []
+        choices = []
+        for each, job, trial, wait in zip(placements, jobs, trials, found, strict=True):
+            if trial.refusal:
+                self.refusals.setdefault(job.machine or "", trial.refusal)
+                continue
+            command = shlex.join(["runcast", "sbatch", *_words(line, each.changes, ours=True)])
+            choice = replace(each.choice, rate=billing.rate_in(self.site, each.partition, job), command=command)
+            if wait:
+                choice = replace(choice, expected_wait_s=wait.expected_s, limit_wait_s=wait.limit_s, wait_basis=wait.basis)
+            choices.append(choice)
+        return choices
+
+    def _allocated(self, placement: Placement, trial: waits.Trial) -> Job:
+        partition, job = placement.partition, placement.job
+        request = _with(self.draft.request, placement.changes)
+        cpus = job.cpus or trial.cpus or request.cpus or 1
+        largest = max(partition.nodes, key=lambda node: node.cpus, default=None)
+        nodes = job.nodes or (math.ceil(cpus / largest.cpus) if largest else 1) or 1
+        gpus, memory = job.gpus, job.requested_memory_bytes
+        if largest and allocation.takes_whole_nodes(request, partition):
+            cpus, gpus = max(cpus, nodes * min(node.cpus for node in partition.nodes)), nodes * partition.gpus_per_node
+        if not memory and (per_cpu := parse_memory(request.get("mem-per-cpu") or "")):
+            memory = per_cpu * cpus / nodes
+        elif not memory and largest:
+            by_default = partition.default_per_cpu and not request.memory_forms
+            memory = (partition.default_per_cpu or 0) * cpus / nodes if by_default else largest.memory_bytes
+        return replace(job, cpus=cpus, nodes=nodes, gpus=gpus, requested_memory_bytes=memory)
+
+
+def _with(request: Request, changes: Mapping[str, str]) -> Request:
+    return Request({**request.settings, **{name: Setting(value, "command line") for name, value in changes.items()}})
+
+
+def _words(line: Line, changes: Mapping[str, str], *, ours: bool) -> list[str]:
+    without = {*changes, "format", "dry-run", *(() if ours else (*OUR_FLAGS, *OUR_VALUES, "quiet"))}
+    return [*(f"--{name}={value}" for name, value in changes.items()), *line.words(without)]
+
+
+def _spelled(request: Request, width: Width) -> dict[str, str] | None:
+    """The options for another width, in the job's own terms: threads of one task, or tasks. None if there are none."""
+    nodes, each = width.nodes or 1, request.cpus_per_task or 1
+    counts: dict[str, float] = {"nodes": nodes} if width.nodes and request.nodes not in (None, nodes) else {}
+    if width.cpus and request.tasks == 1:
+        counts = {"cpus-per-task": width.cpus}
+    elif width.cpus and "ntasks-per-node" in request:
+        counts |= {"ntasks-per-node": width.cpus / each / nodes} | ({"ntasks": width.cpus / each} if "ntasks" in request else {})
+    elif width.cpus and "ntasks" in request:
+        counts |= {"ntasks": width.cpus / each}
+    options = {name: f"{count:.0f}" for name, count in counts.items() if request.get(name) != f"{count:.0f}"}
+    changed = _with(request, options)
+    is_it = changed.cpus in (width.cpus, None) and changed.nodes in (nodes, None) and changed.gpus == request.gpus
+    return options if options and is_it else None

@@ -1,0 +1,144 @@
+"""When jobs will start: by runcast's model of the queue, or by Slurm's own estimate where that has too little."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from runcast.prediction.wait import live
+from runcast.readers.sacct.values import TRES
+from runcast.schedulers.slurm import programs
+from runcast.schedulers.slurm.listing import PATIENCE_S, Listed
+from runcast.schedulers.slurm.site import Site
+from runcast.store.published import UnusableModelError
+
+RISK = 0.05
+"""That a job starts later than its `limit_s`."""
+
+BASES = {
+    "site": "from the queue as it is now, and the site's past waits",
+    "own": "from your own past waits, and so blind to others' jobs (`runcast sync --all-users` adds them, if allowed)",
+    "slurm": "Slurm's own estimate, which takes every job to run to its limit, and so is usually late",
+}
+
+_AT_ONCE_S = 60.0
+_NO_ROOM_S = 300.0
+_ITS_TURN = ("None", "Priority", "Resources", "JobArrayTaskLimit", "Nodes required for job are DOWN", "Prolog")
+_REASONS = (
+    (r"DependencyNeverSatisfied", "will never start, as a job that it needs has failed: cancel it"),
+    (r"Dependency", "waits for other jobs: {dependency}"),
+    (r"JobHeldUser", "is held, until `scontrol release {id}`"),
+    (r"JobHeldAdmin", "is held by the site's staff"),
+    (r"BeginTime", "waits for its --begin time"),
+    (r"PartitionTimeLimit|.*MaxWallDuration.*", "will never start, as its time limit is over the most allowed: lower it"),
+    (r"Partition(Node|Config).*|BadConstraints|.*Per(Job|Node).*", "will never start, as it asks for more than it may have ({reason})"),
+    (r"Partition(Down|Inactive)", "waits for its partition to be opened"),
+    (r"ReqNodeNotAvail.*[Mm]aint.*", "would run into a maintenance: a shorter limit may start it before that"),
+    (r"ReqNodeNotAvail.*", "needs nodes that are down or reserved"),
+    (r"(Assoc|QOS)Grp.*(?<!Run)Minutes.*", "waits for more budget ({reason})"),
+    (r"(Assoc|QOS|Max).*", "waits until other jobs of yours or your group's end ({reason})"),
+)  # fmt: skip
+_TRIAL = re.compile(r"to start at (\d{4}-\S+)(?: a)? using (\d+) processors")
+
+
+class Wait(NamedTuple):
+    """Seconds from now. Slurm's estimate has no limit."""
+
+    expected_s: float
+    limit_s: float | None
+    basis: Literal["site", "own", "slurm"]
+
+
+class Trial(NamedTuple):
+    """What `sbatch --test-only` says. Without `refusal`, Slurm would take the job, or didn't tell."""
+
+    wait_s: float | None = None
+    cpus: float | None = None
+    refusal: str | None = None
+
+
+def obstacle(job: Listed) -> str | None:
+    """What a pending job is waiting for, unless that is just its turn."""
+    if job.reason.startswith(_ITS_TURN):
+        return None
+    words = next((words for pattern, words in _REASONS if re.fullmatch(pattern, job.reason)), "is kept back by {reason}")
+    return words.format(id=job.id.partition("_[")[0], reason=job.reason, dependency=job.dependency.replace("(unfulfilled)", ""))
+
+
+def trial(arguments: Sequence[str], stdin: bytes | None, patience_s: float = PATIENCE_S) -> Trial:
+    """It submits nothing, but uses up a job id."""
+    environment = {**os.environ, "SLURM_TIME_FORMAT": "standard"}
+    command = ["sbatch", "--test-only", *arguments]
+    try:
+        result = programs.run(command, stdin=stdin or b"", environment=environment, patience_s=patience_s)
+    except programs.SlurmError:
+        return Trial()
+    said = result.stderr.decode(errors="replace").strip()
+    if found := _TRIAL.search(said):
+        return Trial(max(datetime.fromisoformat(found[1]).timestamp() - time.time(), 0), float(found[2]))
+    lines = (re.sub(r"^((sbatch|error|allocation failure): )+", "", line) for line in said.splitlines()[-2:])
+    return Trial(refusal="; ".join(lines).rstrip(".") or "no reason given") if result.returncode else Trial()
+
+
+class Forecaster:
+    def __init__(self, folder: Path, site: Site) -> None:
+        self._site = site
+        try:
+            self._shelf = live.load(folder, site.cluster)
+        except UnusableModelError:  # the next sync replaces it
+            self._shelf = live.WaitShelf()
+
+    @property
+    def has_model(self) -> bool:
+        return self._shelf.model is not None
+
+    def if_submitted(
+        self, queue: Sequence[Listed], requests: Sequence[live.Request], trials: Sequence[Trial]
+    ) -> list[Wait | None]:
+        modelled = _rows(self._shelf.if_submitted(self._queue(queue), requests))
+        return [_better(wait, each.wait_s) for wait, each in zip(modelled, trials, strict=True)]
+
+    def remaining(self, queue: Sequence[Listed] | None, jobs: Sequence[Listed]) -> list[Wait | None]:
+        """For pending jobs; of an array's members, the first. Without the whole queue, only Slurm's estimate is left."""
+        modelled: list[Wait | None] = [None] * len(jobs)
+        if queue is not None:
+            ids = {job.id for job in jobs}
+            modelled = _rows(self._shelf.remaining(self._queue(queue, ids), [job.id for job in jobs]))
+        now = time.time()
+        return [
+            _better(wait, job.start - now if job.start and job.start > now else None)
+            for wait, job in zip(modelled, jobs, strict=True)
+        ]
+
+    def _queue(self, queue: Sequence[Listed], asked: Sequence[str] | set[str] = ()) -> live.Queue:
+        jobs = []
+        for job in queue if self.has_model else ():
+            given, stage = TRES[job.tres], job.stage
+            if stage == "ended" and not job.elapsed_s:
+                continue
+            partition = job.partition.partition(",")[0]
+            request = live.Request(job.user, partition, given.cpus or 1, job.limit_s, given.gpus or 0)
+            started, ended = None if stage == "pending" else job.start, job.end if stage == "ended" else None
+            record = live.QueuedJob(job.id, request, job.eligible, started, ended, job.members)
+            if job.id in asked and record.copies > 1:
+                jobs.append(record._replace(copies=1))
+                record = record._replace(id="", copies=record.copies - 1)
+            jobs.append(record)
+        return live.Queue(jobs, time.time(), self._site.hides_jobs)
+
+
+def _rows(waits: live.Waits) -> list[Wait | None]:
+    rows = zip(waits.distribution.median().tolist(), waits.distribution.limit(RISK).tolist(), waits.basis, strict=True)
+    return [Wait(expected, limit, basis) if basis in ("site", "own") else None for expected, limit, basis in rows]
+
+
+def _better(modelled: Wait | None, slurms_s: float | None) -> Wait | None:
+    """Slurm is poor at when there will be room, but knows whether there is any now."""
+    if slurms_s is None:
+        return modelled
+    if modelled and (modelled.expected_s < _AT_ONCE_S) == (slurms_s < _AT_ONCE_S):
+        return modelled
+    return modelled if modelled and _AT_ONCE_S <= slurms_s < _NO_ROOM_S else Wait(slurms_s, None, "slurm")
