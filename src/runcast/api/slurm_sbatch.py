@@ -9,7 +9,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from runcast import settings as configured
 from runcast.engines import SLURM
 from runcast.errors import InputError, RuncastError
 from runcast.resources import RESOURCES, Resource
@@ -23,13 +22,13 @@ from runcast.schedulers.slurm.request import parse_memory, parse_time
 from runcast.settings import Settings
 from runcast.store import spool
 from runcast.store.folder import MODELS, StorePath, check_writable, locate, prepare
-from runcast.units import parse_number
 
 _KEEPS_WAITING = (
     "--kill-on-invalid-dep is turned off, as it would cancel this job before a rescue could rerun the one that it "
     "waits for. If that one fails by itself, this one stays pending."
 )
 _HINT_EVERY_S = 7 * 86400.0
+_LOOK_EVERY_S = 60.0  # for a sooner start, so that a loop of submissions doesn't load the controller
 _SCONTROLS_NAMES = {"time": "TimeLimit", "mem": "MinMemoryNode", "mem-per-cpu": "MinMemoryCPU"}
 # Not a timeout: then the job may be in the queue after all, and would run twice.
 _REFUSED_LIMITS = re.compile(
@@ -59,6 +58,7 @@ class Plan:
     cluster: str | None = None
     settings: Settings | None = None
     hints_at_memory: bool = True
+    sooner: str | None = None  # a line on a partition that the cut opens to it
 
     @property
     def changes(self) -> list[str]:
@@ -122,7 +122,7 @@ def plan(
         # If we couldn't remember the user's request, models would learn from our limit.
         (check_writable if dry_run else prepare)(folder)
         so_far = replace(so_far, folder=folder)
-        settings = _settings(read, risk, lower_memory=lower_memory, rescue=rescue, advise_only=advise_only)
+        settings = read.settings(risk, lower_memory=lower_memory, rescue=rescue, advise_only=advise_only)
         so_far = replace(so_far, settings=settings)
         if "," in (cluster := read.request.get("clusters") or "") or cluster == "all":
             raise InputError("Slurm chooses among several clusters")
@@ -148,9 +148,10 @@ def plan(
             cut = {each.resource for each in so_far.cuts}
             kept = [Change(each.resource, each.asked, why) if each.resource in cut else each for each in decisions]
             return replace(so_far, decisions=kept, cuts=(), hints_at_memory=settings.lower_memory)
+        so_far = replace(so_far, sooner=_sooner(so_far, where, ledger, keep=not dry_run))
         if dry_run or settings.lower_memory or len({each.reason for each in decisions}) == 1:
             return so_far
-        return replace(so_far, hints_at_memory=_hint_is_due(ledger, read.task))
+        return replace(so_far, hints_at_memory=_hint_is_due(ledger, read.task, _HINT_EVERY_S))
     except Exception as error:
         return replace(so_far, decisions=(), cuts=(), obstacle=_told(error))
 
@@ -190,14 +191,6 @@ def submit(
     return status
 
 
-def _settings(read: Draft, risk: float | None, **flags: bool) -> Settings:
-    """A flag beats a #RUNCAST line, which beats the files."""
-    if risk is None and "risk" in read.wishes and (risk := parse_number(read.wishes["risk"])) is None:
-        raise InputError(f'"--risk {read.wishes["risk"]}" on a #RUNCAST line is no number. Give one such as 0.05')
-    switched_on = {name: True for name, given in flags.items() if given or name.replace("_", "-") in read.wishes}
-    return Settings(**configured.load(risk)._asdict() | switched_on)
-
-
 def _dependency(read: Draft, ledger: Ledger, settings: Settings) -> dict[str, str]:
     if settings.advise_only or not read.request.get("dependency"):
         return {}
@@ -230,9 +223,23 @@ def _why_not_cut(read: Draft, where: site.Site, settings: Settings, inquiry: Inq
     return None
 
 
-def _hint_is_due(ledger: Ledger, task: str) -> bool:
+def _sooner(planned: Plan, where: site.Site, ledger: Ledger, *, keep: bool) -> str | None:
+    """It is only a hint, so no fault in it may change the submission."""
+    read, cut = planned.draft, next((each for each in planned.cuts if each.resource == "time"), None)
+    if not (read and cut and planned.changes):
+        return None
+    with suppress(Exception):
+        from runcast.schedulers.slurm import sooner
+
+        opened = sooner.opened_by(cut, read.request, where)
+        if opened and (not keep or _hint_is_due(ledger, f"sooner {read.task}", _LOOK_EVERY_S)):
+            return sooner.line(planned.command[1:], planned.stdin, read.request, opened, where, ledger.store)
+    return None
+
+
+def _hint_is_due(ledger: Ledger, task: str, every_s: float) -> bool:
     name = hashlib.blake2b(ascii(stem(task)).encode(), digest_size=8).hexdigest()
-    if ledger.read(name, "hint") and time.time() - ledger.written(name, "hint") < _HINT_EVERY_S:
+    if ledger.read(name, "hint") and time.time() - ledger.written(name, "hint") < every_s:
         return False
     with suppress(OSError):
         ledger.write(name, "hint", True)

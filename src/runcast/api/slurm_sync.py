@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from runcast.errors import InputError
+from runcast.prediction import widths
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import SAMPLING_NOTE
 from runcast.prediction.wait.training import publish_waits
@@ -64,7 +65,8 @@ def sync(
         new, updated = _pull(opened, key, start, now, all_users, cluster, progress)
         if sampling_s := site.sampling_s(config):
             opened.leave_note(SAMPLING_NOTE, sampling_s)
-        FreshModels(opened).train_stale(progress)
+        (models := FreshModels(opened)).train_stale(progress)
+        widths.train(models, opened, current_user())
         kills.mark_learned(ledger.Ledger(opened.folder, name), now, opened.columns(kills.COLUMNS))
         publish_waits(opened)
     return Synced(name, start, now, new, updated)

@@ -8,6 +8,7 @@ from runcast.units import SECONDS_IN, format_duration
 
 _WORTH_A_CHANGE = 0.85  # of the product of time and cost
 _UNFELT_S = 60.0
+_STAND_IN_S = 3600.0
 _AS_GOOD_AS_FREE = 0.1  # of the job's cost as it is
 
 
@@ -60,7 +61,7 @@ def marked(choices: Sequence[Choice]) -> list[Choice]:
     sound = [each for each in sound if each is given or each.expected_wait_s is not None or not each.partition] or sound
     sound.sort(key=lambda each: each is not given)
     base = sound[0]
-    stand_in_s = base.ask_s or SECONDS_IN["h"]  # where the run time is unknown, it is the same everywhere
+    stand_in_s = min(base.ask_s or _STAND_IN_S, _STAND_IN_S)  # where the run time is unknown, it is the same everywhere
 
     def time_s(choice: Choice) -> float:
         return (choice.expected_wait_s or 0) + (choice.expected_s or stand_in_s)

@@ -10,7 +10,8 @@ from runcast.units import SECONDS_IN, counted
 LATEST = 50
 """How many of a task's runs are looked at."""
 
-_FEWEST_RUNS = 3
+FEWEST_RUNS = 3
+
 _IDLE_BELOW = 0.45  # a job that leaves each core's second thread alone shows a half, and can't ask for less
 _SLACK = 0.1  # of a CPU: helpers beside a single thread
 _ONE_NODE_AT_MOST = 64  # CPUs, where a log doesn't count nodes
@@ -28,7 +29,9 @@ def cost_of(run: Run) -> float:
 def busy_cpus(run: Run) -> float | None:
     """On average. The CPU time of processes that were killed goes uncounted, so only a completed run tells."""
     cpu_s = run.observed.get("cpu_s")
-    return cpu_s / run.runtime_s if run.state == "completed" and run.runtime_s and isinstance(cpu_s, float | int) else None
+    return (
+        cpu_s / run.runtime_s if run.state == "completed" and run.runtime_s and isinstance(cpu_s, float | int) else None
+    )
 
 
 class IdleCores(NamedTuple):
@@ -61,14 +64,14 @@ class IdleCores(NamedTuple):
         return f"kept at most {busy} of {self.cpus} CPUs busy in {counted(self.runs, 'run')}"
 
 
-def idle_cores(runs: Sequence[Run], cpus: float | None) -> IdleCores | None:
+def idle_cores(runs: Sequence[Run], cpus: float | None, fewest: int = FEWEST_RUNS) -> IdleCores | None:
     """From a task's latest runs on so many CPUs of one node. Across nodes, mpirun may hide work from the accounts."""
     if not cpus or cpus < 2:
         return None
     alike = [run for run in runs if run.cpus == cpus and run.scale == "full"]
     on_one_node = (run for run in alike if run.nodes == 1 or (not run.nodes and cpus <= _ONE_NODE_AT_MOST))
     measured = [(run, busy) for run in on_one_node if (busy := busy_cpus(run)) is not None]
-    if len(measured) < _FEWEST_RUNS or 2 * len(measured) < len(alike):
+    if len(measured) < fewest or 2 * len(measured) < len(alike):
         return None
     busy = max(busy for _, busy in measured)
     return IdleCores(int(cpus), busy, len(measured)) if busy < _IDLE_BELOW * cpus else None

@@ -103,7 +103,7 @@ def scaling(models: Models, job: Job, runs: Sequence[Run], risk: float) -> Scali
 
 
 def train(models: Models, store: Store, owner: str) -> None:
-    """With models that train: those of a user's latest tasks that ran at several widths, whichever answers `predict`."""
+    """Given models that train: a user's latest tasks that ran at several widths get their own, pooled or not."""
     tasks = [info.task for info in (*store.tasks(owner=owner), *store.job_names) if info.owner == owner]
     widths: dict[str, set[object]] = {}
     latest: dict[str, None] = {}
@@ -162,7 +162,10 @@ def _by_model(
     jobs = [at(unasked, width, runs) for width in widths]
     distribution = model.distribution([*jobs, at(job, own, runs)])
     *times, expected_s = distribution.median().tolist()
-    limits, ordered = distribution.limit(risk).tolist(), [time for _, time in sorted(zip((each.size for each in widths), times, strict=True))]
+    limits, ordered = (
+        distribution.limit(risk).tolist(),
+        [time for _, time in sorted(zip((each.size for each in widths), times, strict=True))],
+    )
     if ordered[0] == min(times) and max(times) > _NOISE * ordered[0]:
         return None, [], "its wider runs took longer, so they were probably larger: run one input at two widths"
     memory = _own_model(models, job, "memory")
@@ -173,7 +176,9 @@ def _by_model(
         if peak > max(peaks[0] * _NOISE, (job.request("memory") or math.inf) / _NOISE):
             continue
         if ideal > 1:
-            found.append(Scaled(width, min(time / times[0], ideal), max(limit / limits[0], time / times[0], 1), "untried"))
+            found.append(
+                Scaled(width, min(time / times[0], ideal), max(limit / limits[0], time / times[0], 1), "untried")
+            )
         else:
             ratio = max(time / times[0], ideal)
             found.append(Scaled(width, ratio, max(ratio, min(limit / limits[0], 1)), "untried"))

@@ -5,28 +5,12 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from runcast import units
 from runcast.cli import output
+from runcast.cli.untouched import Untouched, risk_in
 from runcast.resources import RESOURCES
 
 if TYPE_CHECKING:
     from runcast.api.slurm_sbatch import Plan
-
-
-class _Untouched(click.Command):
-    """Hands over the arguments as they are: click would drop a `--`, and take options from the script's own."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.args = list(args)
-        return ctx.args
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return ["[OPTIONS]", "[SBATCH OPTIONS]", "[SCRIPT [ARGS]...]"]
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Options"):
-            formatter.write_dl(_OPTIONS)
-
 
 _OPTIONS = (
     ("--dry-run", "Print the sbatch line, and submit nothing."),
@@ -35,12 +19,10 @@ _OPTIONS = (
     ("--lower-memory", "Lower memory too. Slurm only samples it, so a short peak may have gone unseen."),
     ("--rescue", "If runcast's limit kills the job, run it again with your request. Adds one small job to the queue."),
     ("--advise-only", "Say what would do, and learn from the job, but change nothing."),
-    ("--store PATH", "The store's folder. Default: RUNCAST_STORE, else runcast in your data folder."),
-    ("-h, --help", "Show this message and exit. `sbatch --help` lists the other options."),
 )
 
 
-@click.command(cls=_Untouched)
+@click.command(cls=Untouched, own_options=_OPTIONS)
 @click.pass_context
 def command(context: click.Context) -> int:
     """Submit a job as sbatch does, with the time and memory that it needs.
@@ -65,7 +47,7 @@ def command(context: click.Context) -> int:
     plan = slurm_sbatch.plan(
         arguments,
         sys.stdin.buffer.read() if reads_stdin and not typed_in else None,
-        risk=_risk(given["risk"], context) if "risk" in given else None,
+        risk=risk_in(given, context),
         lower_memory="lower-memory" in given,
         thrifty="thrifty" in given,
         dry_run="dry-run" in given,
@@ -79,15 +61,6 @@ def command(context: click.Context) -> int:
         output.say(shlex.join(plan.command))
         return 0
     return slurm_sbatch.submit(plan, _writer(sys.stdout), _writer(sys.stderr), output.warn)
-
-
-def _risk(text: str, context: click.Context) -> float:
-    risk = units.parse_number(text)
-    if risk is None or not 0 < risk <= 0.5:
-        raise click.UsageError(
-            f'a risk of "{text}" won\'t do. Give a share above 0 and at most 0.5, such as 0.01.', context
-        )
-    return risk
 
 
 def _explain(plan: "Plan", quiet: bool) -> None:
@@ -104,6 +77,8 @@ def _explain(plan: "Plan", quiet: bool) -> None:
             if decision.option and not plan.changes:
                 what = f"would set {what}"
             output.note(f"{what}: {decision.reason}.", "runcast")
+    if plan.sooner and not quiet:
+        output.note(plan.sooner, "runcast")
     for warning in plan.warnings:
         output.warn(warning)
 

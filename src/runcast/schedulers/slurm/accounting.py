@@ -30,7 +30,9 @@ def of_jobs(ids: Sequence[str], *, cluster: str | None = None, patience_s: float
     return [run for batch in batches for run in _runs([f"--jobs={','.join(batch)}"], cluster, patience_s)]
 
 
-def between(start: float, end: float, *, all_users: bool = False, cluster: str | None = None, patience_s: float = PATIENCE_S) -> list[Run]:
+def between(
+    start: float, end: float, *, all_users: bool = False, cluster: str | None = None, patience_s: float = PATIENCE_S
+) -> list[Run]:
     """The ended attempts that were in the queue at any moment between two times, whenever they were submitted."""
     whose = "--allusers" if all_users else f"--user={current_user()}"
     runs = _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster, patience_s)

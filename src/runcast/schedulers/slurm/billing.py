@@ -12,7 +12,7 @@ _WEIGHT = re.compile(r"([^,=]+)=(\d*\.?\d+)([kmgtp]?)")
 
 
 def rate(weights: str, priority_flags: str, amounts: Mapping[str, float]) -> float:
-    """`weights` are a partition's TRESBillingWeights. `amounts` are the job's totals by Slurm's names; memory in bytes."""
+    """From a partition's TRESBillingWeights, and the job's totals by Slurm's names, with memory in bytes."""
     terms = {
         name: float(weight) * amounts.get(name, 0) / BYTES_IN.get(unit, MIB if name == "mem" else 1)
         for name, weight, unit in _WEIGHT.findall((weights or "cpu=1").lower())

@@ -20,6 +20,8 @@ from runcast.schedulers.slurm.recipe import Recipe
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
 from runcast.schedulers.slurm.site import Partition
+from runcast.settings import Settings, load
+from runcast.units import parse_number
 
 _TAKES_VALUE = {"--task": True, "--risk": True, "--manifest": True, "--lower-memory": False, "--thrifty": False}
 _TAKES_VALUE |= {"--rescue": False, "--advise-only": False, "--off": False}
@@ -51,6 +53,13 @@ class Draft(NamedTuple):
     wishes: Mapping[str, str]
     request: Request
     recipe: Recipe
+
+    def settings(self, risk: float | None, **flags: bool) -> Settings:
+        """A flag beats a #RUNCAST line, which beats the files."""
+        if risk is None and "risk" in self.wishes and (risk := parse_number(self.wishes["risk"])) is None:
+            raise InputError(f'"--risk {self.wishes["risk"]}" on a #RUNCAST line is no number. Give one such as 0.05')
+        switched_on = {name: True for name, given in flags.items() if given or name.replace("_", "-") in self.wishes}
+        return Settings(**load(risk)._asdict() | switched_on)
 
     def jobs(self, partition: Partition, cluster: str) -> list[Job]:
         """As the accounts would show it had the user submitted it unchanged; of an array, each kind of member."""

@@ -17,6 +17,7 @@ from runcast.units import MIB
 NO_LIMIT_S = 365 * 86400.0
 """Slurm plans a job without a limit as a year. Recorded as its request, it keeps our limit from passing for one."""
 
+_ON_OTHER_NODES = 2.0
 _UNREAD = "the limits of its QOS and account, which can't be read"
 _PICKS_NODES = ("constraint", "nodelist", "nodefile", "exclude", "reservation", "gres", "tres-per-task", "tmp")
 
@@ -47,6 +48,11 @@ def limits_of(request: Request, partition: Partition, placed: Allocation | None 
         return {resource: _in_all([limits[resource] for limits in each]) for resource in each[0]}
     given, qos = placed or allocation.expected(request, partition), _qos(request, partition)
     return {"time": _time(request, partition, given, qos), "memory": _memory(request, partition, given, qos)}
+
+
+def margin_in(partition: Partition, home: Partition) -> float:
+    """How many times its limit at home a job needs in a partition, while no run has shown how fast that is."""
+    return 1.0 if home.name in (partition.name, *partition.within) else _ON_OTHER_NODES
 
 
 def _qos(request: Request, partition: Partition) -> Qos | None:

@@ -73,16 +73,26 @@ class Line(NamedTuple):
         return [*words, *self.command]
 
 
-def parse(arguments: Sequence[str], is_script: Callable[[str], bool] = lambda word: False) -> Line:
+def parse(
+    arguments: Sequence[str], is_script: Callable[[str], bool] = lambda word: False, valued: Collection[str] = ()
+) -> Line:
     """Never fails: what sbatch would refuse is left for it to refuse.
 
-    After an option that we don't know, `is_script` tells the script from that option's value.
+    After an option that we don't know, `is_script` tells the script from that option's value. `valued` are a
+    command's further options, which go before any of sbatch's that they would abbreviate.
     """
     options, at = list[Option](), 0
     while at < len(arguments):
         word, following = arguments[at], arguments[at + 1] if at + 1 < len(arguments) else None
         if word in ("--", NEXT_COMPONENT):
             found = [Option(word, None, (word,))]
+        elif word.startswith("--") and (name := word[2:].partition("=")[0]) in valued:
+            is_joined = "=" in word or following is None
+            found = [
+                Option(name, word.partition("=")[2], (word,))
+                if is_joined
+                else Option(name, following, (word, following or ""))
+            ]
         elif word.startswith("--"):
             found = [_long(word, following, is_script)]
         elif word.startswith("-") and word != "-":

@@ -1,13 +1,15 @@
 """A submission in each partition and at each width: its options, its time limit, its cost and its wait."""
 
 import math
+import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
 from runcast.engines import SLURM_MEMORY, SLURM_TIME
+from runcast.errors import listed
 from runcast.limits.policy import Bounds, Reason, member_risk
 from runcast.prediction import widths
 from runcast.prediction.answers import Prediction, answer
@@ -21,16 +23,16 @@ from runcast.resources import Resource
 from runcast.run import Job, Run, current_user
 from runcast.schedulers.slurm import allocation, billing, waits
 from runcast.schedulers.slurm.draft import Draft
-from runcast.schedulers.slurm.limits import JobLimit, limits_of
-from runcast.schedulers.slurm.listing import PATIENCE_S, Listed
+from runcast.schedulers.slurm.limits import NO_LIMIT_S, JobLimit, limits_of, margin_in
+from runcast.schedulers.slurm.listing import Listed
 from runcast.schedulers.slurm.options import OUR_FLAGS, OUR_VALUES, Line
 from runcast.schedulers.slurm.request import Request, Setting, parse_memory
 from runcast.schedulers.slurm.site import Partition, Site
 from runcast.settings import Settings
 from runcast.units import format_duration
 
-_ON_OTHER_NODES = 2.0  # times the limit, where nothing tells how fast they are
 _TRIALS_AT_ONCE = 4
+_READS_ITS_CPUS = re.compile(r"SLURM_\w*CPUS|\bnproc\b")
 _MOST_KINDS = 200  # of an array's members
 
 
@@ -65,7 +67,11 @@ class Planner:
 
     def _in(self, partition: Partition, scaling: Scaling, runs: Sequence[Run]) -> list[Placement]:
         name, own = partition.name or "", widths.width_of(self.job)
-        moved = {} if name == self.home.name and "," not in (self.draft.request.get("partition") or "") else {"partition": name}
+        moved = (
+            {}
+            if name == self.home.name and "," not in (self.draft.request.get("partition") or "")
+            else {"partition": name}
+        )
         shapes = []
         for scaled in sorted(scaling.widths, key=lambda each: each.width != own):
             if (options := {} if scaled.width == own else _spelled(self.draft.request, scaled.width)) is not None:
@@ -73,18 +79,20 @@ class Planner:
                 changes |= self._keeping_memory(_with(self.draft.request, changes), partition)
                 request = _with(self.draft.request, changes)
                 job = self.draft._replace(request=request, members={}).jobs(partition, self.site.cluster)[0]
-                job = widths.at(replace(job, features=self.job.features), Width(job.nodes, job.cpus), runs if options else ())
+                job = widths.at(
+                    replace(job, features=self.job.features), Width(job.nodes, job.cpus), runs if options else ()
+                )
                 shapes.append((scaled, changes, request, job))
         answers = self._answers([job for *_, job in shapes], limits_of(shapes[0][2], partition)["time"])
         ran_there = sum(run.machine == name for run in runs) >= CONFIRMING_RUNS
-        is_alike = name == self.home.name or self.home.name in partition.within
+        is_alike = margin_in(partition, self.home) == 1
         expected_s = scaling.expected_s or self.prediction.expected_s if self.is_known else None
         if expected_s and ran_there and not is_alike and answers[0].expected_s and self.prediction.expected_s:
             expected_s *= answers[0].expected_s / self.prediction.expected_s
         found = []
         for (scaled, changes, request, job), prediction in zip(shapes, answers, strict=True):
             limit = limits_of(request, partition)["time"]
-            ask_s, is_pinned = self._time(prediction, limit, scaled, 1 if is_alike else _ON_OTHER_NODES)
+            ask_s, is_pinned = self._time(prediction, limit, scaled, margin_in(partition, self.home))
             if (ask_s or 0) > limit.most:
                 if scaled.width == own:
                     self.refusals[name] = f"{format_duration(ask_s or 0)} is over {limit.bound}"
@@ -114,21 +122,21 @@ class Planner:
         return answer(self._models, jobs, self._settings, thrifty=self._thrifty, adjust=adjust)
 
     def _time(self, there: Prediction, limit: JobLimit, scaled: Scaled, margin: float) -> tuple[float | None, bool]:
-        """The limit, and whether it takes a --time, as `runcast sbatch` would set one that doesn't fit or isn't safe."""
+        """The limit, and whether it takes a --time, as the one from `runcast sbatch` wouldn't fit or be safe."""
         at_home, ask = self.prediction.asks["time"], there.asks["time"]
-        if ask.reason < Reason.FIXED and not ask.too_low and there.evidence["time"].model != POOLED:
+        is_set = ask.reason < Reason.FIXED and (ask.amount or 0) >= (ask.wanted or 0)
+        if is_set and (scaled.limit == 1 or there.evidence["time"].model != POOLED):
             return ask.amount, False
-        asked, wanted = self._limits["time"].asked or math.inf, at_home.wanted if self.is_known else None
-        needs = (wanted or 0) * scaled.limit
+        asked = self._limits["time"].asked or NO_LIMIT_S
+        needs = (at_home.wanted or 0) * scaled.limit if self.is_known else 0
         if at_home.reason < Reason.FIXED:
-            safe = max(min(needs * margin, asked), needs) if ask.reason >= Reason.FIXED else needs
+            needs = (at_home.amount or needs) * scaled.limit
+            safe = max(needs, min(needs * margin, asked))
         else:
             safe = max(asked, needs) if scaled.limit > 1 else asked
-        if ask.reason < Reason.FIXED and scaled.limit == 1:
-            safe = min(safe, ask.amount or safe)
-        if min(safe, limit.most if safe == math.inf and margin == 1 else safe) <= (ask.amount or math.inf) <= limit.most:
+        if safe <= (ask.amount or math.inf) <= limit.most:
             return ask.amount, False
-        return (math.ceil(safe / 60) * 60.0 if safe < math.inf else 365 * 86400.0), True
+        return math.ceil(safe / SLURM_TIME.step) * SLURM_TIME.step, True
 
     def _keeping_memory(self, request: Request, partition: Partition) -> dict[str, str]:
         """Fewer CPUs, or another partition's default, must not leave it less on a node."""
@@ -142,7 +150,7 @@ class Planner:
             return "untried width"
         if partition.name == self.home.name:
             return None
-        if partition.nodes and all(node.has_gpus for node in partition.nodes) and not self.draft.request.wants_gpus:
+        if partition.is_for_gpus and not self.draft.request.wants_gpus:
             return "GPU nodes"
         return "may be preempted" if partition.preempts else None
 
@@ -152,13 +160,12 @@ class Planner:
         line: Line,
         stdin: bytes | None,
         queue: Sequence[Listed],
-        patience_s: float = PATIENCE_S,
     ) -> list[Choice]:
         """Those that Slurm would take, with their waits, costs and commands. `line` has the user's arguments."""
 
         def tried(each: Placement) -> waits.Trial:
             time = {"time": SLURM_TIME.text(each.choice.ask_s)} if each.choice.ask_s else {}
-            return waits.trial(_words(line, {**each.changes, **time}, ours=False), stdin, patience_s)
+            return waits.trial(_words(line, {**each.changes, **time}, ours=False), stdin)
 
         with ThreadPoolExecutor(_TRIALS_AT_ONCE) as pool:
             trials = list(pool.map(tried, placements))
@@ -176,9 +183,36 @@ class Planner:
             command = shlex.join(["runcast", "sbatch", *_words(line, each.changes, ours=True)])
             choice = replace(each.choice, rate=billing.rate_in(self.site, each.partition, job), command=command)
             if wait:
-                choice = replace(choice, expected_wait_s=wait.expected_s, limit_wait_s=wait.limit_s, wait_basis=wait.basis)
+                choice = replace(
+                    choice, expected_wait_s=wait.expected_s, limit_wait_s=wait.limit_s, wait_basis=wait.basis
+                )
             choices.append(choice)
         return choices
+
+    def notes(self, choices: Sequence[Choice], runs: Sequence[Run]) -> Iterator[str]:
+        if not self.is_known:
+            why = self.draft.unknown[0] if self.draft.unknown else f"no run of {self.draft.task} has been learned from"
+            yield f"Its run time is unknown, as {why}."
+        elif (ask := self.prediction.asks["time"]).why:
+            yield f"Its time limit isn't cut: {ask.why}."
+        if self.is_known and (alarm := self.prediction.asks["time"].alarm):
+            yield f"Warning: {alarm}"
+        ran_on = {run.machine for run in runs}
+        elsewhere = (each for each in self.site.partitions if self.home.name not in (each.name, *each.within))
+        new = [
+            each.name or ""
+            for each in elsewhere
+            if each.name not in ran_on and any(each.name == c.partition for c in choices)
+        ]
+        if new and self.is_known:
+            yield f"It has never run in {listed(new)}, whose nodes are taken to be like those of {self.home.name}."
+        is_resized = len({each.width for each in choices if each.tried}) > 1 and self.draft.request.tasks == 1
+        if is_resized and not _READS_ITS_CPUS.search(self.draft.recipe.script):
+            yield "The script doesn't read $SLURM_CPUS_PER_TASK: with other CPUs, change its number of threads too."
+        if (members := self.draft.request.members) > 1:
+            yield f"Times are for the first of its {members:,} members, and costs for all."
+        for basis in dict.fromkeys(each.wait_basis for each in choices if each.wait_basis):
+            yield f"{'* ' if basis == 'slurm' else 'Waits are '}{waits.BASES[basis]}."
 
     def _allocated(self, placement: Placement, trial: waits.Trial) -> Job:
         partition, job = placement.partition, placement.job
@@ -202,7 +236,7 @@ def _with(request: Request, changes: Mapping[str, str]) -> Request:
 
 
 def _words(line: Line, changes: Mapping[str, str], *, ours: bool) -> list[str]:
-    without = {*changes, "format", "dry-run", *(() if ours else (*OUR_FLAGS, *OUR_VALUES, "quiet"))}
+    without = {*changes, "dry-run", *(() if ours else (*OUR_FLAGS, *OUR_VALUES, "quiet"))}
     return [*(f"--{name}={value}" for name, value in changes.items()), *line.words(without)]
 
 
@@ -213,7 +247,9 @@ def _spelled(request: Request, width: Width) -> dict[str, str] | None:
     if width.cpus and request.tasks == 1:
         counts = {"cpus-per-task": width.cpus}
     elif width.cpus and "ntasks-per-node" in request:
-        counts |= {"ntasks-per-node": width.cpus / each / nodes} | ({"ntasks": width.cpus / each} if "ntasks" in request else {})
+        counts |= {"ntasks-per-node": width.cpus / each / nodes} | (
+            {"ntasks": width.cpus / each} if "ntasks" in request else {}
+        )
     elif width.cpus and "ntasks" in request:
         counts |= {"ntasks": width.cpus / each}
     options = {name: f"{count:.0f}" for name, count in counts.items() if request.get(name) != f"{count:.0f}"}

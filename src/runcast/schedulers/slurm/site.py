@@ -64,6 +64,10 @@ class Partition:
     rules: qos.Rules | None = None  # the site's, where it enforces them
     choices: tuple["Partition", ...] = ()
 
+    @property
+    def is_for_gpus(self) -> bool:
+        return bool(self.nodes) and all(node.has_gpus for node in self.nodes)
+
 
 @dataclass(frozen=True)
 class Site:

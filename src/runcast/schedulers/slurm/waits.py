@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -24,8 +24,7 @@ BASES = {
     "slurm": "Slurm's own estimate, which takes every job to run to its limit, and so is usually late",
 }
 
-_AT_ONCE_S = 60.0
-_NO_ROOM_S = 300.0
+_AT_ONCE_S, _LATER_S = 5.0, 60.0
 _ITS_TURN = ("None", "Priority", "Resources", "JobArrayTaskLimit", "Nodes required for job are DOWN", "Prolog")
 _REASONS = (
     (r"DependencyNeverSatisfied", "will never start, as a job that it needs has failed: cancel it"),
@@ -33,8 +32,8 @@ _REASONS = (
     (r"JobHeldUser", "is held, until `scontrol release {id}`"),
     (r"JobHeldAdmin", "is held by the site's staff"),
     (r"BeginTime", "waits for its --begin time"),
-    (r"PartitionTimeLimit|.*MaxWallDuration.*", "will never start, as its time limit is over the most allowed: lower it"),
-    (r"Partition(Node|Config).*|BadConstraints|.*Per(Job|Node).*", "will never start, as it asks for more than it may have ({reason})"),
+    (r"PartitionTimeLimit|.*MaxWallDuration.*", "will never start, as its time limit is too high: lower it"),
+    (r"Partition(Node|Config).*|BadConstraints|.*Per(Job|Node).*", "will never start: it asks too much ({reason})"),
     (r"Partition(Down|Inactive)", "waits for its partition to be opened"),
     (r"ReqNodeNotAvail.*[Mm]aint.*", "would run into a maintenance: a shorter limit may start it before that"),
     (r"ReqNodeNotAvail.*", "needs nodes that are down or reserved"),
@@ -64,8 +63,12 @@ def obstacle(job: Listed) -> str | None:
     """What a pending job is waiting for, unless that is just its turn."""
     if job.reason.startswith(_ITS_TURN):
         return None
-    words = next((words for pattern, words in _REASONS if re.fullmatch(pattern, job.reason)), "is kept back by {reason}")
-    return words.format(id=job.id.partition("_[")[0], reason=job.reason, dependency=job.dependency.replace("(unfulfilled)", ""))
+    words = next(
+        (words for pattern, words in _REASONS if re.fullmatch(pattern, job.reason)), "is kept back by {reason}"
+    )
+    return words.format(
+        id=job.id.partition("_[")[0], reason=job.reason, dependency=job.dependency.replace("(unfulfilled)", "")
+    )
 
 
 def trial(arguments: Sequence[str], stdin: bytes | None, patience_s: float = PATIENCE_S) -> Trial:
@@ -102,7 +105,7 @@ class Forecaster:
         return [_better(wait, each.wait_s) for wait, each in zip(modelled, trials, strict=True)]
 
     def remaining(self, queue: Sequence[Listed] | None, jobs: Sequence[Listed]) -> list[Wait | None]:
-        """For pending jobs; of an array's members, the first. Without the whole queue, only Slurm's estimate is left."""
+        """Of an array's members, the first one's. Without the whole queue, only Slurm's estimate is left."""
         modelled: list[Wait | None] = [None] * len(jobs)
         if queue is not None:
             ids = {job.id for job in jobs}
@@ -113,7 +116,7 @@ class Forecaster:
             for wait, job in zip(modelled, jobs, strict=True)
         ]
 
-    def _queue(self, queue: Sequence[Listed], asked: Sequence[str] | set[str] = ()) -> live.Queue:
+    def _queue(self, queue: Sequence[Listed], asked: Collection[str] = ()) -> live.Queue:
         jobs = []
         for job in queue if self.has_model else ():
             given, stage = TRES[job.tres], job.stage
@@ -139,6 +142,10 @@ def _better(modelled: Wait | None, slurms_s: float | None) -> Wait | None:
     """Slurm is poor at when there will be room, but knows whether there is any now."""
     if slurms_s is None:
         return modelled
-    if modelled and (modelled.expected_s < _AT_ONCE_S) == (slurms_s < _AT_ONCE_S):
-        return modelled
-    return modelled if modelled and _AT_ONCE_S <= slurms_s < _NO_ROOM_S else Wait(slurms_s, None, "slurm")
+    slurms = Wait(slurms_s, None, "slurm")
+    if not modelled:
+        return slurms
+    if slurms_s < _AT_ONCE_S:
+        return slurms if modelled.expected_s > _LATER_S else modelled
+    sure_of_s = modelled.expected_s if modelled.basis == "own" else modelled.limit_s or 0
+    return slurms if sure_of_s < _AT_ONCE_S and slurms_s > _LATER_S else modelled

@@ -1,0 +1,101 @@
+"""How wide to run a task, and what that costs. It needs no scheduler."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from runcast import settings
+from runcast.engines import engine_of
+from runcast.errors import InputError
+from runcast.limits.policy import Reason
+from runcast.prediction import choices, cores, widths
+from runcast.prediction.answers import answer, recent
+from runcast.prediction.choices import Choice as Choice
+from runcast.prediction.lookup import at_site, runs_of
+from runcast.prediction.widths import Scaling
+from runcast.run import BILLING, VERSION, Run, Task
+from runcast.store.database import open_store
+from runcast.store.folder import StorePath
+from runcast.units import counted, format_value
+
+
+class Options(NamedTuple):
+    """`refused` has the reason for each partition that won't take the job."""
+
+    task: str
+    choices: Sequence[Choice]
+    notes: Sequence[str]
+    refused: Mapping[str, str]
+
+
+def advise_task(
+    task: str, features: Mapping[str, Any], *, risk: float | None, user: str | None, store: StorePath = None
+) -> Options:
+    """For a job like the task's last, unless features are given. As for `predict`, a stale model is trained first."""
+    from runcast.api.predicting import question
+    from runcast.prediction.fresh_models import FreshModels
+
+    chosen = settings.load(risk)
+    with open_store(store) as opened:
+        job, _, _ = question(opened, task, features, user)
+        runs = runs_of(opened, Task(job.task, job.user or ""), None, widths.LATEST)
+        if not (done := [run for run in runs if run.state == "completed" and run.runtime_s is not None]):
+            raise InputError(f'no run of "{task}" completed, so nothing tells how long it takes. Import one that did.')
+        last, notes = recent(done)[-1], []
+        if not features.keys() & job.features.keys():
+            job = replace(job, features=last.features, machine=job.machine or last.machine)
+            shown = [f"{name}={format_value(value, name)}" for name, value in last.features.items() if name != VERSION]
+            notes += [f"For a job like its last: {' '.join(shown[:6])}."] * bool(shown)
+        own, usual = widths.width_of(job), widths.width_of(last)
+        if own.nodes and usual.nodes and usual.cpus and "nodes" in features and "cpus" not in features:
+            own = own._replace(cpus=own.nodes * usual.cpus / usual.nodes)
+        own = widths.Width(own.nodes or usual.nodes, own.cpus or usual.cpus)
+        if not any(own):
+            raise InputError(f'no run of "{task}" tells its CPUs or nodes. Import runs with a cpus or nodes column.')
+        job, models = widths.at(job, own, runs), FreshModels(opened)
+        scaling = widths.scaling(models, job, runs, chosen.risk)
+        (prediction,) = answer(models, [job], at_site(chosen, opened))
+    ask, step = prediction.asks["time"], engine_of(job.source).directives["time"].step
+    expected_s, found = scaling.expected_s or prediction.expected_s, []
+    for each in scaling.widths:
+        needs = math.ceil(max((ask.wanted or 0) * each.limit, (expected_s or 0) * (each.time or 0)) / step) * step
+        stays = each.width == own or (
+            ask.reason >= Reason.FIXED and (each.limit <= 1 or needs < (ask.amount or math.inf))
+        )
+        found.append(
+            Choice(
+                nodes=each.width.nodes,
+                cpus=each.width.cpus,
+                expected_s=expected_s and each.time and expected_s * each.time,
+                ask_s=ask.amount if stays else needs,
+                rate=_rate(last, each.width),
+                as_given=each.width == own,
+                tried=each.ground != "untried",
+                caveat="untried width" if each.ground == "untried" else None,
+            )
+        )
+    return Options(job.task, choices.marked(found), [*notes, *notes_on(scaling, found)], {})
+
+
+def _rate(run: Run, width: widths.Width) -> float:
+    """From what a run was billed. Beside GPUs, a CPU is taken to cost 1."""
+    had = widths.width_of(run)
+    if BILLING not in run.observed:
+        return width.size
+    if run.gpus and had.nodes == width.nodes:
+        return max(cores.rate_of(run) + width.size - had.size, cores.rate_of(run) * min(width.size / had.size, 1))
+    return cores.rate_of(run) * width.size / had.size
+
+
+def notes_on(scaling: Scaling, found: Sequence[Choice]) -> Iterator[str]:
+    if idle := scaling.idle:
+        yield (
+            f"It {idle.finding}: {counted(idle.enough, 'CPU')} should do, and save {idle.saved_share:.0%} "
+            "of its CPU-hours."
+        )
+    if scaling.doubt:
+        yield f"Other widths can't be judged: {scaling.doubt}."
+    if untried := sorted({each.width for each in found if not each.tried}, key=lambda width: width.size):
+        trials = "a trial run at each would settle them" if len(untried) > 1 else "one trial run there would settle it"
+        yield f"It has never run on {' or '.join(map(str, untried))}: {trials}."

@@ -1,0 +1,69 @@
+"""Where and how wide to run a submission. Nothing is submitted."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from runcast.api.slurm_live import refresh, site_of
+from runcast.errors import InputError, suggestion
+from runcast.run import Task, current_user
+from runcast.schedulers.slurm import draft, listing, options, script
+from runcast.store.folder import StorePath, locate
+
+if TYPE_CHECKING:
+    from runcast.api.advising import Options
+
+_OWN = ("format", "task", "user")
+
+
+def own_options(words: Sequence[str]) -> tuple[dict[str, str], list[str], Sequence[str], bool]:
+    """Every option's value; sbatch's arguments; with --task, the other words; and whether a script is on stdin."""
+    line = options.parse(words, script.is_script, _OWN)
+    given, others = line.values, list[str]()
+    while "task" in given and line.command:  # options may follow its NAME=VALUE
+        others.append(line.command[0])
+        given |= (line := options.parse(line.command[1:], valued=_OWN)).values
+    if lacking := next((name for name in (*_OWN, *options.OUR_VALUES) if given.get(name) == ""), None):
+        raise InputError(f"--{lacking} takes a value. See `runcast advise --help`.")
+    return given, line.words({*_OWN, "test-only"}), others, draft.reads_stdin(line)
+
+
+def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None, store: StorePath = None) -> "Options":
+    """For `runcast sbatch ARGUMENTS`, with `stdin` as the script if they name none. It reads published models only."""
+    line = options.parse(arguments, script.is_script)
+    try:
+        read = draft.read(options.parse(line.words(options.OUR_FLAGS | options.OUR_VALUES), script.is_script), stdin)
+    except InputError as error:
+        raise InputError(f"{str(error).rstrip('.')}. Give sbatch's arguments, or --task TASK.") from None
+    if "," in (cluster := read.request.get("clusters") or "") or cluster == "all":
+        raise InputError("Slurm chooses among several clusters. Name one with --clusters.")
+    folder, settings = locate(store), read.settings(risk)
+    with ThreadPoolExecutor(1) as pool:
+        listed = pool.submit(listing.everyones, cluster or None)  # Slurm answers while numpy loads
+        from runcast.api.advising import Options, notes_on
+        from runcast.prediction import choices, widths
+        from runcast.prediction.lookup import runs_of
+        from runcast.prediction.models import Models
+        from runcast.schedulers.slurm.placements import Planner
+        from runcast.store.database import open_store
+
+        queue = listed.result()
+    site, first = site_of(folder, cluster or None), (read.request.get("partition") or "").partition(",")[0]
+    names = [each.name or "" for each in site.partitions]
+    if not (home := site.partition(first)):
+        cause = f'there is no partition "{first}"' if first else "the site has no default partition: name one with -p"
+        raise InputError(f"{cause}.{suggestion(first, names)}")
+    with open_store(store) as opened:
+        runs = runs_of(opened, Task(read.task, current_user()), None, widths.LATEST)
+    refresh(folder, site, settings)
+    models = Models(folder)
+    planner = Planner(read, site, home, models, settings, "thrifty" in (*line.values, *read.wishes))
+    scaling = widths.scaling(models, planner.job, runs if planner.is_known else [], settings.risk)
+    others = [partition for name in names if name != home.name and (partition := site.partition(name))]
+    found = planner.timed(planner.placements(scaling, runs, [home, *others]), line, stdin, queue)
+    refused = {name: why for name, why in planner.refusals.items() if all(each.partition != name for each in found)}
+    if not found:
+        reasons = "; ".join(f"{name}: {why}" for name, why in refused.items())
+        raise InputError(f"no partition would take the job ({reasons}).")
+    notes = [*notes_on(scaling, found), *planner.notes(found, runs)]
+    return Options(read.task, choices.marked(found), notes, refused)

@@ -1,0 +1,22 @@
+"""What `status` and `advise` share, none of which loads numpy. They never train: a sync in the background does."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from runcast.errors import InputError
+from runcast.schedulers.slurm import background, site
+from runcast.schedulers.slurm.roster import Roster as Roster
+from runcast.schedulers.slurm.site import Site
+from runcast.settings import Settings
+
+
+def site_of(folder: Path, cluster: str | None = None) -> Site:
+    try:
+        return site.remembered(folder, cluster)
+    except (InputError, OSError):  # the store can't be written
+        return site.describe(cluster)
+
+
+def refresh(folder: Path, where: Site, settings: Settings) -> None:
+    with suppress(InputError, OSError):
+        background.start_sync(folder, where.cluster, settings.sync_interval)

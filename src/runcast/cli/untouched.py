@@ -1,0 +1,43 @@
+"""What the commands that take sbatch's arguments share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from runcast import units
+
+_SHARED = (
+    ("--store PATH", "The store's folder. Default: RUNCAST_STORE, else runcast in your data folder."),
+    ("-h, --help", "Show this message and exit. `sbatch --help` lists the other options."),
+)
+
+
+class Untouched(click.Command):
+    """Hands over the arguments as they are: click would drop a `--`, and take options from the script's own."""
+
+    def __init__(self, *arguments: Any, own_options: Sequence[tuple[str, str]], **more: Any) -> None:
+        super().__init__(*arguments, **more)
+        self._own_options = own_options
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.args = list(args)
+        return ctx.args
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[OPTIONS]", "[SBATCH OPTIONS]", "[SCRIPT [ARGS]...]"]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Options"):
+            formatter.write_dl([*self._own_options, *_SHARED])
+
+
+def risk_in(given: Mapping[str, str], context: click.Context) -> float | None:
+    if (text := given.get("risk")) is None:
+        return None
+    risk = units.parse_number(text)
+    if risk is None or not 0 < risk <= 0.5:
+        raise click.UsageError(
+            f'a risk of "{text}" won\'t do. Give a share above 0 and at most 0.5, such as 0.01.', context
+        )
+    return risk
