@@ -109,6 +109,8 @@ def format_size(size: float) -> str:
     for unit in ("B", "KB", "MB", "GB", "TB"):
         if abs(size) < 999.5:
             return f"{size:.3g} {unit}"
+        if abs(size) < 1023.5:
+            return f"{size:.0f} {unit}"
         size /= 1024
     return f"{size:.3g} PB"
 

@@ -87,11 +87,21 @@ def answer(
 
 
 def most_demanding(
-    models: Models, task: Task, runs: Sequence[Run], settings: Settings, adjust: Adjust | None = None
+    models: Models,
+    task: Task,
+    runs: Sequence[Run],
+    settings: Settings,
+    adjust: Adjust | None = None,
+    *,
+    by_name: bool = False,
 ) -> dict[Resource, tuple[Job, Prediction]]:
-    """A fixed request has to do for any job like these runs, so it goes by the one that needs most."""
+    """A fixed request has to do for any job like these runs, so it goes by the one that needs most.
+
+    `by_name`, each is asked about under its own name, and not the task's.
+    """
     version = {VERSION: runs[-1].features[VERSION]} if VERSION in runs[-1].features else {}
-    alike = (job_like(replace(run, features={**run.features, **version}), task) for run in runs)
+    named = ((run, task._replace(name=run.job_name or run.task) if by_name else task) for run in runs)
+    alike = (job_like(replace(run, features={**run.features, **version}), its) for run, its in named)
     jobs = list({repr(job): job for job in alike}.values())
     pairs = list(zip(jobs, answer(models, jobs, settings, adjust=adjust), strict=True))
     found = {

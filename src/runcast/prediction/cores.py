@@ -28,10 +28,12 @@ def cost_of(run: Run) -> float:
 
 def busy_cpus(run: Run) -> float | None:
     """On average. The CPU time of processes that were killed goes uncounted, so only a completed run tells."""
-    cpu_s = run.observed.get("cpu_s")
-    return (
-        cpu_s / run.runtime_s if run.state == "completed" and run.runtime_s and isinstance(cpu_s, float | int) else None
-    )
+    cpu_s, percent = run.observed.get("cpu_s"), run.observed.get("cpu_percent")
+    if run.state != "completed" or not run.runtime_s:
+        return None
+    if isinstance(cpu_s, float | int):
+        return cpu_s / run.runtime_s
+    return percent / 100 if isinstance(percent, float | int) else None
 
 
 class IdleCores(NamedTuple):

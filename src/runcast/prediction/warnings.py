@@ -223,7 +223,7 @@ def _halfway(model: TaskModel, x: Floats, column: int) -> str:
     """From the range seen to the job's value, as a round figure."""
     value, edge = float(x[column]), float(model.calibrated.grid.axes.clamped(x)[column])
     between = float(f"{(value * edge) ** 0.5 if min(value, edge) > 0 and value > 2 * edge else value:.2g}")
-    is_count = value.is_integer() and edge.is_integer()
+    is_count = (value.is_integer() and edge.is_integer()) or model.encoding.names[column] in ("cpus", "nodes", "gpus")
     return format_value(math.ceil(between) if is_count else between, model.encoding.names[column])
 
 

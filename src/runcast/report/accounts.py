@@ -1,16 +1,21 @@
-"""What the stored runs reserved, used and lost to kills, in all and for each task."""
+"""What the stored runs reserved, used, cost and lost, in all and for each task or stem."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from runcast.evaluation.backtest.tally import rate_of
-from runcast.features.job_table import UNTIMED, tables_of
+from runcast.features.job_table import UNTIMED, Columns, tables_of
 from runcast.prediction.lookup import members, read_columns, tasks_of
+from runcast.prediction.routing import ENOUGH_RUNS
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Task
+from runcast.run import BILLING, Task, stem
 from runcast.store.database import Store
+from runcast.units import SECONDS_IN
+
+_OBSERVED = tuple(f"json_extract(observed, '$.{name}')" for name in (BILLING, "cpu_s", "cpu_percent"))
 
 
 class Account(NamedTuple):
@@ -29,43 +34,91 @@ class Account(NamedTuple):
 
 
 class Consumption(NamedTuple):
+    """Costs are in billing units times hours. `watched` and `unused` are the CPU-hours of runs that tell their use."""
+
     runs: int
     kills: int
     scheduled: int
+    cost: float
+    lost_cost: float
+    watched: float
+    unused: float
     accounts: Mapping[Resource, Account]
+
+    @property
+    def price(self) -> float:
+        """Of a CPU-hour."""
+        return self.cost / used if (used := self.accounts["time"].used) else 1.0
 
     def weight(self, whole: "Consumption") -> float:
         """Its share of what there is to gain: idle reservations, kills and, where nothing was requested, use."""
         pairs = ((self.accounts[resource], whole.accounts[resource]) for resource in RESOURCES)
-        return sum(
+        return self.price * sum(
             ((part.idle if part.requests else part.used) + part.lost) / (total.reserved or total.used or 1)
             for part, total in pairs
         )
 
 
+class Waiting(NamedTuple):
+    runs: int
+    median_s: float
+    tenth_s: float  # one run in ten waited longer
+
+
 class Books(NamedTuple):
+    """The tasks of a stem are counted under the one that was stored last."""
+
     total: Consumption
     by_task: Mapping[Task, Consumption]  # the weightiest first
+    names: Mapping[Task, Sequence[Task]]  # the tasks that each stands for
     span: tuple[float, float] | None  # the first and the last submission
+    is_billed: bool  # else a cost is CPU-hours
+    waiting: Waiting | None
 
 
 def books_of(store: Store, only: Task | None) -> Books:
     """There is at least one run."""
-    columns = read_columns(store, ("owner",), only and [info.task for info in members(store, only)])
-    logs = tables_of(columns)
+    columns = read_columns(store, ("owner", *_OBSERVED), only and [info.task for info in members(store, only)])
+    logs, tasks = tables_of(columns), tasks_of(store, columns)
     time, killed = logs["time"], logs["time"].killed | logs["memory"].killed
-    tasks: dict[Task, int] = {}
-    group = np.array([tasks.setdefault(task, len(tasks)) for task in tasks_of(store, columns)])
-    figures = [np.ones(len(time)), killed, time.scheduled]
+    names = _grouped(tasks)
+    numbers = {name: number for number, group in enumerate(names.values()) for name in group}
+    group = np.array([numbers[task] for task in tasks])
+    billing, cpu_s, percent = (
+        np.array([None if isinstance(v, str) else v for v in columns[name]], float) for name in _OBSERVED
+    )
+    hours = time.used / SECONDS_IN["h"]
+    cost = hours * np.where(np.isnan(billing), time.width, billing)
+    busy = np.where(np.isnan(cpu_s), hours * percent / 100, cpu_s / SECONDS_IN["h"])
+    watched = np.where(time.completed & ~np.isnan(busy) & ~(time.nodes > 1), hours * time.cpus, np.nan)
+    figures = [np.ones(len(time)), killed, time.scheduled, cost, cost * killed, watched, np.maximum(watched - busy, 0)]
     for resource, log in logs.items():
         rate, measured = rate_of(log, time.used, resource), ~np.isnan(log.need)
         used, request = rate * log.used, np.where(measured, rate * log.request, np.nan)
         figures += [measured, ~np.isnan(request), request, request - np.fmin(used, request), used, used * killed]
     sums = np.column_stack([np.bincount(group, np.nan_to_num(figure)) for figure in figures])
     total = _usage(sums.sum(axis=0).tolist())
-    by_task = sorted(zip(tasks, map(_usage, sums.tolist()), strict=True), key=lambda it: (-it[1].weight(total), it[0]))
+    by_task = sorted(zip(names, map(_usage, sums.tolist()), strict=True), key=lambda it: (-it[1].weight(total), it[0]))
     moments = time.submitted[time.submitted >= UNTIMED]
-    return Books(total, dict(by_task), (float(moments.min()), float(moments.max())) if len(moments) else None)
+    span = (float(moments.min()), float(moments.max())) if len(moments) else None
+    return Books(total, dict(by_task), names, span, not np.isnan(billing).all(), _waiting(columns))
+
+
+def _grouped(tasks: Sequence[Task]) -> dict[Task, list[Task]]:
+    """A user's numbered job names are one script. A workflow's steps, and bare numbers, are so only if each is rare."""
+    counts, groups = Counter(tasks), defaultdict(list)
+    for task in dict.fromkeys(reversed(tasks)):
+        shared = stem(task.name)
+        is_kin = counts[task] < ENOUGH_RUNS or (task.owner and any(map(str.isalpha, shared)))
+        groups[shared if is_kin else task.name, task.owner].append(task)
+    return {group[0]: group for group in groups.values()}
+
+
+def _waiting(columns: Columns) -> Waiting | None:
+    waits = np.array(columns["started"], float) - np.array(columns["submitted"], float)
+    if not (waits := waits[waits >= 0]).any():
+        return None
+    return Waiting(len(waits), *np.quantile(waits, [0.5, 0.9], method="nearest").tolist())
 
 
 def _usage(sums: list[float]) -> Consumption:
@@ -73,4 +126,6 @@ def _usage(sums: list[float]) -> Consumption:
         return Account(round(measured), round(requests), *hours)
 
     runs, kills, scheduled = map(round, sums[:3])
-    return Consumption(runs, kills, scheduled, {"time": account(*sums[3:9]), "memory": account(*sums[9:])})
+    cost, lost_cost, watched, unused = sums[3:7]
+    accounts: dict[Resource, Account] = {"time": account(*sums[7:13]), "memory": account(*sums[13:])}
+    return Consumption(runs, kills, scheduled, cost, lost_cost, watched, unused, accounts)

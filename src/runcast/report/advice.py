@@ -3,20 +3,27 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from runcast.engines import EXPORTED, engine_of
 from runcast.limits.policy import Reason
+from runcast.prediction import cores
 from runcast.prediction.answers import most_demanding, recent
 from runcast.prediction.asks import Ask
+from runcast.prediction.cores import IdleCores
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.models import Models
-from runcast.resources import KILLS, Resource
+from runcast.prediction.routing import ENOUGH_RUNS
+from runcast.report.hindsight import Hindsight, Trial, holds
+from runcast.resources import KILLS, RESOURCES, Resource
 from runcast.run import VERSION, Job, Run, Task
 from runcast.settings import Settings
 
+Topic = Literal["kills", "cores", "limits"]
+
 _WORTH_A_CHANGE = 0.1  # of the request
 _OFTEN_KILLED = 0.02  # of the runs
+_WIDEST_RAISE, _FIRST_RAISE = 4.0, 2.0  # times the limit that killed: beyond the one, nothing but the other is known
 _LONGEST_COMMAND = 300
 
 
@@ -26,56 +33,139 @@ class Proposal(NamedTuple):
     ask: Ask
     request: float | None
     new: float | None
-    kills: int  # of recent jobs like it
+    kills: int  # of recent jobs like it, unless later ones have had more and completed
     evidence: Evidence
+    trial: Trial | None  # its task's, in the backtest
 
 
 class Advice(NamedTuple):
     job: Job  # the one that needs most
+    runs: int  # the recent ones like it
     asks: Mapping[Resource, Proposal]
+    idle: IdleCores | None
+    idle_hours: float  # the CPU-hours that fewer CPUs would have saved its recent runs
+    thrift: Trial | None  # where no fixed request is better
     engine: str
-    line: str  # empty if nothing should change
+    line: str  # empty if no limit should change
     command: str  # for limits that follow the job
     warnings: tuple[str, ...]
 
+    @property
+    def topic(self) -> Topic | None:
+        """None where there is nothing to change."""
+        if any(ask.kills for ask in self.asks.values()):
+            return "kills"
+        if self.idle:
+            return "cores"
+        return "limits" if self.line or self.thrift else None
 
-def advice_for(models: Models, task: Task, runs: Sequence[Run], settings: Settings) -> Advice:
-    alike = _costliest_kind(recent(runs))
-    found, asks, engine = most_demanding(models, task, alike, settings), {}, engine_of(alike[-1].source)
+
+def advice_for(models: Models, task: Task, runs: Sequence[Run], hindsight: Hindsight, settings: Settings) -> Advice:
+    """`runs` may be those of several tasks of one stem."""
+    latest = recent(runs)
+    kills = _unmended(latest)
+    idle = _idle(latest)
+    if kills:
+        alike = _like(max(kills, key=cores.cost_of), latest)
+    else:
+        alike = _costliest_kind([run for run in latest if not idle or run.cpus == idle.cpus])
+    found, asks = most_demanding(models, task, alike, settings, by_name=True), {}
     for resource, (job, prediction) in found.items():
-        ask, request = prediction.asks[resource], job.request(resource)
-        kills = sum(run.ran_out_of(resource) for run in alike)
-        new = _new(ask, request, kills / len(alike))
-        asks[resource] = Proposal(ask, request, new, kills, prediction.evidence[resource])
-    job = next((job for job, _ in found.values()), alike[-1])
+        ask, trial = prediction.asks[resource], hindsight.trial(task, resource)
+        killed = [run for run in _like(alike[-1], kills) if run.ran_out_of(resource)]
+        request = max((run.request(resource) or 0 for run in killed), default=0) or job.request(resource)
+        each = Proposal(ask, request, None, len(killed), prediction.evidence[resource], trial)
+        if killed:
+            each = each._replace(new=_raised(each, len(alike)))
+        elif not kills and not (idle and resource == "time"):  # on fewer CPUs, it may take longer
+            each = each._replace(new=_lowered(each, resource, alike, settings.risk))
+        asks[resource] = each
+    job, engine = next((job for job, _ in found.values()), alike[-1]), engine_of(alike[-1].source)
     sized = found["memory"][0] if "memory" in found else job
     changes = {resource: each.new for resource, each in asks.items() if each.new}
-    line = engine.line(changes, sized.nodes or 1, sized.cpus or 1)
+    held = sum((run.runtime_s or 0) * idle.cpus for run in latest if run.cpus == idle.cpus) if idle else 0
     cautions = dict.fromkeys(caution.message for _, prediction in found.values() for caution in prediction.warnings)
-    return Advice(job, asks, engine.name, line, _command(engine.name, task, job, alike), tuple(cautions))
+    return Advice(
+        job=job,
+        runs=len(alike),
+        asks=asks,
+        idle=idle,
+        idle_hours=held / 3600 * idle.saved_share if idle else 0,
+        thrift=hindsight.thrift(task) if engine.name == "slurm" and not (changes or kills or idle) else None,
+        engine=engine.name,
+        line=engine.line(changes, sized.nodes or 1, sized.cpus or 1),
+        command=_command(engine.name, task._replace(name=job.task), job, alike),
+        warnings=tuple(cautions),
+    )
 
 
-def _new(ask: Ask, request: float | None, killed_share: float) -> float | None:
-    """The ask, where it is worth an edit; or what a request that kills should be raised to."""
-    if ask.reason < Reason.FIXED:
-        return ask.amount if not request or (ask.amount or 0) < (1 - _WORTH_A_CHANGE) * request else None
-    is_short = request and (ask.wanted or 0) > (1 + _WORTH_A_CHANGE) * request
-    return ask.wanted if is_short and killed_share >= _OFTEN_KILLED else None
+def _unmended(runs: Sequence[Run]) -> list[Run]:
+    """The killed runs, but for those whose limit has since given way to higher ones, under which runs completed."""
+
+    def is_mended(place: int, resource: Resource) -> bool:
+        limit, later = runs[place].request(resource), runs[place + 1 :]
+        if not limit or not runs[place].scheduled:  # a workflow's retry has more, and its next run less again
+            return False
+        in_use = any(run.request(resource) == limit for run in later[-ENOUGH_RUNS:])
+        return not in_use and any(run.state == "completed" and (run.request(resource) or 0) > limit for run in later)
+
+    return [
+        run
+        for place, run in enumerate(runs)
+        if any(run.ran_out_of(resource) and not is_mended(place, resource) for resource in RESOURCES)
+    ]
 
 
-def _costliest_kind(runs: Sequence[Run]) -> Sequence[Run]:
+def _idle(runs: Sequence[Run]) -> IdleCores | None:
+    """At the width of its last run, which its user may have changed already."""
+    idle = cores.idle_cores(runs[-cores.LATEST :], runs[-1].cpus)
+    return idle if idle and idle.saved_share >= _WORTH_A_CHANGE else None
+
+
+def _raised(proposal: Proposal, runs: int) -> float | None:
+    wanted, request = proposal.ask.wanted or 0, proposal.request
+    if not request:
+        return wanted or None
+    if wanted <= (1 + _WORTH_A_CHANGE) * request or proposal.kills < _OFTEN_KILLED * runs:
+        return None
+    return wanted if wanted <= _WIDEST_RAISE * request else _FIRST_RAISE * request
+
+
+def _lowered(proposal: Proposal, resource: Resource, runs: Sequence[Run], risk: float) -> float | None:
+    """The ask, if it is worth an edit, would have done for these runs, and such limits held on runs yet unseen."""
+    ask, request, _, _, evidence, trial = proposal
+    if ask.reason >= Reason.FIXED or not ask.amount or evidence.runs < ENOUGH_RUNS or evidence.basis == "user":
+        return None
+    if not holds(sum((run.at_least(resource) or 0) > ask.amount for run in runs), len(runs), risk):
+        return None
+    if not request:
+        return ask.amount
+    if trial:
+        is_borne_out = trial.holds and trial.saved_share >= 0
+    else:  # a workflow's early steps are never among the last runs; a scheduler's job that isn't has stopped running
+        is_borne_out = not runs[-1].scheduled and holds(evidence.over(risk) or 0, evidence.checked or 0, risk)
+    return ask.amount if is_borne_out and ask.amount < (1 - _WORTH_A_CHANGE) * request else None
+
+
+def _kind(run: Run) -> object:
     """One job name often covers several scripts. They are told apart by what they ask for."""
-    if not (runs[-1].scheduled and runs[-1].user):
-        return runs
+    return (run.request("time"), run.request("memory"), run.cpus) if run.scheduled and run.user else None
+
+
+def _like(run: Run, runs: Sequence[Run]) -> list[Run]:
+    return [each for each in runs if _kind(each) == _kind(run)]
+
+
+def _costliest_kind(runs: Sequence[Run]) -> list[Run]:
     kinds = defaultdict(list)
     for run in runs:
-        kinds[run.request("time"), run.request("memory"), run.cpus].append(run)
+        kinds[_kind(run)].append(run)
     return max(kinds.values(), key=lambda same: sum(map(_wasted, same)))
 
 
 def _wasted(run: Run) -> float:
     useful = 0 if run.state in KILLS else run.runtime_s or 0
-    return max((run.request("time") or 0) - useful, 0) * (run.cpus or 1)
+    return max((run.request("time") or 0) - useful, 0) * cores.rate_of(run)
 
 
 def _command(engine: str, task: Task, job: Job, jobs: Sequence[Job]) -> str:

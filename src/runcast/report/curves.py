@@ -1,7 +1,7 @@
 """A task's time or memory against the feature that matters most, with what runcast answers along it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from runcast.run import Run, Task, Value
 from runcast.settings import Settings
 
 _STEPS, _LEVELS = 24, 6
+_LEAST_SPREAD = 0.1
 _TITLES = {"requested_s": "requested time", "requested_memory_bytes": "requested memory"}
 
 
@@ -29,6 +30,11 @@ def plotted(run: Run, resource: Resource) -> float | None:
     """What it needed, or what it had used when it was killed for the other resource."""
     needed = run.needed(resource)
     return run.used(resource) if needed is None and run.state in KILLS else needed
+
+
+def varies(numbers: Collection[float] | Floats) -> bool:
+    """Enough for a chart to show anything along them."""
+    return len(numbers) > 1 and max(numbers) - min(numbers) > _LEAST_SPREAD * max(map(abs, numbers))
 
 
 class Curves(NamedTuple):
@@ -51,7 +57,7 @@ class Curves(NamedTuple):
             if categorical and not shown and len(set(values) - {None}) > 1:
                 shown = True
                 yield self._by_category(name, values)
-            elif not categorical and len({value for value in values if isinstance(value, float | int)}) > 1:
+            elif not categorical and varies({value for value in values if isinstance(value, float | int)}):
                 yield self._by_number(name, values)
                 return
         if not shown and len(self.runs) > 1:

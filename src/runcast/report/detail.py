@@ -1,6 +1,7 @@
 """One task's part of the report: the advice, and the charts that show how far to trust it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,13 @@ import numpy as np
 from runcast.arrays import Floats
 from runcast.evaluation.compare.statistics import error_bins, histogram
 from runcast.prediction.estimates import POOLED, Evidence
-from runcast.prediction.lookup import runs_of
+from runcast.prediction.lookup import members
 from runcast.prediction.models import Models
 from runcast.report import charts
-from runcast.report.advice import Advice, advice_for
+from runcast.report.advice import Advice
 from runcast.report.axes import axis
 from runcast.report.chart import Chart, Mark
-from runcast.report.curves import Curves, plotted
+from runcast.report.curves import Curves, plotted, varies
 from runcast.report.hindsight import Fared, Hindsight
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Run, Task
@@ -30,38 +31,56 @@ _DRIFT_STEPS = 40
 
 
 class Detail(NamedTuple):
+    """`charts` show what it needs, and `checks` how well the model does."""
+
     task: Task
     advice: Advice
     charts: Mapping[Resource, Sequence[Chart]]
+    checks: Sequence[Chart]
 
 
-def detail_of(store: Store, models: Models, task: Task, hindsight: Hindsight, settings: Settings) -> Detail:
-    runs = runs_of(store, task, latest=LATEST_RUNS)
-    advice, found = advice_for(models, task, runs, settings), {}
+def latest_runs(store: Store, names: Sequence[Task]) -> list[Run]:
+    stored = dict.fromkeys(info.task for name in names for info in members(store, name))
+    return list(store.runs(list(stored), latest=LATEST_RUNS, steps=not names[0].owner))
+
+
+def detail_of(
+    store: Store,
+    models: Models,
+    task: Task,
+    runs: Sequence[Run],
+    advice: Advice,
+    hindsight: Hindsight,
+    settings: Settings,
+) -> Detail:
+    found: dict[Resource, list[Chart]] = {}
+    checks: list[Chart] = []
     for resource, ask in advice.asks.items():
         model = None if ask.evidence.model == POOLED else models.model_for(task, resource)
-        fared = hindsight.fared(task, resource)
+        fared, found[resource] = hindsight.fared(task, resource), []
+        if len(telling := [run for run in runs if plotted(run, resource) is not None]) < _FEWEST_CHECKED:
+            continue
+        found[resource] += Curves(models, settings, store.machines(), task, resource, telling, model).charts(ask)
         drawn: list[Chart] = []
-        if telling := [run for run in runs if plotted(run, resource) is not None]:
-            drawn += Curves(models, settings, store.machines(), task, resource, telling, model).charts(ask)
-        if model:
+        if model and model.evidence.basis != "user":
             drawn += _accuracy(resource, model.seen.actual, model.seen.expected, "from other runs only")
         elif fared:
             drawn += _accuracy(resource, fared.actual, fared.expected, "in the backtest, from earlier runs only")
         drawn += _promises(fared, ask.evidence, hindsight.risks)
-        found[resource] = drawn
+        checks += (replace(chart, title=f"{resource.capitalize()}: {chart.title.lower()}") for chart in drawn)
     found.get("time", []).extend(_times(runs))
-    return Detail(task, advice, found)
+    return Detail(task, advice, found, checks)
 
 
 def _accuracy(resource: Resource, actual: Floats, expected: Floats, how: str) -> Iterator[Chart]:
-    if len(actual) < _FEWEST_CHECKED:
+    if len(actual) < _FEWEST_CHECKED or not varies(actual):
         return
     caption = f"{counted(len(actual), 'run')}, each predicted {how}."
     yield charts.against_actual("Predicted against actual", caption, expected, actual, resource)
-    if not RESOURCES[resource].is_peak and actual.max() > 1.01 * actual.min():
+    if not RESOURCES[resource].is_peak and len(actual) >= _ENOUGH_REPLAYED:
         yield charts.errors_by_length("Errors by run length", error_bins(expected, actual))
-    yield _drift(actual / expected)
+    if len(actual) >= _ENOUGH_REPLAYED:
+        yield _drift(actual / expected)
 
 
 def _drift(ratios: Floats) -> Chart:
@@ -83,12 +102,13 @@ def _promises(fared: Fared | None, evidence: Evidence, risks: Sequence[float]) -
     title = "Promised risk against runs missed"
     if fared and fared.runs >= _ENOUGH_REPLAYED:
         yield charts.promised_against_missed(title, f"{counted(fared.runs, 'run')} in the backtest.", fared.missed)
-    elif (checked := evidence.checked or 0) >= _FEWEST_CHECKED:
+    elif (checked := evidence.checked or 0) >= _ENOUGH_REPLAYED:
         missed = {risk: (evidence.over(risk) or 0) / checked for risk in risks}
         yield charts.promised_against_missed(title, f"{counted(checked, 'held-out run')}; too few to backtest.", missed)
 
 
 def _times(runs: Sequence[Run]) -> Iterator[Chart]:
-    if len(done := [run for run in runs if run.state == "completed" and run.runtime_s]) > 1:
+    done = [run for run in runs if run.state == "completed" and run.runtime_s]
+    if len(done) >= _FEWEST_CHECKED and len({run.machine for run in done}) > 1:
         times = np.array([run.runtime_s for run in done], float)
         yield charts.by_machine(histogram(times, [run.machine or "" for run in done]))

@@ -1,14 +1,14 @@
 """The backtest, as the report reads it: the savings, and how each task's predictions fared."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from runcast.arrays import Floats
 from runcast.evaluation.backtest.replay import Start, replay
-from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Tally
+from runcast.evaluation.backtest.result import Backtest, Outcome, Policy
 from runcast.progress import Progress
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Task
@@ -19,6 +19,25 @@ _LEARNED_FROM = 0.7  # as in `backtest`
 _COMPARED = (0.01, 0.05)
 _CHECKED = (0.01, 0.05, 0.1, 0.2)
 _MUCH = 0.05
+_FEWEST_RUNS = 3
+
+
+def holds(killed: int, runs: int, risk: float) -> bool:
+    """Whether so many kills are what the risk promises, give or take a standard deviation."""
+    return runs >= _FEWEST_RUNS and killed <= risk * runs + (risk * runs) ** 0.5
+
+
+class Trial(NamedTuple):
+    """What one policy's asks did for a task's replayed runs that have a request. A kill costs a rerun."""
+
+    runs: int
+    killed: int
+    saved_share: float
+    risk: float
+
+    @property
+    def holds(self) -> bool:
+        return holds(self.killed, self.runs, self.risk)
 
 
 class Fared(NamedTuple):
@@ -31,14 +50,24 @@ class Fared(NamedTuple):
 
 
 class Hindsight:
-    def __init__(self, store: Store, only: Collection[Task] | None, settings: Settings, progress: Progress) -> None:
+    """A task stands for all its `names`."""
+
+    def __init__(
+        self,
+        store: Store,
+        names: Mapping[Task, Sequence[Task]],
+        only: Collection[Task] | None,
+        settings: Settings,
+        progress: Progress,
+    ) -> None:
+        only = only and [name for task in only for name in names[task]]
         self.risk, self.risks = settings.risk, sorted({*_CHECKED, settings.risk})
         self._compared = sorted({*_COMPARED, settings.risk})
         policies = [Policy("risk", risk) for risk in self.risks] + [Policy("thrifty", risk) for risk in self._compared]
         self.backtest: Backtest = replay(store, Start(_LEARNED_FROM), policies, settings, progress, only=only)
-        self._rows = defaultdict(list)
+        self._rows, groups = defaultdict(list), {name: task for task, group in names.items() for name in group}
         for row, task in enumerate(self.backtest.runs.task):
-            self._rows[task].append(row)
+            self._rows[groups.get(task, task)].append(row)
 
     def outcomes(self, resource: Resource) -> list[Outcome]:
         """The policies to show side by side; none if no run could be judged."""
@@ -58,16 +87,27 @@ class Hindsight:
         ours = [each for each in self.outcomes(resource) if each.policy.risk and each.total.requested]
         return max(ours, key=lambda each: each.total.saved, default=None)
 
-    def gain(self, task: Task) -> float:
-        """What its plain limits would have saved, as a share of all that was requested. Known for the worst tasks."""
-        outcomes = filter(None, map(self.plain, RESOURCES))
-        return sum(each.by_task[task].saved / (each.total.requested or 1) for each in outcomes if task in each.by_task)
+    def trial(self, task: Task, resource: Resource) -> Trial | None:
+        """Of the plain limits."""
+        return self._trial(task, resource, self.plain(resource))
 
-    def thrift(self, task: Task) -> Tally | None:
-        """The task's account under the thrifty time limits that did best, where those saved it much."""
-        best = self.best("time")
-        tally = best.by_task.get(task) if best and best.policy.kind == "thrifty" else None
-        return tally if tally and (tally.saved_share or 0) >= _MUCH else None
+    def thrift(self, task: Task) -> Trial | None:
+        """Of the thrifty time limits that kept their promise to this task, those that saved it most, if much."""
+        trials = (self._trial(task, "time", each) for each in self.outcomes("time") if each.policy.kind == "thrifty")
+        sound = (
+            each for each in trials if each and each.holds and each.saved_share >= _MUCH and each.runs * each.risk >= 1
+        )
+        return max(sound, key=lambda each: each.saved_share, default=None)
+
+    def _trial(self, task: Task, resource: Resource, outcome: Outcome | None) -> Trial | None:
+        rows, runs, row = np.array(self._rows.get(task, []), int), self.backtest.runs, RESOURCES[resource]
+        request, used = getattr(runs, f"requested_{row.unit}")[rows], getattr(runs, row.used)[rows]
+        if not outcome or not (judged := ~np.isnan(request + used)).any():
+            return None
+        rows, request = rows[judged], request[judged]
+        reserved = np.fmin(outcome.ask[rows], request) + outcome.killed[rows] * request
+        saved_share = float(1 - reserved.sum() / request.sum())
+        return Trial(len(rows), int(outcome.killed[rows].sum()), saved_share, outcome.policy.risk or self.risk)
 
     def was_replayed(self, task: Task) -> bool:
         return task in self._rows

@@ -1,5 +1,6 @@
 """Figures and names as the pages write them. Most functions are also filters in the templates."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from runcast.resources import RESOURCES, Resource
@@ -65,3 +66,8 @@ def task_name(task: Task) -> str:
     """Some logs have numbers for names, or only the user's."""
     name = "task " * task.name.isdigit() + clipped(task.name)
     return name + f" ({clipped(task.owner, 40)})" * (task.owner not in ("", task.name))
+
+
+def group_name(tasks: Sequence[Task]) -> str:
+    """The tasks of one stem go by the first."""
+    return task_name(tasks[0]) + (f" and {len(tasks) - 1:,} more named like it" if len(tasks) > 1 else "")
