@@ -14,7 +14,7 @@ from runcast.prediction.cores import IdleCores
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.models import Models
 from runcast.prediction.routing import ENOUGH_RUNS
-from runcast.report.hindsight import Hindsight, Trial, holds
+from runcast.report.hindsight import FEWEST_TRIED, Hindsight, Trial, holds
 from runcast.resources import KILLS, RESOURCES, Resource
 from runcast.run import VERSION, Job, Run, Task
 from runcast.settings import Settings
@@ -24,6 +24,7 @@ Topic = Literal["kills", "cores", "limits"]
 _WORTH_A_CHANGE = 0.1  # of the request
 _OFTEN_KILLED = 0.02  # of the runs
 _WIDEST_RAISE, _FIRST_RAISE = 4.0, 2.0  # times the limit that killed: beyond the one, nothing but the other is known
+_WIDEST_GUESS = 10.0  # times the most that a run has needed: such a limit says "unknown"
 _LONGEST_COMMAND = 300
 
 
@@ -73,7 +74,9 @@ def advice_for(models: Models, task: Task, runs: Sequence[Run], hindsight: Hinds
     for resource, (job, prediction) in found.items():
         ask, trial = prediction.asks[resource], hindsight.trial(task, resource)
         killed = [run for run in _like(alike[-1], kills) if run.ran_out_of(resource)]
-        request = max((run.request(resource) or 0 for run in killed), default=0) or job.request(resource)
+        request = max((run.request(resource) or run.needed(resource) or 0 for run in killed), default=0) or job.request(
+            resource
+        )
         each = Proposal(ask, request, None, len(killed), prediction.evidence[resource], trial)
         if killed:
             each = each._replace(new=_raised(each, len(alike)))
@@ -124,11 +127,10 @@ def _idle(runs: Sequence[Run]) -> IdleCores | None:
 
 def _raised(proposal: Proposal, runs: int) -> float | None:
     wanted, request = proposal.ask.wanted or 0, proposal.request
-    if not request:
-        return wanted or None
-    if wanted <= (1 + _WORTH_A_CHANGE) * request or proposal.kills < _OFTEN_KILLED * runs:
+    if not request or wanted <= (1 + _WORTH_A_CHANGE) * request or proposal.kills < _OFTEN_KILLED * runs:
         return None
-    return wanted if wanted <= _WIDEST_RAISE * request else _FIRST_RAISE * request
+    is_known = wanted <= _WIDEST_RAISE * request and runs - proposal.kills >= ENOUGH_RUNS
+    return wanted if is_known else _FIRST_RAISE * request
 
 
 def _lowered(proposal: Proposal, resource: Resource, runs: Sequence[Run], risk: float) -> float | None:
@@ -136,15 +138,18 @@ def _lowered(proposal: Proposal, resource: Resource, runs: Sequence[Run], risk: 
     ask, request, _, _, evidence, trial = proposal
     if ask.reason >= Reason.FIXED or not ask.amount or evidence.runs < ENOUGH_RUNS or evidence.basis == "user":
         return None
-    if not holds(sum((run.at_least(resource) or 0) > ask.amount for run in runs), len(runs), risk):
+    needs = [run.at_least(resource) or 0 for run in runs]
+    if not holds(sum(need > ask.amount for need in needs), len(runs), risk):
         return None
-    if not request:
-        return ask.amount
-    if trial:
+    if trial and trial.runs >= FEWEST_TRIED:
         is_borne_out = trial.holds and trial.saved_share >= 0
     else:  # a workflow's early steps are never among the last runs; a scheduler's job that isn't has stopped running
         is_borne_out = not runs[-1].scheduled and holds(evidence.over(risk) or 0, evidence.checked or 0, risk)
-    return ask.amount if is_borne_out and ask.amount < (1 - _WORTH_A_CHANGE) * request else None
+    if request:
+        is_worth_it = ask.amount < (1 - _WORTH_A_CHANGE) * request
+    else:
+        is_worth_it = (ask.limit or 0) <= _WIDEST_GUESS * max(needs)
+    return ask.amount if is_borne_out and is_worth_it else None
 
 
 def _kind(run: Run) -> object:

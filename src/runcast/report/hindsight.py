@@ -15,20 +15,21 @@ from runcast.run import Task
 from runcast.settings import Settings
 from runcast.store.database import Store
 
+FEWEST_TRIED = 3
+
 _LEARNED_FROM = 0.7  # as in `backtest`
 _COMPARED = (0.01, 0.05)
 _CHECKED = (0.01, 0.05, 0.1, 0.2)
 _MUCH = 0.05
-_FEWEST_RUNS = 3
 
 
 def holds(killed: int, runs: int, risk: float) -> bool:
     """Whether so many kills are what the risk promises, give or take a standard deviation."""
-    return runs >= _FEWEST_RUNS and killed <= risk * runs + (risk * runs) ** 0.5
+    return runs >= FEWEST_TRIED and killed <= risk * runs + (risk * runs) ** 0.5
 
 
 class Trial(NamedTuple):
-    """What one policy's asks did for a task's replayed runs that have a request. A kill costs a rerun."""
+    """What one policy's asks did for a task's replayed runs. A kill costs a rerun."""
 
     runs: int
     killed: int
@@ -102,11 +103,11 @@ class Hindsight:
     def _trial(self, task: Task, resource: Resource, outcome: Outcome | None) -> Trial | None:
         rows, runs, row = np.array(self._rows.get(task, []), int), self.backtest.runs, RESOURCES[resource]
         request, used = getattr(runs, f"requested_{row.unit}")[rows], getattr(runs, row.used)[rows]
-        if not outcome or not (judged := ~np.isnan(request + used)).any():
+        if not outcome or not (judged := ~np.isnan(used + np.fmin(outcome.ask[rows], request))).any():
             return None
         rows, request = rows[judged], request[judged]
-        reserved = np.fmin(outcome.ask[rows], request) + outcome.killed[rows] * request
-        saved_share = float(1 - reserved.sum() / request.sum())
+        saved = request - np.fmin(outcome.ask[rows], request) - outcome.killed[rows] * request
+        saved_share = float(np.nansum(saved) / (np.nansum(request) or 1))
         return Trial(len(rows), int(outcome.killed[rows].sum()), saved_share, outcome.policy.risk or self.risk)
 
     def was_replayed(self, task: Task) -> bool:

@@ -1,5 +1,6 @@
 """Figures and names as the pages write them. Most functions are also filters in the templates."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from runcast.run import Task
 
 UNKNOWN = "–"
 
-_LONGEST_NAME = 120
+_LONGEST_NAME, _LONGEST_HASH = 120, 17
+_HASH = re.compile(r"[0-9a-f-]{32,}")
 _SPANS = (("hours", 1), ("minutes", 60), ("seconds", 3600))
 
 
@@ -42,6 +44,8 @@ def share(part: float | None) -> str:
         return UNKNOWN
     if 0 < abs(part) < 0.0005:
         return "<0.1%" if part > 0 else "0%"
+    if 0.995 <= part < 1:
+        return ">99%"
     return f"{part:,.0%}" if abs(part) >= 0.0995 or not part else f"{part:.1%}"
 
 
@@ -64,7 +68,9 @@ def clipped(text: str, longest: int = _LONGEST_NAME) -> str:
 
 def task_name(task: Task) -> str:
     """Some logs have numbers for names, or only the user's."""
-    name = "task " * task.name.isdigit() + clipped(task.name)
+    name = "task " * task.name.isdigit() + clipped(
+        task.name, _LONGEST_HASH if _HASH.fullmatch(task.name) else _LONGEST_NAME
+    )
     return name + f" ({clipped(task.owner, 40)})" * (task.owner not in ("", task.name))
 
 
