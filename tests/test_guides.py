@@ -26,7 +26,7 @@ INTERPRETERS = {"sh": ["bash", "-eux", "-c"], "python": [sys.executable, "-c"]}
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 TYPED = re.compile(r"^\$ (runcast (?:.*\\\n)*.*\n)", re.MULTILINE)
 INSTALLING = re.compile(r"^(git clone|cd runcast|make|\S*pipx?|\S*python3? -m (pip|venv))\b.*\n", re.MULTILINE)
-SLURM = re.compile(r"^[^#\n]*\b(sacct |sbatch |srun |runcast (sync|retry|doctor)\b)", re.MULTILINE)
+SLURM = re.compile(r"^[^#\n]*\b(sacct |sbatch |srun |runcast (sync|retry|doctor|status|advise)\b)", re.MULTILINE)
 
 
 def blocks(text, sessions=False):

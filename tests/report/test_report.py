@@ -28,11 +28,11 @@ def report(cli, tmp_path):
     return written
 
 
-def job(number, task="solve", user="ada", hours=1.0, asked=10.0, **more):
+def job(number, task="solve", user="ada", hours=1.0, asked=10.0, cpus=4.0, waited=0.0, **more):
     start = 1_700_000_000 + number * 86400.0
-    times = {"submitted": start, "started": start, "ended": start + hours * HOUR, "runtime_s": hours * HOUR}
+    times = {"submitted": start - waited, "started": start, "ended": start + hours * HOUR, "runtime_s": hours * HOUR}
     return Run(
-        task=task, id=str(number), source="sacct", user=user, cpus=4.0, requested_s=asked * HOUR, **times, **more
+        task=task, id=str(number), source="sacct", user=user, cpus=cpus, requested_s=asked * HOUR, **times, **more
     )
 
 
@@ -41,7 +41,9 @@ def test_opens_with_what_was_reserved_used_and_lost(report):
     page = report()
     # 11 runs of 10 h on 4 CPUs were asked for. Ten took 1 h, and the killed one all 10.
     assert page.all("h1") == ["11 runs reserved 440 CPU-hours and used 18% of them"]
-    assert page.all("div", "tile")[:3] == [
+    assert page.all("div", "tile")[:5] == [
+        "Killed 1 of 11 runs losing 40 CPU-hours",
+        "Cost 80 CPU-hours held while running",
         "Reserved 440 CPU-hours by 11 requests",
         "Used 80 CPU-hours 18% of what was reserved",
         "Lost to kills 40 CPU-hours in 1 killed run",
@@ -58,14 +60,14 @@ def test_a_site_gets_the_backtests_saving_and_lines_that_cover_each_task(report)
     assert shown == pytest.approx([found.time[-1].total.saved, found.memory[-1].total.saved], rel=0.01)
     kinds = {f"{kind.task} ({kind.user})": kind for kind in synthetic_site.kinds()}
     changes = [(kinds[name], line) for name, line in zip(page.all("a", "chosen"), page.all("pre"), strict=False)]
-    assert len(changes) == 5
+    assert len(changes) == 10
     assert max(kinds.values(), key=lambda kind: kind.cpus * kind.seconds) in dict(changes)
     for kind, line in changes:
         time, memory = re.fullmatch(r"#SBATCH --time=(\S+) --mem=(\S+)", line).groups()
         assert kind.seconds < parse_time(time) < 9 * kind.seconds
         assert kind.memory < parse_memory(memory) < 9 * kind.memory
     assert "Time against requested time" not in page.all("h4")  # each task always asks for the same
-    assert page.all("h4").count("Time of each run") == len(kinds)
+    assert page.all("h4").count("Time of each run") == len(changes)
 
 
 @pytest.mark.slow
@@ -73,15 +75,15 @@ def test_a_task_has_every_chart_and_a_command_that_gives_its_ask(report, cli):
     runs = sized_runs("align")
     keep([*runs, replace(runs[0], state="timeout", runtime_s=50.0)])
     page = report()
-    assert page.all("h4")[:6] == [
+    assert page.all("h4")[:7] == [
         "Time against input_bytes",
-        "Predicted against actual",
-        "Errors by run length",
-        "Drift",
-        "Promised risk against runs missed",
         "Run times by machine",
+        "Memory against input_bytes",
+        "Time: predicted against actual",
+        "Time: errors by run length",
+        "Time: drift",
+        "Time: promised risk against runs missed",
     ]
-    assert "Memory against input_bytes" in page.all("h4")
     assert page.all("ul", "legend")[0] == "limit, 1% risk completed expected killed"
     assert "Reserved – no run names a request" in page.all("div", "tile")
     (command,) = (code for code in page.all("code") if code.startswith("runcast predict"))
@@ -100,7 +102,7 @@ def test_one_task_is_reported_alone_even_if_it_ran_long_ago(report):
 def test_a_task_that_keeps_being_killed_is_told_to_ask_for_more(report):
     keep(job(n, hours=2, asked=2, state="timeout") if n % 2 else job(n, hours=1.9, asked=2) for n in range(10))
     page = report()
-    assert "since 5 recent runs ran out of 2 h" in page.text
+    assert "5 of 10 recent runs ran out of 2 h" in page.text
     assert parse_time(page.all("pre")[0].removeprefix("#SBATCH --time=")) > 2 * HOUR
 
 
@@ -150,9 +152,9 @@ def test_makes_sense_of_a_store_with_next_to_nothing(report, runs, headline):
 
 
 def test_only_the_tasks_that_matter_most_are_detailed(report, monkeypatch):
-    monkeypatch.setattr(store_page, "_MOST_DETAILED", 2)
+    monkeypatch.setattr(store_page, "_MOST_CHANGES", 2)
     monkeypatch.setattr(store_page, "_MOST_LISTED", 3)
-    keep([Run(task=name, runtime_s=HOUR * hours) for hours, name in enumerate("abcde", start=1)] * 2)
+    keep([Run(task=name, runtime_s=HOUR * hours) for hours, name in enumerate("abcde", start=1)] * 8)
     page = report()
     assert [text.split()[0] for text in page.all("details", "task")] == ["e", "d"]
     assert "5 tasks" in page.all("title")[0]
@@ -178,3 +180,54 @@ def test_a_job_name_in_the_suggested_command_stays_one_word(report):
     keep(job(number, task="-a; echo $HOME") for number in range(3))
     (command,) = (code for code in report().all("code") if code.startswith("runcast predict"))
     assert shlex.split(command)[2:] == ["--user=ada", "--", "-a; echo $HOME", "requested_s=36000", "cpus=4"]
+
+
+def busy(number, task, cpus, used, **observed):
+    return job(number, task, cpus=cpus, nodes=1.0, waited=60.0 * number, observed={"cpu_s": used * HOUR, **observed})
+
+
+def test_idle_cores_are_ranked_by_what_they_are_billed(report):
+    keep(busy(n, "wide", 16, 1) for n in range(5))
+    keep(busy(n, "dear", 4, 1, billing=40.0) for n in range(5, 10))
+    keep(busy(n, "fine", 4, 3.8) for n in range(10, 15))
+    page = report()
+    assert page.all("a", "chosen") == ["dear (ada)", "wide (ada)"]
+    assert "1 of 16 CPUs busy in 5 runs: ask for 1 CPU. That would have saved 75 CPU-hours (94%)." in page.text
+    assert page.all("div", "tile")[1:4] == [
+        "Cost 300 billing-hours by the site's billing weights",  # 5 h each at 16, 40 and 4
+        "Idle cores 76% of the 120 CPU-hours whose use is known",
+        "Typical wait 7 m 1 in 10 waited over 13 m",
+    ]
+
+
+def test_every_killed_task_comes_before_any_saving_and_a_stem_is_one_task(report):
+    keep(job(n, f"sim_{n}", cpus=512) for n in range(0, 120, 3))
+    for place, name in enumerate(("alpha", "beta", "gamma", "delta"), start=1):
+        keep([job(3 * place + 1, name, hours=place, asked=place, state="timeout")])
+    page = report()
+    killed = [f"{name} (ada)" for name in ("delta", "gamma", "beta", "alpha")]
+    assert page.all("a", "chosen") == [*killed, "sim_117 (ada) and 39 more named like it"]
+    assert page.all("pre")[0] == "#SBATCH --time=8:00:00"
+
+
+def test_a_kill_that_a_higher_request_has_mended_needs_no_advice(report):
+    keep([job(0, hours=1, asked=1, state="timeout"), *(job(n, hours=1.5, asked=2) for n in (1, 2))])
+    assert "Jobs that get killed" not in report().all("h2")
+
+
+def test_no_cut_is_advised_where_the_backtest_killed_by_it(report):
+    keep(job(n, hours=1 if n < 42 or n % 2 else n / 5, asked=100) for n in range(60))
+    page = report()
+    assert "and killed none" not in page.text
+    assert not page.all("pre")
+
+
+def test_a_kill_without_a_request_gets_no_wild_limit(report):
+    keep(Run(task="a", runtime_s=10.0**n) for n in range(1, 5))
+    keep([Run(task="a", runtime_s=36000.0, state="timeout")])
+    assert report().all("pre") == ["#SBATCH --time=20:00:00"]
+
+
+def test_a_feature_that_hardly_varies_gets_no_chart(report):
+    keep(Run(task="a", runtime_s=100.0 * (n % 3 + 1), features={"input_bytes": 96.0 + n % 3}) for n in range(12))
+    assert report().all("h4")[0] == "Time of each run"

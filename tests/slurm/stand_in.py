@@ -26,12 +26,19 @@ _ANSWER = """#!/bin/sh
 here=$(dirname "$0") name=$(basename "$0")
 printf '%s\\n' "$name $*" >> "$here/calls"
 case "$name $*" in "scontrol "*config*) name=config;; "scontrol "*partition*) name=partitions;; esac
-case "$name $*" in "scontrol "*"show node") name=nodes;; esac
+case "$name $*" in "scontrol "*"show node") name=nodes;; "squeue "*TimeUsed*) name=listing;; esac
 [ -e "$here/$name.error" ] && { cat "$here/$name.error" >&2; exit 1; }
 [ ! -e "$here/$name.out" ] || cat "$here/$name.out"
 """
 _SBATCH = """#!/bin/sh
 here=$(dirname "$0")
+if [ "$1" = --test-only ]; then  # it prints trial.out, or trial-PARTITION.out
+    printf '%s\\n' "trial $*" >> "$here/calls"
+    name=trial
+    for word; do case $word in --partition=*) [ ! -e "$here/trial-${word#*=}.out" ] || name=trial-${word#*=};; esac; done
+    cat "$here/$name.out" >&2 && grep -q "to start" "$here/$name.out"
+    exit
+fi
 id=$(($(ls "$here/jobs" | wc -l) + 101))
 printf '%s\\0' "$@" > "$here/jobs/$id"
 case " $* " in *" --parsable "*) echo $id;; *) echo "Submitted batch job $id";; esac
@@ -42,7 +49,7 @@ class StandIn:
     def __init__(self, folder):
         self.folder = folder
         (folder / "jobs").mkdir()
-        for name in ("sbatch", "scontrol", "sacctmgr", "squeue", "sacct", "scancel"):
+        for name in ("sbatch", "scontrol", "sacctmgr", "squeue", "sacct", "sstat", "scancel"):
             (folder / name).write_text(_SBATCH if name == "sbatch" else _ANSWER)
             (folder / name).chmod(0o755)
         self.answers(config=CONFIG, partitions=PARTITIONS, nodes=NODES)

@@ -105,8 +105,8 @@ def named(ids: Sequence[str]) -> list[Listed]:
         raise
 
 
-def everyones(cluster: str | None = None, patience_s: float = PATIENCE_S) -> list[Listed]:
-    return _listed([], cluster, patience_s)
+def everyones(cluster: str | None = None, patience_s: float | None = None) -> list[Listed]:
+    return _listed([], cluster, patience_s or PATIENCE_S)
 
 
 def parse(text: str) -> list[Listed]:

@@ -1,0 +1,196 @@
+"""What `runcast advise` says, on synthetic histories, with stand-ins for Slurm's programs."""
+
+import json
+import random
+import shlex
+import shutil
+import time
+from dataclasses import replace
+
+import pytest
+
+from runcast.run import Run, current_user
+from runcast.schedulers.slurm.request import parse_time
+from tests.prediction.synthetic_site import keep
+from tests.slurm.jobs import hold_off_sync, steady_runs, train, write_script
+from tests.slurm.listings import estimate, queued
+from tests.slurm.stand_in import NODES, PARTITIONS
+
+
+def amdahl_s(cpus):
+    return 1200 + 4800 / cpus
+
+
+def at_widths(task, seconds=amdahl_s, count=6):
+    return [run for cpus in (1, 2, 4, 8) for run in steady_runs(f"{task}{cpus}", count, seconds(cpus), cpus=cpus)]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / "store"
+    scaling = [replace(run, task="solve.sh") for run in at_widths("solve")]
+    idle = steady_runs("idle.sh", cpus=8, observed={"cpu_s": 480.0})
+    train(folder, [*steady_runs("job.sh", 12, 100), *steady_runs("long.sh", 12, 5000), *idle, *scaling])
+    return folder
+
+
+@pytest.fixture
+def advise(cli, stand_in, trained, store):
+    shutil.copytree(trained, store)
+    hold_off_sync(store)
+    stand_in.answers(**{"trial": estimate(7200), "trial-short": estimate(0), "listing": queued("1", "other")})
+    for name, cpus in (("job.sh", 1), ("long.sh", 1), ("idle.sh", 8), ("solve.sh", 1)):
+        write_script(name, f"#SBATCH --time=1-0 --mem-per-cpu={4000 // cpus}M -c {cpus}", "true")
+
+    def rows(*arguments):
+        assert not {"nan", "inf", "None"} & set(cli("advise", *arguments).out.split())
+        found = json.loads(cli("advise", "--format", "json", *arguments).out)
+        assert (sum(row["recommended"] for row in found), stand_in.jobs) == (1, [])
+        return {(row["partition"], row["cpus"]): row for row in found}
+
+    return rows
+
+
+def recommended(rows):
+    return next(row for row in rows.values() if row["recommended"])
+
+
+def test_a_cut_opens_a_partition_that_starts_sooner_and_the_line_submits_it_there(advise, cli, stand_in):
+    best = recommended(advise("job.sh", "a b"))
+    assert (best["partition"], best["soonest"], best["wait_basis"]) == ("short", True, "slurm")
+    assert best["cost"] == pytest.approx(100 / 3600, rel=0.05)
+    cli(*shlex.split(best["command"])[1:])
+    (job,) = stand_in.jobs
+    assert (job[0], parse_time(job[1].removeprefix("--time=")), job[-1]) == ("--partition=short", best["ask_s"], "a b")
+
+
+def test_a_partition_whose_limit_would_kill_the_job_isnt_offered(advise, cli):
+    assert {partition for partition, _ in advise("long.sh")} == {"main"}
+    assert "is over the partition's MaxTime" in cli("advise", "long.sh").out
+    rows = advise("--wrap", "unheard-of")  # it has an hour by default, and would get ten minutes there
+    assert [(key, row["expected_s"], row["cost"]) for key, row in rows.items()] == [(("main", 1), None, None)]
+
+
+def test_what_slurm_refuses_is_left_out_with_its_reason(advise, cli, stand_in):
+    stand_in.answers(**{"trial-short": "allocation failure: Invalid qos specification\n"})
+    assert {partition for partition, _ in advise("job.sh")} == {"main"}
+    assert "Not short: Invalid qos specification." in cli("advise", "job.sh").out
+    stand_in.answers(trial="allocation failure: Invalid account\n")
+    assert "no partition would take the job (main: Invalid account" in cli("advise", "job.sh", status=2).err
+
+
+def test_costs_follow_a_partitions_billing_weights_and_gpu_nodes_are_left_to_gpu_jobs(advise, stand_in):
+    gpu = "PartitionName=gpu MaxTime=2-00:00:00 TRESBillingWeights=CPU=2.0,Mem=1G,GRES/gpu=8\n"
+    nodes = NODES + "NodeName=node2 CPUTot=8 RealMemory=16000 Gres=gpu:1 Partitions=gpu\n"
+    stand_in.answers(**{"partitions": PARTITIONS + gpu, "nodes": nodes, "trial-gpu": estimate(0)})
+    rows = advise("long.sh")
+    assert (rows["gpu", 1]["rate"], recommended(rows)["partition"]) == (5, "main")  # 2 + 3.9, truncated
+
+
+def test_idle_cores_are_given_up_but_not_the_memory_that_came_with_them(advise):
+    rows = advise("idle.sh")
+    assert recommended(rows)["command"] == "runcast sbatch --cpus-per-task=1 --mem-per-cpu=4000M idle.sh"
+    assert rows["main", 1]["cost"] == pytest.approx(rows["main", 8]["cost"] / 8, rel=0.01)
+
+
+def test_widths_follow_the_tasks_runs_and_those_beyond_say_so(advise, cli):
+    rows = {cpus: row for (_, cpus), row in advise("solve.sh").items()}
+    assert {cpus: row["tried"] for cpus, row in rows.items()} == {1: True, 2: True, 4: True, 8: True, 16: False}
+    for cpus in (1, 2, 4, 8):
+        assert amdahl_s(cpus) * 1.05 < rows[cpus]["ask_s"]
+        assert rows[cpus]["expected_s"] == pytest.approx(amdahl_s(cpus), rel=0.06)
+    assert (rows[1]["cheapest"], rows[8]["soonest"]) == (True, True)
+    assert "never run on 16 CPUs: one trial run there would settle it" in cli("advise", "solve.sh").out
+
+
+def test_sbatch_names_the_sooner_partition_and_changes_only_the_time(advise, cli, stand_in):
+    assert "fits the partition short, and would start there at once instead of in 2 h" in cli("sbatch", "job.sh").err
+    assert [word.partition("=")[0] for word in stand_in.jobs[0]] == ["--time", "--comment", "job.sh"]
+    asked = len(stand_in.calls("trial"))
+    assert "partition" not in cli("sbatch", "job.sh").err + cli("sbatch", "long.sh").err
+    assert len(stand_in.calls("trial")) == asked  # not again so soon, nor for a job that fits nowhere else
+    stand_in.answers(trial=estimate(120))
+    assert "partition" not in cli("sbatch", "--dry-run", "job.sh").err
+
+
+@pytest.mark.slow
+def test_a_sync_teaches_waits_and_widths_where_the_pooled_model_answers(cli, stand_in, store):
+    noise, now, runs = random.Random(0), time.time(), []
+    for number in range(700):
+        cpus, partition, submitted = 2 ** (number % 4), ("main", "short")[number % 3 == 0], now - 9000 * (702 - number)
+        start = submitted + (3000 if partition == "main" else 600) * noise.uniform(0.8, 1.2)
+        (run,) = steady_runs("solve.sh", 1, cpus=cpus, machine=partition)
+        taken = amdahl_s(cpus) * noise.lognormvariate(0, 0.2)
+        times = {"submitted": submitted, "started": start, "ended": start + taken, "runtime_s": taken}
+        runs.append(replace(run, id=str(number), **times))
+    keep(runs)
+    cli("sync")
+    hold_off_sync(store)
+    assert json.loads(cli("predict", "solve.sh", "--format=json").out)["evidence"]["time"]["model"] == "history"
+    stand_in.answers(trial=estimate(86400), listing=queued("1", "solve.sh", "PENDING", reason="Priority", age=1000))
+    rows = json.loads(cli("advise", "--format=json", write_script("solve.sh", "#SBATCH -t 1-0 --mem=4000M -c 8")).out)
+    assert [row["expected_s"] for row in rows[:4]] == pytest.approx(list(map(amdahl_s, (1, 2, 4, 8))), rel=0.1)
+    assert (rows[3]["wait_basis"], rows[3]["expected_wait_s"]) == ("own", pytest.approx(3000, rel=0.3))
+    (pending,) = json.loads(cli("status", "--format=json").out)
+    assert pending["expected_wait_s"] == pytest.approx(2000, rel=0.4)
+    assert pending["expected_wait_s"] < pending["limit_wait_s"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["missing.sh"], "can't read missing.sh"),
+        (["-p", "shrot", "job.sh"], 'Did you mean "short"?'),
+        (["--format=xml", "job.sh"], "is no format"),
+        (["--task"], "--task takes a value"),
+        (["--task", "jbo.sh"], 'Did you mean "job.sh"?'),
+        (["--task", "job.sh", "-c", "4"], "Give a width as cpus=8"),
+    ],
+)
+@pytest.mark.usefixtures("advise")
+def test_bad_input_is_refused(cli, arguments, words):
+    assert words in cli("advise", *arguments, status=2).err
+
+
+def by_task(cli, runs, *values):
+    keep(runs)
+    outcome = cli("advise", "--task", runs[0].task, *values, "--format", "json")
+    return {row["cpus"] or row["nodes"]: row for row in json.loads(outcome.out)}, outcome.err
+
+
+@pytest.mark.parametrize("column", ["cpus", "nodes", "threads"])
+def test_a_task_needs_no_slurm_and_is_recommended_the_knee_of_its_scaling(cli, monkeypatch, column):
+    monkeypatch.setenv("PATH", "")
+
+    def run(width, rows):
+        fields = (
+            {"features": {"rows": rows, column: width}}
+            if column == "threads"
+            else {column: width, "features": {"rows": rows}}
+        )
+        return Run(task="solve", runtime_s=amdahl_s(width) * rows / 100, **fields)
+
+    rows, _ = by_task(
+        cli, [run(width, rows) for rows in (100.0, 400.0, 200.0) for width in (1.0, 2.0, 4.0, 8.0, 16.0)], "rows=100"
+    )
+    assert [rows[width]["cost"] for width in (1, 4, 16)] == pytest.approx(
+        [6000 / 3600, 9600 / 3600, 24000 / 3600], rel=0.1
+    )
+    assert rows[4]["recommended"]  # where half of the time is serial
+
+
+def test_widths_that_went_with_the_size_of_the_work_are_no_evidence(cli):
+    larger = [replace(run, task="grown") for run in at_widths("grown", lambda cpus: 1000 * cpus)]
+    rows, said = by_task(cli, larger, "cpus=8")
+    assert (list(rows), "its wider runs took longer" in said) == ([8], True)
+    weak = [
+        Run(task="weak", cpus=n, runtime_s=100.0 + n, features={"cells": 1e6 * n}) for n in (1.0, 2.0, 4.0, 8.0) * 3
+    ]
+    rows, said = by_task(cli, weak)
+    assert (list(rows), "cells has always changed with its width" in said) == ([8], True)
+
+
+def test_one_width_says_nothing_of_others(cli):
+    rows, said = by_task(cli, [Run(task="a", user=current_user(), cpus=4.0, runtime_s=60.0)] * 6)
+    assert {cpus: row["expected_s"] for cpus, row in rows.items()} == {2: None, 4: pytest.approx(60), 8: None}
+    assert "never run on 2 CPUs or 8 CPUs" in said
