@@ -9,6 +9,7 @@ is synthetic, and so are the accounts of the array.
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from dataclasses import replace
@@ -26,6 +27,7 @@ from tests.slurm.listings import accounted, queued
 
 # The arguments, less the times in them, name the answer.
 PLAYER = """#!/bin/sh
+[ -z "$CALLS" ] || printf '%s\\0' {name} "$@" >"$CALLS/$$"
 answer={folder}/$(echo {name} "$@" | sed 's/time=[0-9T:-]*T[0-9:]*//g' | cksum | tr -d ' ')
 [ ! -e {folder}/{name}.all ] || exec cat {folder}/{name}.all
 [ -e $answer.err ] || {{ {program} "$@" >$answer.out 2>$answer.err; echo $? >$answer.status; }}
@@ -71,8 +73,16 @@ def main(folder: Path) -> None:
 
 
 def compare(what: str, *arguments: object) -> None:
-    rivals = (partial(process, *command) for command in ((*RUNCAST, *arguments), IMPORT_NUMPY))
-    show(f"{what} / import numpy", *in_turns(*rivals, repeats=15), "at most 4")
+    with tempfile.TemporaryDirectory() as log:
+        subprocess.run([*RUNCAST, *map(str, arguments)], env=os.environ | {"CALLS": log}, capture_output=True, check=True)
+        calls = [path.read_text().split("\0")[:-1] for path in Path(log).iterdir()]
+
+    def slurms() -> None:
+        for call in calls:
+            subprocess.run(call, capture_output=True)
+
+    ours, theirs, numpy = in_turns(partial(process, *RUNCAST, *arguments), slurms, partial(process, *IMPORT_NUMPY), repeats=15)
+    show(f"{what}, less its {len(calls)} calls to Slurm / import numpy", ours - theirs, numpy, "at most 4")
 
 
 if __name__ == "__main__":

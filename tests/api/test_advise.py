@@ -13,7 +13,7 @@ from runcast.run import Run, current_user
 from runcast.schedulers.slurm.request import parse_time
 from tests.prediction.synthetic_site import keep
 from tests.slurm.jobs import hold_off_sync, steady_runs, train, write_script
-from tests.slurm.listings import estimate, queued
+from tests.slurm.listings import accounted, estimate, queued
 from tests.slurm.stand_in import NODES, PARTITIONS
 
 
@@ -124,6 +124,7 @@ def test_a_sync_teaches_waits_and_widths_where_the_pooled_model_answers(cli, sta
         times = {"submitted": submitted, "started": start, "ended": start + taken, "runtime_s": taken}
         runs.append(replace(run, id=str(number), **times))
     keep(runs)
+    stand_in.answers(sacct=accounted())
     cli("sync")
     hold_off_sync(store)
     assert json.loads(cli("predict", "solve.sh", "--format=json").out)["evidence"]["time"]["model"] == "history"

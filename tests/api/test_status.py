@@ -23,6 +23,7 @@ def trained(tmp_path_factory):
 def status(cli, stand_in, trained, store):
     shutil.copytree(trained, store)
     hold_off_sync(store)
+    stand_in.answers(sacct=accounted())
 
     def rows(*arguments, **answers):
         stand_in.answers(**answers)
@@ -100,7 +101,8 @@ def test_each_ended_job_gets_the_line_that_matters_most(status):
     assert "didn't complete" in rows["4"]["advice"]
 
 
-def test_says_who_set_the_limit(status, cli):
+def test_says_who_set_the_limit(status, cli, stand_in):
+    stand_in.answers(sacct="")
     assert "--time=" in cli("sbatch", write_script("job.sh", "#SBATCH --time=1-0 --mem=4000M", "true")).err
     rows = status(listing=queued("101", limit=720) + queued("102"))
     assert [row["limit_set_by"] for row in rows.values()] == ["runcast", "user"]

@@ -101,7 +101,7 @@ class Roster:
             if ids:
                 return accounting.of_jobs(ids, patience_s=PATIENCE_S)
             return accounting.between(self._since, time.time() + 60, patience_s=PATIENCE_S)
-        except SlurmError as error:
+        except (SlurmError, InputError) as error:
             self.fault = (
                 "this site keeps no accounts" if "disabled" in str(error) else str(error).split(". ")[0].rstrip(".")
             )
@@ -110,7 +110,7 @@ class Roster:
     def _unknown(self, ids: Sequence[str]) -> InputError:
         if self.fault:
             return InputError(f"job {listed(ids)} isn't in the queue, and can't be looked up: {self.fault}.")
-        if states := accounting.field(ids[0], "State"):
-            state = next(iter(states.values())).partition(" ")[0].lower()
+        states = (state for job, state in accounting.field(ids[0], "State").items() if job[:1].isdecimal())
+        if state := next(states, "").partition(" ")[0].lower():
             return InputError(f"job {ids[0]} never ran, so there is nothing to show: the accounts have it as {state}.")
         return InputError(f"Slurm knows no job {listed(ids)}. `runcast status` lists yours.")
