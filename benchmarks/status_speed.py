@@ -74,14 +74,18 @@ def main(folder: Path) -> None:
 
 def compare(what: str, *arguments: object) -> None:
     with tempfile.TemporaryDirectory() as log:
-        subprocess.run([*RUNCAST, *map(str, arguments)], env=os.environ | {"CALLS": log}, capture_output=True, check=True)
+        subprocess.run(
+            [*RUNCAST, *map(str, arguments)], env=os.environ | {"CALLS": log}, capture_output=True, check=True
+        )
         calls = [path.read_text().split("\0")[:-1] for path in Path(log).iterdir()]
 
     def slurms() -> None:
         for call in calls:
             subprocess.run(call, capture_output=True)
 
-    ours, theirs, numpy = in_turns(partial(process, *RUNCAST, *arguments), slurms, partial(process, *IMPORT_NUMPY), repeats=15)
+    ours, theirs, numpy = in_turns(
+        partial(process, *RUNCAST, *arguments), slurms, partial(process, *IMPORT_NUMPY), repeats=15
+    )
     show(f"{what}, less its {len(calls)} calls to Slurm / import numpy", ours - theirs, numpy, "at most 4")
 
 

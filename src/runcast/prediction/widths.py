@@ -170,10 +170,10 @@ def _by_model(
         return None, [], "its wider runs took longer, so they were probably larger: run one input at two widths"
     memory = _own_model(models, job, "memory")
     peaks = memory.distribution(jobs).median().tolist() if memory else [0.0] * len(jobs)
-    found = []
+    found, room = [], job.request("memory") or (0 if job.source == "sbatch" else math.inf)
     for width, time, limit, peak in zip(widths, times, limits, peaks, strict=False):
         ideal = own.size / width.size
-        if peak > max(peaks[0] * _NOISE, (job.request("memory") or math.inf) / _NOISE):
+        if peak > max(peaks[0] * _NOISE, room / _NOISE):
             continue
         if ideal > 1:
             found.append(

@@ -120,6 +120,8 @@ class Source(Reading):
 
     def _encoding(self, position: int) -> str:
         """By the first block and the one at `position`, up to a whole character."""
+        if self.options.encoding and self.first_bytes[:4].isascii() and b"\0" not in self.first_bytes[:64]:
+            return self.options.encoding  # it has no byte order mark to overrule that
         from charset_normalizer import from_bytes
 
         sample = self.first_bytes[:position] + self._bytes(position) + self.file.readline(_BLOCK)

@@ -45,6 +45,13 @@ class Placement(NamedTuple):
     choice: Choice
 
 
+class _Variant(NamedTuple):
+    scaled: Scaled
+    changes: dict[str, str]
+    limit: JobLimit  # of time
+    job: Job
+
+
 class Planner:
     """Raises nothing for a partition that won't do: `refusals` has the reason, by its name."""
 
@@ -63,36 +70,50 @@ class Planner:
 
     def placements(self, scaling: Scaling, runs: Sequence[Run], partitions: Sequence[Partition]) -> list[Placement]:
         """`runs` are the latest of its task."""
-        return [each for partition in partitions for each in self._in(partition, scaling, runs)]
+        variants = [list(self._variants(partition, scaling, runs)) for partition in partitions]
+        fixed = next((each.limit.fixed for some in variants for each in some if each.limit.fixed), None)
+        anywhere = self._limits["time"]._replace(most=math.inf, fixed=fixed)  # so that one pass answers for all
+        answers = iter(self._answers([each.job for some in variants for each in some], anywhere))
+        return [
+            each
+            for partition, some in zip(partitions, variants, strict=True)
+            for each in self._in(partition, some, [next(answers) for _ in some], scaling, runs)
+        ]
 
-    def _in(self, partition: Partition, scaling: Scaling, runs: Sequence[Run]) -> list[Placement]:
-        name, own = partition.name or "", widths.width_of(self.job)
-        moved = (
-            {}
-            if name == self.home.name and "," not in (self.draft.request.get("partition") or "")
-            else {"partition": name}
-        )
-        shapes = []
+    def _variants(self, partition: Partition, scaling: Scaling, runs: Sequence[Run]) -> Iterator[_Variant]:
+        """At its own width first."""
+        own, given = widths.width_of(self.job), self.draft.request
+        stays = partition.name == self.home.name and "," not in (given.get("partition") or "")
         for scaled in sorted(scaling.widths, key=lambda each: each.width != own):
-            if (options := {} if scaled.width == own else _spelled(self.draft.request, scaled.width)) is not None:
-                changes = moved | options
-                changes |= self._keeping_memory(_with(self.draft.request, changes), partition)
-                request = _with(self.draft.request, changes)
-                job = self.draft._replace(request=request, members={}).jobs(partition, self.site.cluster)[0]
-                job = widths.at(
-                    replace(job, features=self.job.features), Width(job.nodes, job.cpus), runs if options else ()
+            if (options := {} if scaled.width == own else _spelled(given, scaled.width)) is not None:
+                changes = options if stays else {"partition": partition.name or "", **options}
+                changes |= self._keeping_memory(_with(given, changes), partition)
+                request = _with(given, changes)
+                (job,) = self.draft._replace(request=request, members={}, features=self.job.features).jobs(
+                    partition, self.site.cluster
                 )
-                shapes.append((scaled, changes, request, job))
-        answers = self._answers([job for *_, job in shapes], limits_of(shapes[0][2], partition)["time"])
+                if scaled.width != own:
+                    job = replace(job, features=widths.at(job, scaled.width, runs).features)
+                yield _Variant(scaled, changes, limits_of(request, partition)["time"], job)
+
+    def _in(
+        self,
+        partition: Partition,
+        variants: Sequence[_Variant],
+        answers: list[Prediction],
+        scaling: Scaling,
+        runs: Sequence[Run],
+    ) -> list[Placement]:
+        name, own, margin = partition.name or "", variants[0].scaled.width, margin_in(partition, self.home)
+        if name == self.home.name:
+            answers[0] = self.prediction
         ran_there = sum(run.machine == name for run in runs) >= CONFIRMING_RUNS
-        is_alike = margin_in(partition, self.home) == 1
         expected_s = scaling.expected_s or self.prediction.expected_s if self.is_known else None
-        if expected_s and ran_there and not is_alike and answers[0].expected_s and self.prediction.expected_s:
+        if expected_s and ran_there and margin > 1 and answers[0].expected_s and self.prediction.expected_s:
             expected_s *= answers[0].expected_s / self.prediction.expected_s
         found = []
-        for (scaled, changes, request, job), prediction in zip(shapes, answers, strict=True):
-            limit = limits_of(request, partition)["time"]
-            ask_s, is_pinned = self._time(prediction, limit, scaled, margin_in(partition, self.home))
+        for (scaled, changes, limit, job), prediction in zip(variants, answers, strict=True):
+            ask_s, is_pinned = self._time(prediction, limit, scaled, margin)
             if (ask_s or 0) > limit.most:
                 if scaled.width == own:
                     self.refusals[name] = f"{format_duration(ask_s or 0)} is over {limit.bound}"
@@ -104,7 +125,7 @@ class Planner:
                 expected_s=expected_s and scaled.time and expected_s * scaled.time,
                 ask_s=ask_s,
                 rate=0.0,
-                members=request.members,
+                members=self.draft.request.members,
                 as_given=name == self.home.name and scaled.width == own and not is_pinned,
                 tried=scaled.ground != "untried",
                 caveat=self._caveat(partition, scaled),

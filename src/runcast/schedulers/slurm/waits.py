@@ -24,7 +24,7 @@ BASES = {
     "slurm": "Slurm's own estimate, which takes every job to run to its limit, and so is usually late",
 }
 
-_AT_ONCE_S, _LATER_S = 5.0, 60.0
+_AT_ONCE_S, _SOON_S, _LATER_S = 5.0, 30.0, 90.0
 _ITS_TURN = ("None", "Priority", "Resources", "JobArrayTaskLimit", "Nodes required for job are DOWN", "Prolog")
 _REASONS = (
     (r"DependencyNeverSatisfied", "will never start, as a job that it needs has failed: cancel it"),
@@ -146,6 +146,6 @@ def _better(modelled: Wait | None, slurms_s: float | None) -> Wait | None:
     if not modelled:
         return slurms
     if slurms_s < _AT_ONCE_S:
-        return slurms if modelled.expected_s > _LATER_S else modelled
+        return slurms if modelled.expected_s > _AT_ONCE_S else modelled
     sure_of_s = modelled.expected_s if modelled.basis == "own" else modelled.limit_s or 0
-    return slurms if sure_of_s < _AT_ONCE_S and slurms_s > _LATER_S else modelled
+    return slurms if sure_of_s < _SOON_S < _LATER_S < slurms_s else modelled
