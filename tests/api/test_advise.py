@@ -119,7 +119,7 @@ def test_a_sync_teaches_waits_and_widths_where_the_pooled_model_answers(cli, sta
     for number in range(700):
         cpus, partition, submitted = 2 ** (number % 4), ("main", "short")[number % 3 == 0], now - 2000 * (706 - number)
         start = submitted + (3000 if partition == "main" else 600) * noise.uniform(0.8, 1.2)
-        (run,) = steady_runs("solve.sh", 1, cpus=cpus, machine=partition, requested_s=noise.choice((9000, 20_000, 86400)))
+        (run,) = steady_runs("solve.sh", 1, cpus=cpus, machine=partition, requested_s=noise.choice((3000, 9000, 86400)))
         taken = amdahl_s(cpus) * noise.lognormvariate(0, 0.2)
         times = {"submitted": submitted, "started": start, "ended": start + taken, "runtime_s": taken}
         runs.append(replace(run, id=str(number), **times))

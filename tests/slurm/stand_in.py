@@ -35,7 +35,7 @@ here=$(dirname "$0")
 if [ "$1" = --test-only ]; then  # it prints trial.out, or trial-PARTITION.out
     printf '%s\\n' "trial $*" >> "$here/calls"
     name=trial
-    for word; do case $word in --partition=*) [ ! -e "$here/trial-${word#*=}.out" ] || name=trial-${word#*=};; esac; done
+    for word; do [ ! -e "$here/trial-${word#--partition=}.out" ] || name=trial-${word#*=}; done
     cat "$here/$name.out" >&2 && grep -q "to start" "$here/$name.out"
     exit
 fi

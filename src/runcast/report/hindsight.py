@@ -33,12 +33,15 @@ class Trial(NamedTuple):
 
     runs: int
     killed: int
+    missed: int  # they passed the limit, whether or not it was asked for
     saved_share: float
     risk: float
 
     @property
     def holds(self) -> bool:
-        return holds(self.killed, self.runs, self.risk)
+        """Asks that left requests alone kill nothing, and prove nothing: then the limits have to have held."""
+        is_tested = self.saved_share >= _MUCH or holds(self.missed, self.runs, self.risk)
+        return is_tested and holds(self.killed, self.runs, self.risk)
 
 
 class Fared(NamedTuple):
@@ -108,7 +111,8 @@ class Hindsight:
         rows, request = rows[judged], request[judged]
         saved = request - np.fmin(outcome.ask[rows], request) - outcome.killed[rows] * request
         saved_share = float(np.nansum(saved) / (np.nansum(request) or 1))
-        return Trial(len(rows), int(outcome.killed[rows].sum()), saved_share, outcome.policy.risk or self.risk)
+        killed, missed = (int(each[rows].sum()) for each in (outcome.killed, outcome.missed))
+        return Trial(len(rows), killed, missed, saved_share, outcome.policy.risk or self.risk)
 
     def was_replayed(self, task: Task) -> bool:
         return task in self._rows
