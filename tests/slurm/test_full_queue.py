@@ -48,6 +48,8 @@ def test_status_tells_what_each_job_waits_for_and_how_it_does(slurm, cli, store,
     assert "of its 200 MB of memory" in rows[fat]["warnings"][0]
     assert rows[array]["states"] == {"pending": 1000}
     assert [(row["id"], row["members"]) for row in rows_of(cli, "status", f"{array}_7")] == [(f"{array}_7", 1)]
+    queue.cancel([needs])
+    assert [(row["state"], row["cost"]) for row in rows_of(cli, "status", needs)] == [("cancelled", None)]
     assert "Slurm knows no job 99999" in cli("status", "99999", status=2).err
 
 

@@ -59,7 +59,13 @@ def advise_task(
     ask, step = prediction.asks["time"], engine_of(job.source).directives["time"].step
     expected_s, found = scaling.expected_s or prediction.expected_s, []
     for each in scaling.widths:
-        needs = math.ceil(max((ask.wanted or 0) * each.limit, (expected_s or 0) * (each.time or 0)) / step) * step
+        needs = (
+            math.ceil(
+                max(min(ask.wanted or 0, ask.amount or math.inf) * each.limit, (expected_s or 0) * (each.time or 0))
+                / step
+            )
+            * step
+        )
         stays = each.width == own or (
             ask.reason >= Reason.FIXED and (each.limit <= 1 or needs < (ask.amount or math.inf))
         )

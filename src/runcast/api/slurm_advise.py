@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from runcast.api.slurm_live import refresh, site_of
-from runcast.errors import InputError, suggestion
+from runcast.errors import InputError, listed, suggestion
 from runcast.run import Task, current_user
 from runcast.schedulers.slurm import draft, listing, options, script
 from runcast.store.folder import StorePath, locate
@@ -39,7 +39,7 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
         raise InputError("Slurm chooses among several clusters. Name one with --clusters.")
     folder, settings = locate(store), read.settings(risk)
     with ThreadPoolExecutor(1) as pool:
-        listed = pool.submit(listing.everyones, cluster or None)  # Slurm answers while numpy loads
+        asked = pool.submit(listing.everyones, cluster or None)  # Slurm answers while numpy loads
         from runcast.api.advising import Options, notes_on
         from runcast.prediction import choices, widths
         from runcast.prediction.lookup import runs_of
@@ -47,7 +47,7 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
         from runcast.schedulers.slurm.placements import Planner
         from runcast.store.database import open_store
 
-        queue = listed.result()
+        queue = asked.result()
     site, first = site_of(folder, cluster or None), (read.request.get("partition") or "").partition(",")[0]
     names = [each.name or "" for each in site.partitions]
     if not (home := site.partition(first)):
@@ -63,7 +63,10 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
     found = planner.timed(planner.placements(scaling, runs, [home, *others]), line, stdin, queue)
     refused = {name: why for name, why in planner.refusals.items() if all(each.partition != name for each in found)}
     if not found:
-        reasons = "; ".join(f"{name}: {why}" for name, why in refused.items())
+        reasons = "; ".join(
+            f"{listed(name for name in refused if refused[name] == why)}: {why}"
+            for why in dict.fromkeys(refused.values())
+        )
         raise InputError(f"no partition would take the job ({reasons}).")
     notes = [*notes_on(scaling, found), *planner.notes(found, runs)]
     return Options(read.task, choices.marked(found), notes, refused)

@@ -96,6 +96,7 @@ def marked(choices: Sequence[Choice]) -> list[Choice]:
 
 
 def _gain(sooner_s: float, whole_s: float, dearer: float) -> str:
+    sooner_s = round(sooner_s / 60) * 60 if abs(sooner_s) > 600 else sooner_s
     when = f"{format_duration(abs(sooner_s))} {'sooner' if sooner_s > 0 else 'later'}"
     much = f"{abs(dearer):.0%} {'more' if dearer > 0 else 'less'}"
     when = "about as soon" if abs(sooner_s) < 0.02 * whole_s else when

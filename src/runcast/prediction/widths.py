@@ -177,7 +177,12 @@ def _by_model(
             continue
         if ideal > 1:
             found.append(
-                Scaled(width, min(time / times[0], ideal), max(limit / limits[0], time / times[0], 1), "untried")
+                Scaled(
+                    width,
+                    min(time / times[0], ideal),
+                    max(min(limit / limits[0], ideal), time / times[0], 1),
+                    "untried",
+                )
             )
         else:
             ratio = max(time / times[0], ideal)

@@ -149,7 +149,7 @@ class Planner:
         if is_set and (scaled.limit == 1 or there.evidence["time"].model != POOLED):
             return ask.amount, False
         asked = self._limits["time"].asked or NO_LIMIT_S
-        needs = (at_home.wanted or 0) * scaled.limit if self.is_known else 0
+        needs = min(at_home.wanted or 0, asked) * scaled.limit if self.is_known else 0
         if at_home.reason < Reason.FIXED:
             needs = (at_home.amount or needs) * scaled.limit
             safe = max(needs, min(needs * margin, asked))

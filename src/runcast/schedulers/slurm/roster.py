@@ -52,7 +52,8 @@ class Roster:
     def __init__(self, ids: Sequence[str]) -> None:
         if wrong := next((each for each in ids if not _ID.fullmatch(each)), None):
             raise InputError(f'"{wrong}" is no job id. Give one such as 4711, or 4711_3 for an array\'s member.')
-        self._ids, self._since = list(dict.fromkeys(ids)), time.time() - LATELY_S
+        self._ids = [each for each in dict.fromkeys(ids) if array_of(each) not in ids]
+        self._since = time.time() - LATELY_S
         self.fault: str | None = None  # why ended jobs may be missing
         pool = ThreadPoolExecutor(2)
         self._listed = pool.submit(listing.named, self._ids) if ids else pool.submit(listing.own)
@@ -86,7 +87,7 @@ class Roster:
             found[key].ended.append(run)
         known = {*found, *(job.raw_id for job in jobs), *map(queue.job_id_of, found)}
         if missing := [each for each in self._ids if each not in known]:
-            raise self._unknown(missing)
+            found |= self._never_started(missing)
         return list(found.values())
 
     def _key(self, member: str) -> str:
@@ -107,10 +108,14 @@ class Roster:
             )
             return []
 
-    def _unknown(self, ids: Sequence[str]) -> InputError:
+    def _never_started(self, ids: Sequence[str]) -> dict[str, Entry]:
+        """Jobs that were cancelled while they waited make no runs, and the controller soon forgets them."""
         if self.fault:
-            return InputError(f"job {listed(ids)} isn't in the queue, and can't be looked up: {self.fault}.")
-        states = (state for job, state in accounting.field(ids[0], "State").items() if job[:1].isdecimal())
-        if state := next(states, "").partition(" ")[0].lower():
-            return InputError(f"job {ids[0]} never ran, so there is nothing to show: the accounts have it as {state}.")
-        return InputError(f"Slurm knows no job {listed(ids)}. `runcast status` lists yours.")
+            raise InputError(f"job {listed(ids)} isn't in the queue, and can't be looked up: {self.fault}.")
+        found: dict[str, Entry] = {}
+        for member, name in accounting.field(",".join(ids), "JobName").items():
+            job = Listed(member, member, "", "CANCELLED", "", "", "", None, 0, None, None, None, None, "", "", name)
+            found.setdefault(key := self._key(member), Entry(key)).unstarted.append(job)
+        if unknown := [each for each in ids if each not in found]:
+            raise InputError(f"Slurm knows no job {listed(unknown)}. `runcast status` lists yours.")
+        return found

@@ -52,6 +52,8 @@ def on_ended(
         if not lacked:
             return f"it was killed, perhaps for memory: if so, `runcast retry {job_id}` runs it again with more"
         return f"it ran out of {lacked}: `runcast retry {job_id}` runs it again with more"
+    if not members:
+        return "it never started"
     if not (done := [run for run in members if run.state == "completed"]):
         return "it didn't complete, so it doesn't show what it needs"
     if on_its_cores:
@@ -63,7 +65,7 @@ def on_ended(
         if ask.reason == Reason.CUT and ask.amount and needed < ask.amount < _WORTH_A_LINE * limit:
             command = "runcast sbatch --lower-memory" if row.is_peak else "runcast sbatch"
             return f"`{command}` would ask for {row.show_limit(ask.amount)} instead of {row.show(limit)}"
-    if (once := cores.idle_cores(done, done[0].cpus, fewest=1)) and once.runs < cores.FEWEST_RUNS:
+    if (once := cores.idle_cores(done, done[0].cpus, fewest=1)) and once.runs < cores.FEWEST_RUNS and once.cpus > 2:
         return f"it {once.finding}: if the next runs do too, ask for {counted(once.enough, 'CPU')}"
     is_roomy = all((run.runtime_s or 0) < _WORTH_A_LINE * (run.requested_s or math.inf) for run in done)
     if is_roomy and not is_cut and prediction and (why := prediction.asks["time"].why):
