@@ -141,7 +141,7 @@ def test_the_shell_completes_commands_options_and_tasks(stored, completions, tmp
 def test_completion_is_silent_without_a_store_and_makes_none(completions, store, tmp_path):
     (tmp_path / "file").touch()
     assert completions("predict a") == completions(f"predict --store {tmp_path}/file a") == []
-    assert completions("perdict a") == []
+    assert completions("perdict z") == []
     assert not store.exists()
 
 

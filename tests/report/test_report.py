@@ -61,7 +61,9 @@ def test_a_site_gets_the_backtests_saving_and_lines_that_cover_each_task(report)
     kinds = {f"{kind.task} ({kind.user})": kind for kind in synthetic_site.kinds()}
     changes = [(kinds[name], line) for name, line in zip(page.all("a", "chosen"), page.all("pre"), strict=False)]
     assert len(changes) == 10
-    assert max(kinds.values(), key=lambda kind: kind.cpus * kind.seconds) in dict(changes)
+    tallies = {f"{task.name} ({task.owner})": tally for task, tally in found.time[-1].by_task.items()}
+    unharmed = [name for name, tally in tallies.items() if not tally.killed]
+    assert max(map(kinds.get, unharmed), key=lambda kind: kind.cpus * kind.seconds) in dict(changes)
     for kind, line in changes:
         time, memory = re.fullmatch(r"#SBATCH --time=(\S+) --mem=(\S+)", line).groups()
         assert kind.seconds < parse_time(time) < 9 * kind.seconds
