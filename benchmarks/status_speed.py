@@ -39,7 +39,9 @@ def main(folder: Path) -> None:
     task, where = f"speed-{os.getpid()}", site.describe()
     os.environ |= {"RUNCAST_STORE": str(folder / "store"), "RUNCAST_CONFIG": str(folder / "config.toml")}
     (folder / "config.toml").write_text('sync.interval = "1h"\n')
-    (script := folder / "job.sh").write_text(f"#!/bin/sh\n#SBATCH --job-name={task} --time=1-0 -c 4\nsleep 600\n")
+    (script := folder / "job.sh").write_text(
+        f"#!/bin/sh\n#SBATCH --job-name={task} -t 1-0 -c 4 -o /dev/null\nsleep 600\n"
+    )
     (data := folder / "input").write_bytes(bytes(20_000))
     with open_store(write=True) as store:
         store.add(

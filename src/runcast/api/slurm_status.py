@@ -268,7 +268,7 @@ def _row(known: _Known) -> Status:
         held = sum((run.cpus or 1) * (run.runtime_s or 0) for _, run in measured)
         row.cpu_efficiency = (share := _share(sum(float(cpu_s) for cpu_s, _ in measured), held)) and min(share, 1)
         uses = [float(run.observed[GPU_USE]) for run in entry.ended if GPU_USE in run.observed]
-        row.gpu_efficiency = _share(max(uses, default=None), row.gpus)
+        row.gpu_efficiency = _share(min(max(uses), row.gpus or 0), row.gpus) if uses else None
     return row
 
 

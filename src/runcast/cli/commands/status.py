@@ -58,7 +58,7 @@ def command(jobs: tuple[str, ...], output_format: str, store: Path | None) -> No
 
 def _print(running: Sequence["Status"], pending: Sequence["Status"], ended: Sequence["Status"]) -> None:
     tables = (
-        (("ended", "task", "state", "time", "memory", "CPUs busy", "GPUs busy", "cost", "limit by"), ended, _ended),
+        (("ended", "task", "state", "time", "memory", "CPUs busy", "GPUs at peak", "cost", "limit by"), ended, _ended),
         (("running", "task", "members", "time", "ends in", "at", "hits limit", "memory", "cost"), running, _running),
         (("pending", "task", "members", "starts in", "almost surely", "runs for", "ends in", ""), pending, _pending),
     )

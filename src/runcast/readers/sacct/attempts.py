@@ -1,6 +1,7 @@
 """sacct's rows gathered into attempts: a job's row, with what its steps add."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ Cells = list[str]
 
 _BATCH = 128  # jobs; more would outgrow the processor's cache
 _BATCH_IF_MIXED = 5000  # in a dump that was sorted, a step is expected within this many jobs of its own
+_GPU_USE = re.compile(r"gres/gpuutil=(\d{1,9})(?:,|$)")  # summed over tasks and GPUs, from Slurm 23.02
 _ORPHAN = "a step without its job"
 
 
@@ -26,6 +28,7 @@ class Attempt:
     numbered: dict[str, tuple[float, Cells]]
     peak_bytes: float = 0.0
     had_memory_kill: bool = False
+    gpu_use: float | None = None
 
 
 def place(names: Sequence[str], choice: str) -> int:
@@ -106,6 +109,8 @@ def _fold(job: Attempt, step: str, cells: Cells, figures: tuple[str, ...]) -> No
             peak = max(peak, total_bytes / (nodes or 1))
         elif nodes:
             peak *= math.ceil((COUNTS[tasks] or 1) / nodes)
+    if "gpuutil" in total and (percent := _GPU_USE.search(total)):
+        job.gpu_use = max(job.gpu_use or 0, int(percent[1]) / 100)
     if peak > job.peak_bytes:
         job.peak_bytes = peak
     if step < ":" and peak:  # it starts with a digit

@@ -12,7 +12,7 @@ from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, UNFINISHED, Readi
 from runcast.readers.sacct import attempts, values
 from runcast.readers.sacct.attempts import Attempt, Cells
 from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, STATES, TIMES, TRES
-from runcast.run import HELD, SIGKILL_CODES, SIGNAL, Run, Value
+from runcast.run import BILLING, GPU_USE, HELD, SIGKILL_CODES, SIGNAL, Run, Value
 
 Features = Mapping[str, tuple[int, Callable[[str], Value | None]]]
 """Each feature's column, and how to read its cells."""
@@ -95,6 +95,11 @@ class _Dump:
         ):
             if eligible and eligible != submit and since and (held_s := (self._clock(eligible) or since) - since) > 0:
                 seen[HELD] = held_s
+        for seen, tres, attempt in zip(observed, TRES.each(column("alloctres")), batch, strict=True):
+            if tres.billing:
+                seen[BILLING] = tres.billing
+            if attempt.gpu_use is not None:
+                seen[GPU_USE] = attempt.gpu_use
         return runs_from_columns(
             task=[task or self._reading.task() for task in tasks],
             id=column("jobid/jobidraw"),

@@ -79,13 +79,15 @@ class Tres(NamedTuple):
     memory_bytes: float | None
     nodes: float | None
     gpus: float | None
+    billing: float | None  # unless it is the CPUs
 
 
 def _tres(text: str) -> Tres:
     pairs = {} if text.endswith("+") else dict(pair.partition("=")[::2] for pair in text.split(","))
     typed_gpus = sum(_count(count) or 0 for name, count in pairs.items() if name.startswith("gres/gpu:"))
     gpus = _count(pairs.get("gres/gpu", "")) or typed_gpus or None
-    return Tres(_count(pairs.get("cpu", "")), size(pairs.get("mem", "")), _count(pairs.get("node", "")), gpus)
+    cpus, nodes, billing = (_count(pairs.get(name, "")) for name in ("cpu", "node", "billing"))
+    return Tres(cpus, size(pairs.get("mem", "")), nodes, gpus, None if billing == cpus else billing)
 
 
 def used_memory(cell: str) -> float:

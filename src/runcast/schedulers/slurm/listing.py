@@ -12,7 +12,7 @@ from runcast.run import BILLING, Run, current_user
 from runcast.schedulers.slurm import programs
 from runcast.schedulers.slurm.queue import FIELD
 from runcast.schedulers.slurm.request import Request, Setting
-from runcast.units import parse_number, parse_slurm_time
+from runcast.units import parse_slurm_time
 
 PATIENCE_S = 5.0
 """Somebody is waiting at a prompt."""
@@ -70,7 +70,6 @@ class Listed(NamedTuple):
     def as_run(self) -> Run:
         """As the accounts would have it, so far."""
         given, task = values.TRES[self.tres], values.task_and_name(self.name, self.comment)[0]
-        billing = re.search(r"billing=(\d+)", self.tres)
         return Run(
             task=task,
             id=self.id,
@@ -87,7 +86,7 @@ class Listed(NamedTuple):
             nodes=given.nodes,
             submitted=self.submitted,
             ended=self.end if self.stage == "ended" else None,
-            observed={BILLING: float(billing[1])} if billing else {},
+            observed={BILLING: given.billing} if given.billing else {},
         )
 
 
@@ -130,9 +129,8 @@ def peaks(jobs: Sequence[Listed]) -> Mapping[str, float]:
     found: dict[str, float] = {}
     for cells in (line.split("|") for line in text.decode(errors="replace").splitlines()):
         if len(cells) == 3 and (job := by_id.get(cells[0].partition(".")[0])):
-            mean = (values.used_memory(f",{cells[2]}") or 0) / (values.TRES[job.tres].nodes or 1)
-            largest = parse_number(cells[1]) or values.size(cells[1]) or 0
-            found[job.id] = max(found.get(job.id, 0), mean, largest)
+            largest, total = map(values.used_memory, cells[1:])
+            found[job.id] = max(found.get(job.id, 0), largest, total / (values.TRES[job.tres].nodes or 1))
     return found
 
 
