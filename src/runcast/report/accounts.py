@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runcast.arrays import Floats
 from runcast.evaluation.backtest.tally import rate_of
 from runcast.features.job_table import UNTIMED, Columns, tables_of
 from runcast.prediction.lookup import members, read_columns, tasks_of
 from runcast.prediction.routing import ENOUGH_RUNS
 from runcast.resources import RESOURCES, Resource
-from runcast.run import BILLING, Task, stem
+from runcast.run import BILLING, HELD, Task, stem
 from runcast.store.database import Store
 from runcast.units import SECONDS_IN
 
-_OBSERVED = tuple(f"json_extract(observed, '$.{name}')" for name in (BILLING, "cpu_s", "cpu_percent"))
+_OBSERVED = tuple(f"json_extract(observed, '$.{name}')" for name in (BILLING, "cpu_s", "cpu_percent", HELD))
 
 
 class Account(NamedTuple):
@@ -84,7 +85,7 @@ def books_of(store: Store, only: Task | None) -> Books:
     names = _grouped(tasks)
     numbers = {name: number for number, group in enumerate(names.values()) for name in group}
     group = np.array([numbers[task] for task in tasks])
-    billing, cpu_s, percent = (
+    billing, cpu_s, percent, held_s = (
         np.array([None if isinstance(v, str) else v for v in columns[name]], float) for name in _OBSERVED
     )
     hours = time.used / SECONDS_IN["h"]
@@ -101,7 +102,7 @@ def books_of(store: Store, only: Task | None) -> Books:
     by_task = sorted(zip(names, map(_usage, sums.tolist()), strict=True), key=lambda it: (-it[1].weight(total), it[0]))
     moments = time.submitted[time.submitted >= UNTIMED]
     span = (float(moments.min()), float(moments.max())) if len(moments) else None
-    return Books(total, dict(by_task), names, span, not np.isnan(billing).all(), _waiting(columns))
+    return Books(total, dict(by_task), names, span, not np.isnan(billing).all(), _waiting(columns, held_s))
 
 
 def _grouped(tasks: Sequence[Task]) -> dict[Task, list[Task]]:
@@ -114,8 +115,8 @@ def _grouped(tasks: Sequence[Task]) -> dict[Task, list[Task]]:
     return {group[0]: group for group in groups.values()}
 
 
-def _waiting(columns: Columns) -> Waiting | None:
-    waits = np.array(columns["started"], float) - np.array(columns["submitted"], float)
+def _waiting(columns: Columns, held_s: Floats) -> Waiting | None:
+    waits = np.array(columns["started"], float) - np.array(columns["submitted"], float) - np.nan_to_num(held_s)
     if not (waits := waits[waits >= 0]).any():
         return None
     return Waiting(len(waits), *np.quantile(waits, [0.5, 0.9], method="nearest").tolist())
