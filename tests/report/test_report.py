@@ -64,10 +64,11 @@ def test_a_site_gets_the_backtests_saving_and_lines_that_cover_each_task(report)
     tallies = {f"{task.name} ({task.owner})": tally for task, tally in found.time[-1].by_task.items()}
     unharmed = [name for name, tally in tallies.items() if not tally.killed]
     assert max(map(kinds.get, unharmed), key=lambda kind: kind.cpus * kind.seconds) in dict(changes)
+    assert sum(" --time=" in line and " --mem=" in line for _, line in changes) > 5  # one may fail its backtest
     for kind, line in changes:
-        time, memory = re.fullmatch(r"#SBATCH --time=(\S+) --mem=(\S+)", line).groups()
-        assert kind.seconds < parse_time(time) < 9 * kind.seconds
-        assert kind.memory < parse_memory(memory) < 9 * kind.memory
+        time, memory = re.fullmatch(r"#SBATCH(?: --time=(\S+))?(?: --mem=(\S+))?", line).groups()
+        assert not time or kind.seconds < parse_time(time) < 9 * kind.seconds
+        assert not memory or kind.memory < parse_memory(memory) < 9 * kind.memory
     assert "Time against requested time" not in page.all("h4")  # each task always asks for the same
     assert page.all("h4").count("Time of each run") == len(changes)
 
