@@ -84,7 +84,8 @@ class Planner:
         """At its own width first."""
         own, given = widths.width_of(self.job), self.draft.request
         stays = partition.name == self.home.name and "," not in (given.get("partition") or "")
-        for scaled in sorted(scaling.widths, key=lambda each: each.width != own):
+        worth_a_row = (each for each in scaling.widths if each.time or partition.name == self.home.name)
+        for scaled in sorted(worth_a_row, key=lambda each: each.width != own):
             if (options := {} if scaled.width == own else _spelled(given, scaled.width)) is not None:
                 changes = options if stays else {"partition": partition.name or "", **options}
                 changes |= self._keeping_memory(_with(given, changes), partition)
