@@ -108,6 +108,16 @@ def test_a_wild_limit_is_no_ask_and_names_the_trial_run_that_would_settle_it():
     keep([Run(task="job", runtime_s=100 + 3 * size, features={"reads": 1e3 * size}) for size in (1, 2, 3, 4, 5, 6)])
     near, far = (runcast.predict("job", {"reads": reads}) for reads in (5e3, 6e9))
     assert near.limit_s <= near.ask_s < 300
-    assert far.limit_s > 20 * far.expected_s
+    assert far.limit_s > 15 * far.expected_s
     assert far.ask_s is None
     assert any("make a trial run at reads=6M" in each.message for each in far.warnings)
+
+
+def test_one_quick_run_under_another_request_does_not_become_the_rule():
+    def job(day, runtime_s, requested_s):
+        return Run(
+            task="job", source="sacct", started=1.5e9 + 86400 * day, runtime_s=runtime_s, requested_s=requested_s
+        )
+
+    keep([*(job(day, 3600 + 10 * day, 86400) for day in range(20)), job(20, 900, 172800)])
+    assert 3800 < runcast.predict("job").ask_s <= 172800

@@ -69,3 +69,14 @@ def test_a_request_unlike_any_seen_leaves_the_expected_value(history, asking):
 def test_a_few_runs_justify_a_cut_and_two_never_do(history, runs, is_cut):
     _, _, ask = history([(50, "other")] * 3 + [(500, "job")] * runs)
     assert 600 < ask < AMPLE if is_cut else ask == AMPLE
+
+
+def test_a_job_on_fewer_cpus_than_all_its_runs_keeps_its_request():
+    fields = {"task": "job", "source": "sacct", "cpus": 4}
+    keep(
+        Run(started=1.5e9 + 7200 * n, runtime_s=3600 + n % 50, requested_s=36_000 + 60 * max(3 - n, 0), **fields)
+        for n in range(150)
+    )
+    usual, narrow = (runcast.predict("job", {"cpus": cpus}, risk=0.05) for cpus in (4, 1))
+    assert usual.evidence["time"].model == "history"
+    assert usual.ask_s < 36_000 == narrow.ask_s

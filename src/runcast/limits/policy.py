@@ -23,8 +23,9 @@ _NEAR_ITS_LIMIT = 0.9  # programs that watch the clock stop with a few percent t
 _AFTER_A_KILL = 2.0  # times the limit that killed
 _OVER_THE_LATEST = 1.25  # room above the most that a few runs needed
 _SURPRISE = 1.5  # times the limit: one such run counts, where it takes two that merely passed it
+_REFUTED_AT = 0.05  # or at a higher risk, so that asking for a lower one never gives less
 _AFTER_AN_EDIT = 2.0  # one that is probably harmless
-_WILD = 20.0  # a 1% limit of so many times the expected value, beyond the runs, is no more than "unknown"
+_WILD = 15.0  # a 1% limit of so many times the expected value, beyond the runs, is no more than "unknown"
 _LEAST_SAMPLES = 3
 _HAIR = 1e-9
 
@@ -125,14 +126,18 @@ def allowance(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Allo
     return Allowance(headroom + margin, notice + overhead * (track.unaccounted > 0), floor, step, ceiling)
 
 
-def _is_refuted(quantile: Floats, lately: Lately) -> Bools:
-    refuted: Bools = (np.minimum(lately.last, lately.before_last) > quantile) | (lately.last > _SURPRISE * quantile)
-    return refuted
+def _refuting(bar: Floats, lately: Lately) -> Floats:
+    """What the latest runs needed, if they passed this; else 0."""
+    is_refuted = (np.minimum(lately.last, lately.before_last) > bar) | (lately.last > _SURPRISE * bar)
+    return np.where(is_refuted, np.maximum(lately.last, lately.before_last), 0)
 
 
-def covering(quantile: Floats, lately: Lately) -> Floats:
-    """A limit that a kill, or the latest runs, haven't refuted. The quantile of many runs hardly moves for a few."""
-    latest = _is_refuted(quantile, lately) * np.maximum(lately.last, lately.before_last)
+def covering(quantile: Floats, lately: Lately, bar: Floats | None = None) -> Floats:
+    """A limit that a kill, or the latest runs, haven't refuted. The quantile of many runs hardly moves for a few.
+
+    The runs are held against `bar`, if that is given.
+    """
+    latest = _refuting(quantile if bar is None else bar, lately)
     needed = np.maximum(lately.since_upset, latest)
     covered: Floats = np.maximum(quantile, np.maximum(_OVER_THE_LATEST * needed, _AFTER_A_KILL * lately.killed_at))
     return covered
@@ -144,9 +149,10 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     lately = estimates.lately._replace(killed_at=np.maximum(estimates.lately.killed_at, bounds.killed_at))
     quantile, least = _quantiles(estimates, bounds, policy)
     limit = quantile.clip(policy.settings.floor(policy.resource), policy.settings.ceiling(policy.resource))
-    limit = np.where(policy.thrifty & (limit > request), request, limit)
+    limit = np.where((policy.thrifty | (limit < request * (1 + _HAIR))) & (limit > request), request, limit)
     room, is_peak = allowance(estimates, bounds, policy), RESOURCES[policy.resource].is_peak
-    covered = covering(np.nan_to_num(quantile), lately)
+    bar = np.fmin(quantile, estimates.distribution.limit(_REFUTED_AT))
+    covered = covering(np.nan_to_num(quantile), lately, np.nan_to_num(bar))
     unrefuted = np.maximum(least, quantile / room.factor)  # what thrift adds to the least is room too
     needed = np.where(covered > np.nan_to_num(quantile), covered, unrefuted)
     wanted = room.applied(needed * np.where(estimates.edited, _AFTER_AN_EDIT, 1))
@@ -157,7 +163,9 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     wanted = np.where(is_cache & (lately.filled_at > 0), np.minimum(wanted, room.whole(lately.filled_at)), wanted)
     raised = np.minimum(wanted, room.ceiling)  # a ceiling caps a raise, but is no ground to cut below the need
     few = (runs == 0) | (track.pieces < enough_to_cut(estimates))
-    few &= ~(policy.thrifty & np.greater_equal(estimates.stems, ENOUGH_IF_POOLED))
+    # Thrift answers for kills over all jobs, so it also takes the pooled model's word on what is new in one.
+    by_user = policy.thrifty & np.isfinite(request) & (estimates.record is not None)
+    few &= ~(by_user & np.greater_equal(estimates.stems, ENOUGH_IF_POOLED))
     missing, new_value, changed = (
         np.array(names) != "" for names in (estimates.missing, estimates.new_value, estimates.changed)
     )
@@ -165,6 +173,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     # A limit that is wide out of ignorance is no ground for alarm, or for a raise.
     ignorant = few | estimates.unfamiliar | missing | unrecorded
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
+    too_low &= bounds.is_default | (_SURPRISE * np.maximum(expected, lately.largest) > request)
     too_low |= np.where(bounds.is_default, _AFTER_A_KILL, 1 + _HAIR) * lately.killed_at > request
     is_wild = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected)
     is_wild = (
@@ -185,7 +194,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
         Reason.FEW_RUNS: few | np.isnan(wanted),
         Reason.MISSING_FEATURE: final & missing,
         Reason.UNRECORDED_FEATURE: final & unrecorded,
-        Reason.NEW_VALUE: final & new_value & (not policy.thrifty),
+        Reason.NEW_VALUE: final & new_value & ~by_user,
         Reason.CHANGED: changed,
         Reason.NONE_TO_SPARE: (wanted >= request) | (wanted > bounds.most),
         Reason.UNSAMPLED: (track.unaccounted < runs) & np.less(bounds.samples, _LEAST_SAMPLES),
@@ -195,7 +204,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     left = np.where(np.isinf(request), np.nan, request)
     ask = np.select([reason == Reason.CUT, reason < Reason.FIXED], [wanted, raised], left)
     backed = np.broadcast_to(_is_backed(estimates, policy), len(limit))
-    refuted = _is_refuted(quantile, lately) & (reason < Reason.FIXED) & ~was_killed
+    refuted = (_OVER_THE_LATEST * _refuting(bar, lately) > quantile) & (reason < Reason.FIXED) & ~was_killed
     return Decisions(expected, limit, wanted, ask, reason, too_low & (reason >= Reason.FIXED), backed, refuted)
 
 

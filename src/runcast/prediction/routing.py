@@ -49,6 +49,8 @@ class Router(NamedTuple):
     stems: Census  # by user: the first run of each stem
     versioned: Census  # by stem: the runs whose script was fingerprinted
     requests: Census  # by stem: the first run with each request
+    widths: Census  # by stem: the first run with each number of CPUs
+    as_wide: Census  # the same runs, by stem and CPUs
     others: Census  # by stem, whoever's: the runs that no scheduler told of
 
     def pools(self, jobs: JobTable, *, whatever_features: bool = False) -> Bools:
@@ -77,6 +79,12 @@ class Router(NamedTuple):
     def is_newly_placed(self, jobs: JobTable) -> Bools:
         """Too few of its stem's runs were on its machine, with as many GPUs."""
         return self.placed.at(_place(jobs), jobs.submitted).runs < CONFIRMING_RUNS
+
+    def is_newly_wide(self, jobs: JobTable) -> Bools:
+        """Its stem's runs all had one number of CPUs, which isn't its own."""
+        only = self.widths.at(jobs.stem, jobs.submitted).runs == 1
+        is_new: Bools = only & ~np.isnan(jobs.cpus) & (self.as_wide.at(_width(jobs), jobs.submitted).runs == 0)
+        return is_new
 
     def tracks(self, jobs: JobTable) -> tuple[Ints, Track, Lately]:
         """Each job's basis, and how that stands. A task's own latest runs count even while it borrows."""
@@ -115,6 +123,10 @@ def _place(jobs: JobTable) -> Ints:
     return mixed(jobs.stem, jobs.machine, np.nan_to_num(jobs.gpus).astype(np.int64))
 
 
+def _width(jobs: JobTable) -> Ints:
+    return mixed(jobs.stem, np.nan_to_num(jobs.cpus).astype(np.int64))
+
+
 def _firsts(keys: Ints, rows: Ints) -> Bools:
     """Of these rows, the first with each key."""
     is_first = np.zeros(len(keys), bool)
@@ -136,5 +148,7 @@ def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
         stems=census_of(table, table.user, _firsts(table.stem, telling)),
         versioned=census_of(table, table.stem, jobs & table.versioned),
         requests=census_of(table, table.stem, _firsts(table.kind, telling)),
+        widths=census_of(table, table.stem, first_width := _firsts(_width(table), telling[table.cpus[telling] > 0])),
+        as_wide=census_of(table, _width(table), first_width),
         others=census_of(table, table.stem_name, ~jobs),
     )

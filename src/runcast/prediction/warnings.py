@@ -79,8 +79,8 @@ def about_ask(ask: Ask, model: TaskModel | None, job: Job, resource: Resource) -
     if ask.refuted:
         yield Caution(
             "drift",
-            f"the latest runs went over this {resource} limit, so the ask is raised to cover them. The program or its "
-            "input may have changed.",
+            f"the latest runs needed more {resource} than predicted, so the ask is raised to cover them. The program "
+            "or its input may have changed.",
             f"{resource}.latest",
         )
 
@@ -115,8 +115,8 @@ def _about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: floa
     if not evidence.runs:
         yield Caution(
             "few_runs",
-            f"no job of its user's tells of {resource} yet, so this comes from other users' jobs. Allow more until "
-            "it has run a few times.",
+            f"no job of its user's tells of {resource} yet, so this is a guess from other users' jobs and from its "
+            "request. Allow more until it has run a few times.",
             resource,
         )
     elif evidence.basis != "task":

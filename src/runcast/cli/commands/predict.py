@@ -107,7 +107,8 @@ def _print_one(prediction: "Prediction", values: tuple[str, ...], output_format:
             text = _sentence(known, prediction.risk) if known else "no run tells of it."
             if ask.why and ask.limit:
                 limit = RESOURCES[resource].show_limit(ask.limit)
-                text += f" The model's limit is {limit}, but the request stays: {ask.why}."
+                instead = "the request stays" if ask.amount else "nothing is asked for"
+                text += f" The model's limit is {limit}, but {instead}: {ask.why}."
             output.say(f"{resource.capitalize()}: {text}")
 
 

@@ -16,6 +16,7 @@ _ROUNDS = 24  # each recovers about half of what the last one missed, where a th
 _ROUNDS_PER_FOREST = 8
 _RUNS_FOR_FOREST = 200
 _FARTHEST_START = 5.0  # above its bound, in the logarithm: only the first round's guess
+_FARTHEST_DRAW = 3.0  # above that guess: where most runs were killed, draws and spread would push each other up
 _INSIDE = (0.01, 0.99)  # of a draw's stratum, so that none is infinite
 
 
@@ -36,7 +37,7 @@ def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = Fals
     finished = sample.take(~killed)
     first = fit_law(finished, choose_form(finished)).log(sample.x[killed])
     logs[killed] = np.clip(first, bounds + LOG_SD_OF_RUNS, bounds + _FARTHEST_START)
-    form = choose_form(replace(sample, y=np.exp(logs)))
+    form, most = choose_form(replace(sample, y=np.exp(logs))), logs[killed] + _FARTHEST_DRAW
     correction: Floats = np.zeros(len(sample))
     for round_ in range(_ROUNDS):
         filled = replace(sample, y=np.exp(logs - correction))
@@ -50,7 +51,7 @@ def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = Fals
         spread = np.hypot(fit_trend(guesses, logs - centre).of(guesses), LOG_SD_OF_RUNS / np.sqrt(len(sample)))[killed]
         evenly = (random.permutation(len(bounds)) + random.uniform(*_INSIDE, len(bounds))) / len(bounds)
         tail = log_ndtr((centre[killed] - bounds) / spread) + np.log(evenly)
-        logs[killed] = centre[killed] - spread * ndtri_exp(tail)
+        logs[killed] = np.minimum(centre[killed] - spread * ndtri_exp(tail), most)
     return replace(given, y=np.maximum(np.exp(logs), alone * WHERE_NONE_FINISHED * sample.y))
 
 

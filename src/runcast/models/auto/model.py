@@ -88,7 +88,7 @@ def blended(logs: Floats, weights: Floats, hedge: float) -> Floats:
     """The weighted logarithm of the members but the first; then that one's share, `hedge`, in raw units."""
     centre = logs[:, 1:] @ weights
     # Every member has a say in the disagreement: one that is poor on average still senses strange ground.
-    disagreement = np.sqrt(((logs[:, 1:] - centre[:, None]) ** 2).mean(axis=1))
+    disagreement = np.sqrt((logs[:, 1:] - centre[:, None]) ** 2 @ (2 * weights + 1 / len(weights)) / 3)
     if hedge:
         centre = np.logaddexp(np.log(hedge) + logs[:, 0], np.log1p(-hedge) + centre)
     return np.column_stack([centre, disagreement])

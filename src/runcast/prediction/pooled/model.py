@@ -48,6 +48,7 @@ class Learned:
 
     def estimates(self, distribution: Distribution, jobs: JobTable, router: Router) -> Estimates:
         basis, track, lately = router.tracks(jobs)
+        new = [router.is_newly_placed(jobs), router.is_newly_wide(jobs)]
         return Estimates(
             distribution,
             track,
@@ -55,7 +56,7 @@ class Learned:
             borrowed=basis == BASES.index("user"),
             checked=len(self.record) * (basis == BASES.index("task")),
             recorded=np.where(jobs.described, router.recorded(jobs), np.inf),
-            new_value=np.where(router.is_newly_placed(jobs), "its partition and number of GPUs", "").tolist(),
+            new_value=np.select(new, ["its partition and number of GPUs", "its number of CPUs"], "").tolist(),
             stems=router.stems.at(jobs.user, jobs.submitted).runs,
             record=self.corrected_record,
         )
@@ -78,7 +79,7 @@ class PooledModel(NamedTuple):
     learned: Learned
     last: tuple[LastJobs, LastJobs]
     keys: Ints  # for each of `BASES`, that of each job in the record
-    errors: Floats  # for each job in the record: how far off its expected value was, as a share
+    errors: Floats  # for each job in the record: how far off its expected value was, as a share; NaN if it failed
     held_out: Floats  # and its normal score
 
     def part(self, rows: Ints, jobs: JobTable, router: Router) -> Part:
@@ -105,6 +106,6 @@ class PooledModel(NamedTuple):
     def _evidence(self, basis: int, key: int, runs: int, kills: int) -> Evidence:
         """The runs of a job's own task, stem or user, and how the model did on the latest of those."""
         checked = self.keys[basis] == key
-        if len(errors := np.sort(self.errors[checked])) < 3:
+        if len(errors := np.sort(self.errors[checked & ~np.isnan(self.errors)])) < 3:
             return Evidence(runs, kills, BASES[basis], POOLED)
         return Evidence(runs, kills, BASES[basis], POOLED, float(errors[len(errors) // 2]), self.held_out[checked])

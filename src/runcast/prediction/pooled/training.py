@@ -100,7 +100,9 @@ def fit_pooled(log: JobTable, network: Network) -> PooledModel:
         learned=learned,
         last=(_first_of_each(latest, latest.task), _first_of_each(latest, latest.stem)),
         keys=np.array([getattr(log, basis)[record.job] for basis in BASES]),
-        errors=np.abs(np.fmin(checked.median(), record.request) / outcome - 1),
+        errors=np.where(
+            log.telling()[record.job], np.abs(np.fmin(checked.median(), record.request) / outcome - 1), np.nan
+        ),
         held_out=np.interp(1 - checked.risk_of(outcome), LEVELS, SCORES),
     )
 

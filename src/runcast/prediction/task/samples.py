@@ -13,6 +13,7 @@ from runcast.resources import RESOURCES, Resource
 from runcast.run import WORKFLOW_RUN, Run, array_of
 
 _STORAGE = re.compile(r"(.*_)?(io|iops|disk|storage|read|write)_score", re.IGNORECASE)
+_RUNS_FOR_A_HINT = 5  # under other requests than the usual one
 _INSTANT_S = 0.001
 # Each source has its own names: `read_bytes`, `rchar`, `io_in`, `Bytes Written`, `DiskWrite`.
 _OF_IO = re.compile(r"(?<!th)read|writ|[rw]char|bandwidth|(?<![a-z])(io|bw)(?![a-z])", re.IGNORECASE)
@@ -34,7 +35,7 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
     speed *= not RESOURCES[resource].is_peak
     groups: dict[object, int] = {}
     sample = Sample(
-        x=encoding.matrix(rows),
+        x=_without_rare_requests(encoding.matrix(rows), encoding.names),
         y=y,
         categorical=encoding.categorical,
         speed=speed / max(speed.sum(), 1e-9),
@@ -43,10 +44,19 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
         full=np.array([run.scale == "full" for run in kept], bool),
         group=np.array([groups.setdefault(_group(run) or row, len(groups)) for row, run in enumerate(kept)], int),
         profile=io_profile(kept),
-        scattered=any(WORKFLOW_RUN in run.observed for run in kept),
+        scattered=any(WORKFLOW_RUN in run.observed and run.state == "completed" for run in kept),
         feels_load=not RESOURCES[resource].is_peak,
     )
     return encoding, sample, np.array([run.state != "completed" for run in kept], bool), kept
+
+
+def _without_rare_requests(x: Floats, names: Sequence[str]) -> Floats:
+    """A request only hints at the need. One quick test under another request mustn't become the rule for that one."""
+    for column in (column for column, name in enumerate(names) if name.startswith("requested_")):
+        values, counts = np.unique(x[known := ~np.isnan(x[:, column]), column], return_counts=True)
+        if known.any() and counts.sum() - counts.max() < _RUNS_FOR_A_HINT:
+            x[known, column] = values[counts.argmax()]
+    return x
 
 
 def _group(run: Run) -> object:
