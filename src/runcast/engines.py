@@ -64,7 +64,10 @@ PBS = Engine(
 )
 HTCONDOR = Engine(
     "htcondor",
-    {"time": Directive("allowed_execute_duration", 1, 60), "memory": Directive("request_memory", MIB, 128 * MIB)},
+    {
+        "time": Directive("allowed_execute_duration", 1, 60),
+        "memory": Directive("request_memory", MIB, 128 * MIB, "{}MB".format),  # a pool may refuse a bare number
+    },
     equals=" = ",
 )
 SNAKEMAKE = Engine(
@@ -83,7 +86,8 @@ NEXTFLOW = Engine(
     {
         # It has Slurm signal a task 30 s before its limit, and Slurm may do so up to 60 s sooner.
         "time": Directive("time", 60, 60, "'{} min'".format, notice=90),
-        "memory": Directive("memory", MIB, 128 * MIB, "'{} MB'".format),
+        # Pipelines write -Xmx${task.memory.toGiga()}g, which rounds down, and Java refuses a heap of 0.
+        "memory": Directive("memory", 1024 * MIB, 1024 * MIB, "'{} GB'".format),
     },
     equals=" ",
     retries=True,

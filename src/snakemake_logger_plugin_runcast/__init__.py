@@ -6,7 +6,7 @@ Every Snakemake process imports this, so runcast itself loads only once the logg
 import os
 import sys
 from collections.abc import Callable
-from logging import LogRecord
+from logging import LogRecord, getLogger
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,8 @@ from snakemake_interface_logger_plugins.base import LogHandlerBase
 if TYPE_CHECKING:
     from runcast.workflows.snakemake.recorder import Recorder
     from runcast.workflows.snakemake.workflow import Planner
+
+_LOGGER = "snakemake.logging"
 
 
 class LogHandler(LogHandlerBase):  # type: ignore[misc]
@@ -38,12 +40,24 @@ class LogHandler(LogHandlerBase):  # type: ignore[misc]
             self._listener = Recorder(locate())
         elif plan := os.environ.get(PLAN_FILE):
             self._listener = Planner(Path(plan))
+            self.common_settings.quiet = set()  # a quiet dry run announces no jobs
+        if self._listener:
+            getLogger(_LOGGER).addFilter(self._completed)
+
+    def _completed(self, record: LogRecord) -> bool:
+        """Unlike `emit`, this is called while Snakemake has the job at hand."""
+        from runcast.workflows.snakemake.inside import complete
+
+        if getattr(record, "event", None) == "job_info":
+            self._guarded(lambda: complete(record, self.common_settings))
+        return True
 
     def emit(self, record: LogRecord) -> None:
         if listener := self._listener:
             self._guarded(lambda: listener.take(record))
 
     def close(self) -> None:
+        getLogger(_LOGGER).removeFilter(self._completed)
         listener, self._listener = self._listener, None
         if listener:
             self._guarded(listener.close)

@@ -2,9 +2,11 @@
 
 import math
 import os
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from runcast import settings
@@ -15,18 +17,28 @@ from runcast.prediction.formulas import LATEST_RUNS, SIZE
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import find_task, no_runs, runs_of
 from runcast.readers.dag import read_dag
-from runcast.resources import RESOURCES
-from runcast.run import Task, current_user
+from runcast.resources import RESOURCES, Resource
+from runcast.run import Run, Task, current_user
 from runcast.settings import Settings
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
 from runcast.units import counted
 from runcast.workflows.dagman import workflow_of_dag
 from runcast.workflows.exports import htcondor, nextflow, snakemake
-from runcast.workflows.exports.amounts import Amounts, amounts_of
+from runcast.workflows.exports.amounts import Amounts, Limits, limits_of
+from runcast.workflows.exports.trust import Doubt, heading, worded
 from runcast.workflows.graph import graph_of
+from runcast.workflows.nextflow.pipeline import Pipeline
+from runcast.workflows.nextflow.plans import notes_on, plan_of
 from runcast.workflows.past_runs import PastRuns
 from runcast.workflows.sizes import sized
+from runcast.workflows.snakemake import profiles
+
+_NAMES_SHOWN = 12
+_OWN_MEMORY = re.compile(r"\$\w*\((?:\[|my\.)?request_?memory\b", re.IGNORECASE)
+
+_Notes = Callable[[int], Iterator[str]]
+"""An engine's own warnings, each with up to so many names."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,8 @@ def export(
     tasks: Sequence[str] = (),
     *,
     inputs: Mapping[str, Sequence[str]] | None = None,
+    pipeline: str | os.PathLike[str] | None = None,
+    into: str | os.PathLike[str] | None = None,
     dag: str | os.PathLike[str] | None = None,
     risk: float | None = None,
     max_time_s: float | None = None,
@@ -52,40 +66,38 @@ def export(
     """Limits for these tasks, or for all of one's own that no other engine ran.
 
     The engine is "snakemake", "nextflow" or "htcondor".
-    For Nextflow, `inputs` has the variables that hold each process's input files. For HTCondor, `dag` asks for
+    For Nextflow, `pipeline` is the folder of its source, and `inputs` has the variables that hold processes' input
+    files. For Snakemake, `into` is a profile that is written, keeping its other settings. For HTCondor, `dag` asks for
     VARS for that DAG's nodes instead of submit lines. The two ceilings beat the configured ones.
     """
     if engine not in EXPORTED:
         raise InputError(f'there is no export for "{engine}".{suggestion(engine, EXPORTED)}')
-    if (inputs and engine != "nextflow") or (dag and (engine != "htcondor" or tasks)):
-        raise InputError("input variables are for nextflow, and a DAG is for htcondor, in place of tasks.")
+    wanted = {"nextflow": inputs or pipeline, "snakemake": into, "htcondor": dag}
+    if any(given and name != engine for name, given in wanted.items()) or (dag and tasks):
+        raise InputError(
+            "--pipeline and --input are for nextflow, --into is for snakemake, and --dag is for htcondor, without TASK."
+        )
     in_force = settings.load(risk)
     in_force = in_force._replace(time_ceiling=max_time_s or in_force.time_ceiling)
     in_force = in_force._replace(memory_ceiling=max_memory_bytes or in_force.memory_ceiling)
-    variables = {task: list(map(nextflow.checked_variable, names)) for task, names in (inputs or {}).items()}
     with open_store(store) as opened:
         if dag:
             return _for_dag(Path(dag), PastRuns(opened, user), FreshModels(opened), in_force)
         chosen = _chosen(opened, tasks, user, engine)
-        for name in variables.keys() - chosen.keys():
-            raise InputError(f'there is no process "{name}" to export.{suggestion(name, chosen)}')
-        models, found = FreshModels(opened), {}
-        for name, task in chosen.items():
-            runs, by_size = runs_of(opened, task, latest=LATEST_RUNS), engine == "snakemake" or name in variables
-            found[name] = amounts_of(models, task, runs, EXPORTED[engine], in_force, by_size=by_size)
-    usable = {name: amounts for name, amounts in found.items() if amounts}
-    if not usable:
-        raise InputError(f"no run of {listed(found)} finished or ran out of anything, so there is nothing to export.")
-    warnings = _warnings(found)
+        # A DAG's nodes have a name each, so they go by their stem.
+        runs = {n: runs_of(opened, t, None if engine == "htcondor" else "task", LATEST_RUNS) for n, t in chosen.items()}
+        if not any(map(_tell_anything, runs.values())):
+            raise InputError(
+                f"no run of {listed(runs)} finished or ran out of anything, so there is nothing to export."
+            )
+        limits = partial(limits_of, FreshModels(opened), engine=EXPORTED[engine], settings=in_force)
+        if engine == "nextflow":
+            source = Pipeline(Path(pipeline)) if pipeline else None
+            return _for_nextflow(chosen, runs, inputs or {}, source, limits, in_force.risk)
+        found = {name: limits(task, runs[name], by_size=engine == "snakemake") for name, task in chosen.items()}
     if engine == "htcondor":
-        return Export(htcondor.submit_lines(usable, in_force.risk), tuple(warnings))
-    if engine == "nextflow":
-        if flat := [name for name in variables if not any(each.formula for each in found[name].values())]:
-            warnings.append(f"the runs of {listed(flat)} have no {SIZE}, so the limits are constants.")
-        return Export(nextflow.config(usable, variables, in_force.risk), tuple(warnings))
-    if refused := [name for name in usable if not snakemake.can_be_set(name)]:
-        warnings.append(f"Snakemake can't set resources by the name {listed(refused)}. See `not-set` in the profile.")
-    return Export(snakemake.profile(usable, in_force.risk), tuple(warnings))
+        return _export(partial(htcondor.submit_lines, _usable(found)), found, lambda _: iter(()), in_force.risk)
+    return _for_snakemake(found, Path(into) if into else None, in_force.risk)
 
 
 def _chosen(store: Store, names: Sequence[str], user: str | None, engine: str) -> dict[str, Task]:
@@ -100,18 +112,62 @@ def _chosen(store: Store, names: Sequence[str], user: str | None, engine: str) -
     return {name: find_task(store, name, user) for name in names}
 
 
-def _warnings(found: Mapping[str, Amounts]) -> list[str]:
-    warnings = []
-    for resource in RESOURCES:
-        if lacking := [name for name, amounts in found.items() if resource not in amounts]:
-            warnings.append(f"no run tells the {resource} of {listed(lacking)}, so that is left as it is.")
-    if cut := [name for name, amounts in found.items() if any(amount.cut for amount in amounts.values())]:
-        warnings.append(f"the ceiling is below what {listed(cut)} may need, so kills are likelier than the risk says.")
-    for name, amounts in found.items():
-        for resource, amount in amounts.items():
-            if amount.over_ceiling:
-                warnings.append(f"{counted(amount.over_ceiling, 'past run')} of {name} passed the {resource} ceiling.")
-    return warnings
+def _tell_anything(runs: Sequence[Run]) -> bool:
+    return any(run.at_least(r) is not None or run.ran_out_of(r) for run in runs for r in RESOURCES)
+
+
+def _usable(found: Mapping[str, Limits]) -> dict[str, Amounts]:
+    return {name: limits.amounts for name, limits in found.items() if limits.amounts}
+
+
+def _export(write: Callable[[list[str]], str], found: Mapping[str, Limits], notes: _Notes, risk: float) -> Export:
+    """The file has every warning too, and with every name."""
+
+    def warnings(most: int) -> Iterator[str]:
+        if cut := [name for name, amounts in _usable(found).items() if any(each.cut for each in amounts.values())]:
+            yield f"the ceiling is below what {listed(cut, most)} may need, so kills are likelier than the risk says."
+        for name, amounts in _usable(found).items():
+            for resource, count in ((r, each.over_ceiling) for r, each in amounts.items() if each.over_ceiling):
+                yield f"{counted(count, 'past run')} of {name} passed the {resource} ceiling."
+        yield from worded(((name, *doubt) for name, limits in found.items() for doubt in limits.doubts()), most)
+        yield from notes(most)
+
+    return Export(write(heading(risk, warnings(max(len(found), _NAMES_SHOWN)))), tuple(warnings(_NAMES_SHOWN)))
+
+
+def _for_snakemake(found: Mapping[str, Limits], into: Path | None, risk: float) -> Export:
+    usable, target = _usable(found), profiles.read(into) if into else None
+
+    def notes(most: int) -> Iterator[str]:
+        if refused := [name for name in usable if not snakemake.can_be_set(name)]:
+            yield f"Snakemake can't set resources by the name {listed(refused, most)}. Copy each formula to its rule."
+        yield from profiles.obstacles(target)
+
+    if not target:
+        return _export(partial(snakemake.profile, usable), found, notes, risk)
+    result = _export(partial(profiles.merged, target, usable), found, notes, risk)
+    profiles.write(target, result.text)
+    return result
+
+
+def _for_nextflow(
+    tasks: Mapping[str, Task],
+    runs: Mapping[str, Sequence[Run]],
+    inputs: Mapping[str, Sequence[str]],
+    pipeline: Pipeline | None,
+    limits: Callable[..., Limits],
+    risk: float,
+) -> Export:
+    for name in inputs.keys() - tasks.keys():
+        raise InputError(f'there is no process "{name}" to export.{suggestion(name, tasks)}')
+    plans = {name: plan_of(name, runs[name], inputs.get(name, ()), pipeline) for name in tasks}
+    found = {n: limits(tasks[n], plan.runs, by_size=bool(plan.variables), left=plan.left) for n, plan in plans.items()}
+    plans = {name: plans[name] for name in _usable(found)}
+    blocks = {
+        name: nextflow.Block(found[name].amounts, plan.variables, plan.process.strategy or "", plan.process.retries)
+        for name, plan in plans.items()
+    }
+    return _export(partial(nextflow.config, blocks), found, partial(notes_on, plans), risk)
 
 
 def _for_dag(path: Path, history: PastRuns, models: FreshModels, in_force: Settings) -> Export:
@@ -119,28 +175,43 @@ def _for_dag(path: Path, history: PastRuns, models: FreshModels, in_force: Setti
     workflow = workflow_of_dag(str(path), dag)
     tasks = [history.task_of(step) for step in workflow.steps]
     steps = sized(workflow, graph_of(workflow), tasks, history)
-    nodes = {node.id: node for node in dag.nodes}
-    sizes: dict[Task, dict[str, float | None]] = defaultdict(dict)
+    by_id = {node.id: node for node in dag.nodes}
+    nodes: dict[Task, dict[str, htcondor.Node]] = defaultdict(dict)
     unknown, nested = [], []
     for step, task, job, log_sd in zip(workflow.steps, tasks, steps.jobs, steps.log_sds, strict=True):
-        node = nodes[job.name or step.id]
+        node = by_id[job.name or step.id]
         if node.idle:
             continue
         if not (name := node.spelling):
             nested.append(node.id)
         elif task is None:
             unknown.append(node.id)
-        elif isinstance(size := job.features.get(SIZE), float):  # a node's jobs share its VARS
-            sizes[task][name] = max(size * math.exp(score_of(in_force.risk) * log_sd), sizes[task].get(name) or 0)
         else:
-            sizes[task].setdefault(name, None)
-    found = {t.name: amounts_of(models, t, history.runs(t), HTCONDOR, in_force, by_size=True) for t in sizes}
-    usable = {t.name: htcondor.Nodes(found[t.name], list(sizes[t].items())) for t in sizes if found[t.name]}
-    if not usable:
+            size = job.features.get(SIZE)
+            size = size * math.exp(score_of(in_force.risk) * log_sd) if isinstance(size, float) else None
+            if name not in nodes[task] or (size or 0) > (nodes[task][name].size or 0):  # a node's jobs share its VARS
+                nodes[task][name] = htcondor.Node(name, size, node.macros())
+    if not any(_tell_anything(history.runs(task)) for task in nodes):
         raise InputError(f"no run tells of any job that {path} declares. Import its node log with `runcast import`.")
-    warnings = _warnings(found)
-    if unknown:
-        warnings.append(f"there are no runs of {listed(unknown)}, so those nodes are left as they are.")
-    if nested:
-        warnings.append(f"VARS can't reach {listed(nested)}. Export each splice's or sub-DAG's own file.")
-    return Export(htcondor.dag_vars(usable, in_force.risk), tuple(warnings))
+    found = {
+        t.name: limits_of(models, t, history.runs(t), HTCONDOR, in_force, by_size=True, left=_heap(nodes[t]))
+        for t in nodes
+    }
+    usable = {t.name: htcondor.Nodes(a, list(nodes[t].values())) for t in nodes if (a := found[t.name].amounts)}
+    by_size = (each.nodes for each in usable.values() if any(amount.formula for amount in each.amounts.values()))
+    unsized = [node.name for some in by_size for node in some if node.size is None]
+
+    def notes(most: int) -> Iterator[str]:
+        if unknown:
+            yield f"there are no runs of {listed(unknown, most)}, so those nodes are left as they are."
+        if nested:
+            yield f"VARS can't reach {listed(nested, most)}. Export each splice's or sub-DAG's own file."
+        if unsized:
+            yield f"the inputs of {listed(unsized, most)} can't be measured, so they count as the largest seen."
+
+    return _export(partial(htcondor.dag_vars, usable), found, notes, in_force.risk)
+
+
+def _heap(nodes: Mapping[str, htcondor.Node]) -> dict[Resource, Doubt]:
+    texts = (node.own.get(name, "") for node in nodes.values() for name in ("arguments", "environment", "java_vm_args"))
+    return {"memory": Doubt("heap")} if any(map(_OWN_MEMORY.search, texts)) else {}

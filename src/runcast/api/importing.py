@@ -61,6 +61,7 @@ def import_runs(
     ignore: Sequence[str] = (),
     features: Any = None,
     on: str | None = None,
+    work_dir: str | os.PathLike[str] | None = None,
     task_from: str | None = None,
     timezone: str | None = None,
     encoding: str | None = None,
@@ -79,6 +80,8 @@ def import_runs(
     """
     if scale not in (None, "full", "down") or decimal not in (None, ".", ",") or dates not in (None, "dmy", "mdy"):
         raise InputError('scale is "full" or "down", decimal is "." or ",", and dates is "dmy" or "mdy".')
+    if work_dir and not os.path.isdir(work_dir):
+        raise InputError(f"{work_dir} is no folder. Give --work-dir the work folder of the trace's pipeline.")
     options = Options(
         task=task and whole_text(task),
         timezone=_zone(timezone),
@@ -88,6 +91,7 @@ def import_runs(
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         decimal=decimal,
         dates=dates,
+        work_dir=Path(work_dir).absolute() if work_dir else None,
     )
     joined, warnings = _feature_table(features, on, options)
     pattern = amending.task_pattern(task_from) if task_from else None

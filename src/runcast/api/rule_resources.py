@@ -12,6 +12,7 @@ import numpy as np
 from runcast import settings
 from runcast.engines import SNAKEMAKE
 from runcast.limits.policy import Reason
+from runcast.measurement.inputs import Files
 from runcast.prediction.answers import answer
 from runcast.prediction.models import Models
 from runcast.resources import Resource
@@ -19,14 +20,15 @@ from runcast.run import Job, Value, current_user
 from runcast.settings import Settings
 from runcast.store.folder import StorePath, locate
 from runcast.store.published import UnusableModelError
-from runcast.workflows.snakemake.jobs import ASKED_ABOUT, job_of_rule
+from runcast.workflows.snakemake.inside import params_at_hand
+from runcast.workflows.snakemake.jobs import ASKED_ABOUT, job_of_rule, of_inputs
 
 ResourceFunction = Callable[[Any, Any, int, int, str], int]
 _models = cache(Models)
 
 
 def snakemake_mem_mb(default: int, *, risk: float | None = None, store: StorePath = None) -> ResourceFunction:
-    """For `mem_mb=`: the ask for this job's inputs, wildcards and threads, times the attempt.
+    """For `mem_mb=`: the ask for this job's inputs, wildcards, params and threads, times the attempt.
 
     `default`, in MB, holds until the rule has 10 runs, unless they show it to be too low.
     """
@@ -34,7 +36,7 @@ def snakemake_mem_mb(default: int, *, risk: float | None = None, store: StorePat
 
 
 def snakemake_runtime(default: int, *, risk: float | None = None, store: StorePath = None) -> ResourceFunction:
-    """For `runtime=`: the ask for this job's inputs, wildcards and threads, times the attempt.
+    """For `runtime=`: the ask for this job's inputs, wildcards, params and threads, times the attempt.
 
     `default`, in minutes, holds until the rule has 10 runs, unless they show it to be too low.
     """
@@ -59,8 +61,9 @@ def resource_function(resource: Resource, default: int, folder: Path, settings: 
     def amount(wildcards: Any, input: Any, threads: int, attempt: int, rulename: str) -> int:  # Snakemake's names
         ASKED_ABOUT.add(rulename)
         # For a file that doesn't exist yet, `size` raises what tells Snakemake to ask again later.
-        known: dict[str, Value] = {"input_files": float(len(input)), "input_bytes": float(input.size)} if input else {}
-        first, why = first_attempt(job_of_rule(rulename, dict(wildcards.items()), threads, known))
+        known: dict[str, Value] = {"input_bytes": float(input.size)} if input else {}
+        known |= of_inputs(Files(), list(map(str, input)))
+        first, why = first_attempt(job_of_rule(rulename, dict(wildcards.items()), params_at_hand(), threads, known))
         if why:
             warnings.warn(f"runcast: {rulename} keeps {name}={default}: {why}.", stacklevel=1)
         return int(min(first * attempt, max(settings.ceiling(resource) / step, 1)))

@@ -8,10 +8,10 @@ import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import BinaryIO, Literal
 
 from runcast import units
+from runcast.readers.sizes import bytes_at
 from runcast.run import Value
 from runcast.store.spool import FileStamp
 
@@ -26,11 +26,7 @@ _MOST_APART = 4  # more inputs than this are a collection, in which a file's pla
 
 def stamp(path: FilePath) -> FileStamp:
     """A file's or a folder's size now. Raises OSError if it is missing."""
-    status = os.stat(path)
-    size = status.st_size
-    if stat.S_ISDIR(status.st_mode):
-        size = sum(file.stat().st_size for file in Path(path).rglob("*") if file.is_file())
-    return FileStamp(os.path.realpath(path), size)
+    return FileStamp(os.path.realpath(path), int(bytes_at(path)))
 
 
 def describe_inputs(paths: Sequence[FilePath]) -> dict[str, float]:
@@ -56,7 +52,7 @@ def combined(files: Sequence[dict[str, float]]) -> dict[str, float]:
 def describe(path: FilePath) -> dict[str, float]:
     """One input's `bytes`, and its `rows` and `columns` or its `reads`."""
     if os.path.isdir(path):
-        return {"bytes": float(stamp(path).size)}
+        return {"bytes": bytes_at(path), "folders": 1.0}
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):  # what we read from a pipe, the command would miss
         return {}
@@ -134,14 +130,16 @@ class Files:
     _described: dict[tuple[str, ...], dict[str, Value]] = field(default_factory=dict)
 
     def counted(self, paths: Sequence[str]) -> dict[str, Value]:
-        """Their number and, if all are there, their bytes as Snakemake's `input.size` has them. None is read."""
+        """Their number and, if all are there, their bytes. None is read."""
         for path in paths:
             if path not in self.sizes and path not in self.stale:
                 with suppress(OSError, ValueError):
-                    self.sizes[path] = float(os.path.getsize(path))
+                    self.sizes[path] = bytes_at(path)
         features: dict[str, Value] = {"input_files": float(len(paths))} if paths else {}
         if paths and all(path in self.sizes for path in paths):
             features["input_bytes"] = sum(self.sizes[path] for path in paths)
+            if folders := sum(map(os.path.isdir, paths)):
+                features["input_folders"] = float(folders)
         return features
 
     def described(self, paths: Sequence[str]) -> dict[str, Value]:

@@ -12,6 +12,7 @@ POWERS = (1.0, 0.5, 1.5, 2.0, 3.0, -0.5, -1.0)
 _MOST_COLUMNS = 3
 _LEAST_SPREAD = 0.02  # closer fits than this count as equal, so that rounding can't earn a term
 _PRICE_OF_A_BEND = 6.0  # in units of deviance: a straight line is kept unless the runs clearly say otherwise
+_GROWTH_FOR_A_BEND = 3.0  # over less, noise passes for an upward bend, which is far off beyond the runs
 _BASE_REACH = 100.0  # how far outside the product's own range the base is looked for
 _GRID = 17
 
@@ -38,6 +39,8 @@ def fit_formula(x: Floats, y: Floats, powers: Sequence[float] = POWERS) -> Formu
     """
     usable = [column for column in range(x.shape[1]) if x[:, column].min() >= 0 and np.ptp(x[:, column]) > 0]
     candidates = [(column, power) for column in usable for power in powers if _can_show(x[:, column], power)]
+    if y.max() < _GROWTH_FOR_A_BEND * y.min():
+        candidates = [(column, power) for column, power in candidates if power <= 1]
     best = fit_terms(x, y, ())
     while True:
         room = len(best.terms) < min(_MOST_COLUMNS, max(len(y) // 4, 1))
@@ -84,4 +87,5 @@ def _product(x: Floats, terms: Sequence[Term]) -> Floats:
 
 def _cost(formula: Formula, runs: int) -> float:
     price = sum(math.log(runs) + 1 + _PRICE_OF_A_BEND * (abs(power) != 1) for _, power in formula.terms)
-    return runs * math.log(formula.spread**2 + _LEAST_SPREAD**2) + price
+    few = runs / max(runs - 2, 1)  # a term fits a few runs by chance far more often than the criterion has it
+    return runs * math.log(formula.spread**2 + _LEAST_SPREAD**2) + price * few

@@ -7,18 +7,30 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast import units
+from runcast.arrays import Floats
 from runcast.features.encoding import Machines
 from runcast.limits.fitting.formula import RISING_POWERS, Limit, fit_limit
 from runcast.models.formula import POWERS
 from runcast.prediction.task.samples import sample_of
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Run, Value
+from runcast.run import Job, Run, Value
 
 SIZE = "input_bytes"
 LATEST_RUNS = 2000
 """A formula is fitted to no more runs than this."""
 
-_ENOUGH_SIZES = 5  # with this many runs of known size, those without one are set aside
+ENOUGH_FOR_A_FORMULA = 5
+"""The fewest runs that an export goes by. With this many of known size, those without one are set aside."""
+
+FOLDERS = "input_folders"
+
+_PLAIN_GROWTH = 2.0
+_FEW = 30  # among more runs, one has too little say to be tried without
+_FAR = 20.0  # times the largest input, where two slopes are compared
+
+# Where the runs show no slope, a larger input adds at most so many times their limit, or else a usual default request.
+_MOST_GUESSED = 9.0
+_USUAL_REQUEST: Mapping[Resource, float] = {"time": 4 * 3600, "memory": 8192 * units.MIB}
 
 
 class TaskFormula(NamedTuple):
@@ -35,11 +47,27 @@ class TaskFormula(NamedTuple):
         """The features that its value depends on."""
         return [SIZE] if self.limit.steeper else [self.names[column] for column, _ in self.limit.formula.terms]
 
+    @property
+    def most_guessed(self) -> float | None:
+        """What inputs beyond those seen may add, if no measured slope says."""
+        if self.limit.formula.terms or not self.limit.steeper:
+            return None
+        return max(_MOST_GUESSED * self.limit.margin * self.limit.formula.base, _USUAL_REQUEST[self.resource])
+
     def at(self, known: Mapping[str, Value]) -> float | None:
         """None unless each variable is a number that it can take."""
-        row = [value if isinstance(value := known.get(name), float | int) else math.nan for name in self.names]
-        limit = float(self.limit.at(np.array([row], float))[0])
-        return limit if 0 < limit < math.inf else None
+        return None if math.isnan(limit := float(self._of_rows([known])[0])) else limit
+
+    def of_jobs(self, jobs: Sequence[Job]) -> Floats:
+        """NaN where `at` gives None."""
+        return self._of_rows([job.features for job in jobs])
+
+    def _of_rows(self, rows: Sequence[Mapping[str, Value]]) -> Floats:
+        x = [[v if isinstance(v := row.get(name), float | int) else math.nan for name in self.names] for row in rows]
+        limits = self.limit.at(np.array(x, float))
+        if self.most_guessed:
+            limits = np.minimum(limits, self.limit.margin * self.limit.formula.base + self.most_guessed)
+        return np.where((limits > 0) & (limits < math.inf), limits, math.nan)
 
     def evidence(self) -> str:
         """The runs behind it, the range that it holds for, and the share of held-out runs that it covered."""
@@ -72,9 +100,36 @@ def size_formula(runs: Sequence[Run], resource: Resource, risk: float) -> TaskFo
     """None unless the runs have an input size."""
     telling = [run for run in runs if run.at_least(resource) is not None]
     sized = [run for run in telling if isinstance(size := run.features.get(SIZE), float | int) and size >= 0]
-    if not any(run.features[SIZE] for run in sized) or len(sized) < min(_ENOUGH_SIZES, len(telling)):
+    if sized and FOLDERS in sized[-1].features:  # a run that doesn't count its folders took each for one block
+        sized = [run for run in sized if FOLDERS in run.features]
+    if not any(run.features[SIZE] for run in sized) or len(sized) < min(ENOUGH_FOR_A_FORMULA, len(telling)):
         return None
-    return _fitted(sized, resource, risk, {}, [SIZE], RISING_POWERS)
+    found = _in_size(sized, resource, risk)
+    if found and found.limit.formula.terms and ENOUGH_FOR_A_FORMULA <= len(sized) <= _FEW:
+        least = min(sized, key=lambda run: run.at_least(resource) or 0)
+        far = {SIZE: _FAR * found.limit.ranges[0][1]}
+        other = _in_size([run for run in sized if run is not least], resource, risk)
+        if other and (found.at(far) or 0) > _PLAIN_GROWTH * (other.at(far) or math.inf):
+            return other  # a slope must not rest on one run that needed little
+    return found
+
+
+def _in_size(sized: Sequence[Run], resource: Resource, risk: float) -> TaskFormula | None:
+    found = _fitted(sized, resource, risk, {}, [SIZE], RISING_POWERS)
+    if found is None or not 0 < (largest := found.limit.ranges[0][1]) < units.MIB:
+        return found
+    # Inputs of a few bytes aren't what the runs' needs came from, unless those plainly grew with them.
+    limit = found.limit
+    least, most = limit.formula.predict(np.array([[limit.ranges[0][0]], [largest]]))
+    if most >= _PLAIN_GROWTH * least:
+        return found
+    flat = (_fitted(sized, resource, risk, {}, [SIZE], ()) or found).limit
+    return found._replace(limit=flat._replace(steeper=flat.margin * flat.formula.base / units.MIB))
+
+
+def flat_formula(runs: Sequence[Run], resource: Resource, risk: float) -> TaskFormula | None:
+    """One limit for all of them."""
+    return _fitted(runs, resource, risk, {}, [], POWERS)
 
 
 def feature_formula(runs: Sequence[Run], resource: Resource, risk: float, machines: Machines) -> TaskFormula | None:

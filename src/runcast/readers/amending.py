@@ -67,6 +67,29 @@ def feature_table(entries: Iterable[Entry], reading: Reading, folder: Path) -> F
     return table
 
 
+def sizes_by_name(entries: Iterable[Entry], reading: Reading, folder: Path) -> dict[str, float]:
+    """Each name's `input_bytes`, or else the bytes of the files that its rows name."""
+    sizes: Counter[str] = Counter()
+    rows = [(line, name, values, _sizes(values, folder)) for line, name, values in entries]
+    file_columns = {column for *_, files in rows for column in files}
+    for line, name, values, files in rows:
+        if not isinstance(size := values.get("input_bytes"), float):
+            if lost := file_columns & values.keys() - files.keys():
+                raise reading.error(f"can't find {quoted(str(values[min(lost)]))}. Mend it, or give input_bytes", line)
+            size = sum(files.values())
+        if not size > 0:
+            raise reading.error(f"{quoted(name)} has no size. Give it input_bytes, or files that exist", line)
+        sizes[name] += round(size)
+    if not sizes:
+        raise reading.error("it has no rows. Give one for each sample")
+    return {name: float(size) for name, size in sizes.items()}
+
+
+def tag_of(name: str | None) -> str | None:
+    """`a` of `ALIGN (a)`."""
+    return tag[1] if (tag := _TAG.search(name or "")) else None
+
+
 def _sizes(values: Mapping[str, Value], folder: Path) -> dict[str, float]:
     sizes = {}
     for column, value in values.items():
@@ -131,8 +154,7 @@ def _take_from_name(run: Run, pattern: re.Pattern[str], changes: dict[str, Any])
 
 
 def _join(run: Run, table: FeatureTable, changes: dict[str, Any]) -> bool:
-    tag = _TAG.search(run.name or "")
-    names = (run.name, tag and tag[1], run.id, run.task, *changes["features"].values())
+    names = (run.name, tag_of(run.name), run.id, run.task, *changes["features"].values())
     row = next((table[name] for name in names if isinstance(name, str) and name in table), None)
     changes["features"].update(row or {})
     return row is not None

@@ -12,11 +12,16 @@ from runcast.readers import bounds
 from runcast.readers.figures import amount, epoch, known, positive
 from runcast.readers.kills import is_signal, with_cause
 from runcast.readers.moments import parse_moment
+from runcast.readers.nextflow_work import measured
 from runcast.readers.reading import NO_FIGURES, REPEATED, UNFINISHED
 from runcast.readers.source import Source
 from runcast.run import WORKFLOW_RUN, Run, State, Value
 from runcast.units import parse_duration, parse_number, parse_size
 
+ARRAY = "job_array"
+"""Observed where a task ran in a job array."""
+
+_MEMBER = re.compile(r"\d+(?:_\d+|\.[1-9]\d*|\[\d+\].*)|[0-9a-f-]{36}:\d+")  # Slurm, Grid Engine; LSF, PBS; AWS Batch
 _FIELD = re.compile(
     r"task_id|hash|native_id|process|tag|name|status|exit|module|container|cpus|time|disk|memory|attempt|submit|start"
     r"|complete|duration|realtime|queue|%cpu|%mem|(peak_)?(rss|vmem)|[rw]char|sysc[rw]|(read|write)_bytes|(vol|inv)_ctxt"
@@ -33,6 +38,12 @@ _KILLED: Mapping[float | None, State] = {137: "out_of_memory", 140: "timeout"}
 _OBSERVED = {"rchar": "rchar", "wchar": "wchar", "read_bytes": "read_bytes", "write_bytes": "written_bytes"}
 _TITLE_LINES = 20
 _LONGEST_RECORD = 2**20
+
+
+class Attempt(NamedTuple):
+    run: Run
+    hash: str
+    ended: float | None  # also where only its duration tells
 
 
 class _Header(NamedTuple):
@@ -72,6 +83,12 @@ def _is_trace(names: set[str], below: list[str]) -> bool:
 
 
 def read(source: Source) -> Iterator[Run]:
+    if work := source.options.work_dir:
+        return measured([(each.run, each.hash) for each in attempts(source)], work, source)
+    return (each.run for each in attempts(source))
+
+
+def attempts(source: Source) -> Iterator[Attempt]:
     header = _header(source)
     assert header
     names = header.names
@@ -96,7 +113,10 @@ def read(source: Source) -> Iterator[Run]:
             source.skipped[REPEATED] += 1
         else:
             ids.update((run.id, status))
-            yield run
+            duration = _seconds(row.get("duration", ""))
+            yield Attempt(
+                run, row.get("hash", ""), run.ended or (run.submitted and duration and run.submitted + duration)
+            )
 
 
 def _execution_name(row: Mapping[str, str]) -> str | None:
@@ -156,6 +176,7 @@ def _run(row: Mapping[str, str], header: _Header, source: Source, execution: str
         **known(**{ours: _bytes(row.get(theirs, "")) for theirs, ours in _OBSERVED.items()}),
         **known(cpu_percent=amount(row.get("%cpu", "").replace(",", ".").removesuffix("%"))),
         **({WORKFLOW_RUN: execution} if execution else {}),
+        **({ARRAY: "member"} if _MEMBER.fullmatch(row.get("native_id", "")) else {}),
     }
     exit_code = parse_number(row.get("exit", ""))
     run = Run(

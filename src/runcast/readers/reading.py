@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from pathlib import Path
 
 from runcast.errors import InputError
 from runcast.run import Run, Value
@@ -32,6 +33,7 @@ class Options:
     ignore: Sequence[str] = ()
     decimal: str | None = None
     dates: str | None = None
+    work_dir: Path | None = None
 
 
 @dataclass

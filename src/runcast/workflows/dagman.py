@@ -54,6 +54,9 @@ def _step(node: Node, number: int, files: Files) -> Step:
         inputs = [os.path.normpath(folder / name) for name in wrapped.inputs]
         job = job_of(Task(wrapped.task), {**files.described(inputs), **wrapped.values})
     else:
+        program = os.path.normpath(node.folder / value("executable"))
+        if inputs and value("transfer_executable").lower() != "false" and os.path.isfile(program):
+            inputs.append(program)  # HTCondor counts it among the bytes that a job receives
         job = Job(task=node.name, features={**_variables(node, macros), **files.counted(inputs)})
     job = replace(
         job,

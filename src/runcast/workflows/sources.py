@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runcast.errors import InputError
-from runcast.readers import wfformat
+from runcast.readers import nextflow, wfformat
 from runcast.readers.dag import is_dag, read_dag
 from runcast.readers.source import open_source
 from runcast.workflows.dagman import workflow_of_dag
@@ -14,6 +14,14 @@ from runcast.workflows.graph import Step, Workflow
 from runcast.workflows.snakemake.workflow import planned_jobs, workflow_of_plan
 
 _SNAKEFILE = re.compile(r"^\s*(?:(?:rule|checkpoint|module)(?: +\w+)?|include|configfile) *:", re.MULTILINE)
+
+
+def read_trace(path: Path) -> list[nextflow.Attempt] | None:
+    """None unless it is Nextflow's."""
+    if not path.is_file():
+        return None
+    with open_source(path) as source:
+        return list(nextflow.attempts(source)) if nextflow.recognises(source) else None
 
 
 def read_workflow(path: Path, cores: int | None = None, snakemake_arguments: Sequence[str] = ()) -> Workflow:
@@ -30,7 +38,7 @@ def read_workflow(path: Path, cores: int | None = None, snakemake_arguments: Seq
             return _of_instance(source.name, wfformat.read_graph(source))
         if is_dag(source.head):
             return workflow_of_dag(source.name, read_dag(path))
-        raise source.error("this isn't a workflow. Give a WfFormat instance, an HTCondor DAG or a Snakefile")
+        raise source.error("this isn't a workflow. Give a WfFormat file, a DAG, a Snakefile or a Nextflow trace")
 
 
 def _of_instance(name: str, graph: wfformat.Instance) -> Workflow:

@@ -22,12 +22,19 @@ def _amount(row: ResourceRow) -> Callable[..., float | None]:
 @click.argument("engine", type=click.Choice(["snakemake", "nextflow", "htcondor"]))
 @click.argument("tasks", nargs=-1, metavar="[TASK]...", shell_complete=options.complete_task)
 @click.option(
+    "--pipeline",
+    type=click.Path(path_type=Path, exists=True),
+    metavar="DIR",
+    help="nextflow: its source, for each process's input variables and own retries.",
+)
+@click.option(
     "--input",
     "inputs",
     multiple=True,
     metavar="PROCESS=VARIABLE",
-    help="nextflow: the variable that holds a process's input files, so that limits follow their size. Repeatable.",
+    help="nextflow: the variable whose files a table's input_bytes are the size of. Repeatable.",
 )
+@click.option("--into", type=click.Path(path_type=Path), metavar="PROFILE", help="snakemake: merge into this profile.")
 @click.option("--dag", type=click.Path(path_type=Path), help="htcondor: write VARS for this DAG's nodes.")
 @click.option("--max-time", "max_time_s", callback=_amount(TIME), metavar="TIME", help="A ceiling, such as 48h.")
 @click.option("--max-memory", "max_memory_bytes", callback=_amount(MEMORY), metavar="SIZE", help="Such as 250GB.")
@@ -38,12 +45,12 @@ def command(engine: str, tasks: tuple[str, ...], inputs: tuple[str, ...], **choi
     """Print resource settings in a workflow engine's own language.
 
     Each limit is a short formula, calibrated on the task's runs, with its evidence in a comment.
-    Without TASK, all your tasks are exported.
+    What has too little evidence is left as it is, and listed. Without TASK, all your tasks are exported.
 
     \b
     Example:
-      runcast export snakemake --max-time 48h > profiles/default/config.yaml
-      runcast export nextflow --input RNASEQ:ALIGN=reads > runcast.config
+      runcast export snakemake --max-time 48h --into profiles/default
+      runcast export nextflow --pipeline . > runcast.config
       runcast export htcondor --dag analysis.dag > limits.vars
     """
     from runcast.api.exporting import export
@@ -55,6 +62,9 @@ def command(engine: str, tasks: tuple[str, ...], inputs: tuple[str, ...], **choi
             raise click.UsageError(f'--input "{text}" is not PROCESS=VARIABLE, such as ALIGN=reads.')
         variables[process].append(variable)
     result = export(engine, tasks, inputs=variables, **choices)
-    click.echo(result.text, nl=False)
+    if choices["into"]:
+        output.note(f"Wrote the profile {choices['into']}")
+    else:
+        click.echo(result.text, nl=False)
     for message in result.warnings:
         output.warn(message)

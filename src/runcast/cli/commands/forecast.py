@@ -31,6 +31,13 @@ _LONGEST_PATH = 20
     metavar="NAME[:CORES[xCOUNT]]",
     help="A machine to run on instead, such as big:48x4. Repeatable.",
 )
+@click.option(
+    "--scale", type=float, metavar="FACTOR", help="For a trace: its samples' inputs are so many times as large."
+)
+@click.option("--sizes", metavar="TABLE", help="For a trace: new samples, with their files or their input_bytes.")
+@click.option(
+    "--on", default="sample", metavar="COLUMN", help="The column of --sizes that names them. Default: sample."
+)
 @click.option("--html", type=click.Path(path_type=Path), metavar="FILE", help="Also draw the schedule in this file.")
 @options.risk
 @options.user
@@ -39,12 +46,13 @@ _LONGEST_PATH = 20
 def command(workflow: Path, html: Path | None, output_format: str, **choices: Any) -> None:
     """Forecast a whole workflow: each task, the CPU-hours, the critical path and the makespan.
 
-    WORKFLOW is a WfFormat file, an HTCondor DAG or a Snakefile. As CSV, there is a row for each task.
+    WORKFLOW is a WfFormat file, an HTCondor DAG, a Snakefile or a past Nextflow trace. CSV has a row for each task.
 
     \b
     Example:
       runcast forecast montage.json --cores 96
       runcast forecast analysis.dag --machine old:16x4 --machine new:64
+      runcast forecast trace.txt --sizes samplesheet.csv --cores 64
       runcast forecast Snakefile --cores 8 -- --forceall --config samples=all
     """
     from runcast.api.forecasting import TaskForecast, forecast

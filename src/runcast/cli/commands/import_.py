@@ -39,6 +39,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: Sequence[
 @click.option("--ignore", multiple=True, metavar="HEADER", help="A column to leave out. May be repeated.")
 @click.option("--features", metavar="TABLE", help="Join this table's columns as features; a file becomes its size.")
 @click.option("--on", metavar="COLUMN", help="The column of --features that holds each run's id, name or tag.")
+@click.option("--work-dir", metavar="DIR", help="Nextflow's work folder, in which each task's inputs are measured.")
 @click.option("--task-from", metavar="REGEX", help="Split names by named groups: `task`, and the rest as features.")
 @click.option("--timezone", metavar="ZONE", help="Of times without one, such as Europe/Berlin. Default: local.")
 @click.option("--encoding", metavar="NAME", help="Such as cp1251. Default: UTF-8, UTF-16 or else Windows-1252.")
@@ -56,6 +57,7 @@ def command(files: tuple[str, ...], output_format: str, store: Path | None, **ch
     \b
     Example:
       runcast import timings.csv
+      runcast import trace.txt --work-dir work/
       runcast import trace.txt --features samplesheet.csv --on sample
       sacct -P -S now-90days -o ALL | runcast import -
     """

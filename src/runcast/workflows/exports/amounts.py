@@ -1,8 +1,9 @@
 """What every export is made from: for each resource, a constant or a formula in size, with its precautions."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,17 +12,19 @@ from runcast.features.job_table import JobTable, tables_of_jobs
 from runcast.limits.distribution import runs_to_back
 from runcast.limits.estimates import Track, unknown
 from runcast.limits.policy import Allowance, Bounds, LimitPolicy, allowance, covering
-from runcast.prediction.answers import most_demanding, recent
+from runcast.prediction.answers import Prediction, most_demanding, recent
 from runcast.prediction.census import census_of
-from runcast.prediction.formulas import SIZE, TaskFormula, backing, size_formula, what_runs_used
+from runcast.prediction.formulas import FOLDERS, SIZE, TaskFormula, backing, size_formula, what_runs_used
 from runcast.prediction.models import Models
 from runcast.prediction.task.latest import latest_of
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Run, Task
 from runcast.settings import Settings
 from runcast.units import MIB
+from runcast.workflows.exports.trust import Doubt, about_kills, backtest, reason_to_leave
 
 _MOST_FACTOR = 8.0
+_WILD = 20.0  # a limit of so many times what any of a few runs needed is no more than "unknown"
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,10 @@ class Amount:
     room: Allowance
     largest: float  # the ask for the most demanding job seen, before any ceiling
     evidence: str
-    over_ceiling: int  # past runs that needed more
+    doubts: tuple[Doubt, ...]
+    over_ceiling: int = 0  # past runs that needed more
+    requested: int = 0  # the most that any run was given
+    has_folders: bool = False  # among its inputs
 
     @property
     def floor(self) -> int:
@@ -59,8 +65,8 @@ class Amount:
         ask = self.room.applied(np.array([limit]))[0] if limit else self.largest
         return round(float(min(ask, self.room.ceiling[0]) / self.room.step[0]))
 
-    def expression(self, size: str, excess: str = "max(0, {})") -> str:
-        """The formula, without floor or ceiling. `size` is in MB; `excess` says how to write a positive part."""
+    def expression(self, size: str, call: str = "{name}({of})") -> str:
+        """The formula, without floor or ceiling. `size` is in MB; `call` says how to write `max` and `min`."""
         assert self.formula
         limit, factor, step = self.formula.limit, self.room.factor[0], self.room.step[0]
         terms = [_rounded_up((factor * limit.margin * limit.formula.base + self.room.extra[0]) / step)]
@@ -68,57 +74,109 @@ class Amount:
             slope = _rounded_up(factor * limit.margin * limit.formula.scale * MIB**power / step)
             terms.append(f"{slope} * {size}" if power == 1 else f"{slope} * {size} ** {power:g}")
         if limit.steeper:
-            beyond = excess.format(f"{size} - {_rounded_up(limit.ranges[0][1] / MIB)}")
-            terms.append(f"{_rounded_up(factor * limit.steeper * MIB / step)} * {beyond}")
+            beyond = call.format(name="max", of=f"0, {size} - {_rounded_up(limit.ranges[0][1] / MIB)}")
+            term = f"{_rounded_up(factor * limit.steeper * MIB / step)} * {beyond}"
+            most = self.formula.most_guessed
+            terms.append(call.format(name="min", of=f"{_rounded_up(factor * most / step)}, {term}") if most else term)
         return " + ".join(terms)
 
 
 Amounts = Mapping[Resource, Amount]
 
 
-def amounts_of(
-    models: Models, task: Task, runs: Sequence[Run], engine: Engine, settings: Settings, *, by_size: bool
-) -> Amounts:
-    """For the resources that the runs tell of. A constant is what `predict` asks for the most demanding recent job."""
-    bounds = Bounds(np.array([np.nan]), ENGINES.index(engine))
-    needs = {r: each for r in RESOURCES if (each := [need for run in runs if (need := run.at_least(r)) is not None])}
-    formulas = {resource: size_formula(runs, resource, settings.risk) if by_size else None for resource in needs}
+class Limits(NamedTuple):
+    """One task's. A resource has an amount, or else a reason why it is left alone."""
+
+    amounts: Amounts
+    left: Mapping[Resource, Doubt]
+
+    def doubts(self) -> Iterator[tuple[Resource, Doubt]]:
+        yield from self.left.items()
+        yield from ((resource, doubt) for resource, amount in self.amounts.items() for doubt in amount.doubts)
+
+
+def limits_of(
+    models: Models,
+    task: Task,
+    runs: Sequence[Run],
+    engine: Engine,
+    settings: Settings,
+    *,
+    by_size: bool,
+    left: Mapping[Resource, Doubt] | None = None,
+) -> Limits:
+    """`left` is what the engine can't take. A constant is what `predict` asks for the most demanding recent job."""
+    bounds, risk = Bounds(np.array([np.nan]), ENGINES.index(engine)), settings.risk
+    left = {r: doubt for r in RESOURCES if (doubt := (left or {}).get(r) or reason_to_leave(runs, r, risk))}
+    formulas = {r: size_formula(runs, r, risk) if by_size else None for r in RESOURCES if r not in left}
     jobs = [] if all(formulas.values()) else recent(runs)
     constants = most_demanding(models, task, jobs, settings, lambda *_: bounds) if jobs else {}
     amounts, tables = {}, tables_of_jobs(runs)
     for resource, formula in formulas.items():
-        table = tables[resource]
+        table, needs = tables[resource], [need for run in runs if (need := run.at_least(resource)) is not None]
         track = Track(*census_of(table).counts[:, -2:-1]) if table.telling().any() else unknown(1).track
         facts = unknown(1)._replace(track=track, checked=track.pieces if formula else 0)
         room = allowance(facts, bounds, LimitPolicy(resource, settings))
-        room = _after_the_latest(room, formula, runs, table) if formula else room
-        over = sum(need > settings.ceiling(resource) for need in needs[resource])
+        if not (formula or resource in constants):
+            left[resource] = Doubt("unknown")
+            continue
         if formula:
-            largest = room.applied(formula.limit.at(np.array([[formula.limit.ranges[0][1]]])))[0]
-            amounts[resource] = Amount(formula if formula.variables else None, room, largest, formula.evidence(), over)
-        elif resource in constants:
-            prediction = constants[resource][1]
-            known, used = prediction.evidence[resource], what_runs_used(needs[resource], resource)
-            checked = known.checked or 0
-            covered = 1 - (known.over(settings.risk) or 0) / checked if checked > 2 else None
-            text = backing(known.runs, used, covered, known.runs < runs_to_back(settings.risk), settings.risk)
-            amounts[resource] = Amount(None, room, prediction.asks[resource].wanted or 0, text, over)
-    return amounts
+            amount = _by_formula(formula, _after_the_latest(room, formula, runs, table))
+        else:
+            amount = _constant(constants[resource][1], resource, room, needs)
+        if len(needs) < runs_to_back(risk) and amount.largest > room.applied(np.array([_WILD * max(needs)]))[0]:
+            left[resource] = Doubt("scattered")
+            continue
+        amounts[resource] = replace(
+            _checked(amount, runs, resource, room, risk),
+            over_ceiling=sum(need > settings.ceiling(resource) for need in needs),
+            requested=math.ceil(max(run.limit(resource) or 0 for run in runs) / room.step[0]),
+            has_folders=any(FOLDERS in run.features for run in runs),
+        )
+    return Limits(amounts, left)
+
+
+def _by_formula(formula: TaskFormula, room: Allowance) -> Amount:
+    smallest, largest = room.applied(formula.limit.at(np.array(formula.limit.ranges).T))
+    if formula.limit.formula.terms:  # no run shows that a still smaller input needs less
+        room = room._replace(floor=np.array([smallest]))
+    doubts = [Doubt("unbacked")] if formula.limit.assumed else []
+    if not formula.limit.formula.terms:
+        doubts.append(Doubt("flat"))
+    return Amount(formula if formula.variables else None, room, largest, formula.evidence(), tuple(doubts))
+
+
+def _constant(prediction: Prediction, resource: Resource, room: Allowance, needs: Sequence[float]) -> Amount:
+    known, risk = prediction.evidence[resource], prediction.risk
+    checked, assumed = known.checked or 0, known.runs < runs_to_back(risk)
+    covered = 1 - (known.over(risk) or 0) / checked if checked > 2 else None
+    text = backing(known.runs, what_runs_used(needs, resource), covered, assumed, risk)
+    doubts = (Doubt("unbacked"), Doubt("constant")) if assumed else (Doubt("constant"),)
+    return Amount(None, room, prediction.asks[resource].wanted or 0, f"{text} It ignores input size.", doubts)
+
+
+def _checked(amount: Amount, runs: Sequence[Run], resource: Resource, room: Allowance, risk: float) -> Amount:
+    evidence, doubts = amount.evidence, list(amount.doubts)
+    if tried := backtest(runs, resource, risk, room, by_size=amount.formula is not None):
+        evidence += f" In a backtest, {tried}."
+        if tried.refutes(risk):
+            evidence += " Warning: the risk didn't hold."
+            doubts.append(Doubt("refuted", str(tried)))
+    if kills := about_kills(runs, resource, risk):
+        evidence += f" Warning: with {kills.seen}, the risk can't be backed."
+        doubts.append(kills)
+    return replace(amount, evidence=evidence, doubts=tuple(doubts))
 
 
 def _after_the_latest(room: Allowance, formula: TaskFormula, runs: Sequence[Run], table: JobTable) -> Allowance:
     """A kill, or runs that refute the formula, scale all of it. Where that isn't enough, they set its floor."""
-    limits, after = np.array([formula.at(run.features) or np.nan for run in runs]), np.array([np.finfo(float).max])
+    limits, after = formula.of_jobs(runs), np.array([np.finfo(float).max])
     sized, one = np.flatnonzero(~np.isnan(limits)), np.ones(1)
     latest = latest_of([runs[row] for row in sized.tolist()], table.take(sized), limits[sized], formula.resource)
     shares, amounts = (each.lately(np.zeros(1, int), after) for each in (latest.shares, latest.amounts))
     factor = covering(one, shares)
     floor = np.maximum(room.floor, room.factor * covering(0 * one, amounts) * (factor > _MOST_FACTOR))
     return room._replace(factor=room.factor * np.minimum(factor, _MOST_FACTOR), floor=floor)
-
-
-def heading(risk: float) -> str:
-    return f"Written by runcast. At most {risk * 100:g}% of first attempts should exceed a limit that no ceiling cuts."
 
 
 def _rounded_up(number: float) -> str:

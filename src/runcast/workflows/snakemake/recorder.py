@@ -17,7 +17,7 @@ from runcast.run import WORKFLOW_RUN, Run, State, current_user
 from runcast.schedulers.slurm import accounting
 from runcast.store import identity, spool
 from runcast.store.spool import FileStamp, Measured, Submission
-from runcast.workflows.snakemake.jobs import ASKED_ABOUT, Announced, announced, job_of_rule, predecessor
+from runcast.workflows.snakemake.jobs import ASKED_ABOUT, Announced, announced, job_of_rule, of_inputs, predecessor
 from runcast.workflows.snakemake.watching import Watched, Watcher
 
 # The Slurm executor tells its job ids only in these words.
@@ -25,6 +25,7 @@ _SUBMITTED = re.compile(r"Job (\d+) has been submitted with SLURM jobid (\d+)")
 _SUBMITTED_ARRAY = re.compile(r"Submitted array job with Snakemake IDs ([\d,]+) and SLURM job ID (\d+)\D+(\d+)-")
 _TOUCHING = re.compile(r"--touch|-[a-zA-Z]*t[a-zA-Z]*|(--executor=)?touch")
 _ACCOUNTING_LAG_S = 30.0
+_CLOCK_SLACK_S = 600.0
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Recorder:
         self.slurm_variables = {name: value for name, value in os.environ.items() if name.startswith("SLURM_")}
         self.touching = any(map(_TOUCHING.fullmatch, sys.argv[1:]))
         self.running: dict[int, _Attempt] = {}
-        self.on_slurm: dict[str, _Attempt] = {}
+        self.on_slurm: dict[str | None, dict[str, _Attempt]] = {}  # by cluster and id
         self.writers: dict[str, str] = {}
         self.watcher = Watcher()
         self.watcher.start()
@@ -72,28 +73,31 @@ class Recorder:
     def close(self) -> None:
         self.watcher.over.set()
         os.environ.update(self.slurm_variables)  # the executor drops them, SLURM_CONF too
-        self._fetch_accounting()
+        for cluster, attempts in self.on_slurm.items():
+            self._fetch_accounting(cluster, attempts)
         if ASKED_ABOUT and "SLURM_JOB_ID" not in self.slurm_variables:  # a compute node must not open the database
             _start_training(self.store)
 
     def _begin(self, job: Announced, moment: float) -> None:
         if job.idle:
             return
-        known = Files().counted([os.path.join(job.folder, path) for path in job.inputs])
+        wrapped = wrapped_in_script(job.script) is not None
+        if job.local and not wrapped:  # first, since reading the inputs takes a moment
+            self.watcher.jobs[job.number] = Watched()
+        known = of_inputs(Files(), [os.path.join(job.folder, path) for path in job.inputs])
         known |= predecessor(self.writers[path] for path in job.inputs if path in self.writers)
         self.writers |= dict.fromkeys(job.outputs, job.rule)
-        planned = job_of_rule(job.rule, job.wildcards, job.threads, known)
+        planned = job_of_rule(job.rule, job.wildcards, job.params, job.threads, known)
         run = planned.ran(user=current_user(), observed={WORKFLOW_RUN: self.execution})
-        wrapped = wrapped_in_script(job.script) is not None
         inputs = () if wrapped else _stamps(job.folder, job.inputs)
         self.running[job.number] = _Attempt(job, run, moment, inputs, wrapped)
-        if job.local and not wrapped:
-            self.watcher.jobs[job.number] = Watched()
 
     def _submitted(self, number: int, slurm_id: str, moment: float) -> None:
         if attempt := self.running.get(number):
-            attempt.run = replace(attempt.run, id=slurm_id, submitted=moment)
-            self.on_slurm[slurm_id] = attempt
+            cluster = attempt.job.cluster or self.slurm_variables.get("SLURM_CLUSTERS")
+            is_one = cluster != "all" and "," not in (cluster or "")  # else Slurm picks, and only its accounts tell
+            attempt.run = replace(attempt.run, id=slurm_id, submitted=moment, cluster=cluster if is_one else None)
+            self.on_slurm.setdefault(cluster, {})[slurm_id] = attempt
             if not attempt.wrapped:  # so that `sync` can complete it, should Snakemake be killed
                 spool.write(self.store, Submission(attempt.run))
 
@@ -118,12 +122,12 @@ class Recorder:
             )
             spool.write(self.store, Measured(run, attempt.inputs, attempt.outputs))
 
-    def _fetch_accounting(self) -> None:
+    def _fetch_accounting(self, cluster: str | None, attempts: dict[str, _Attempt]) -> None:
         """A job that recorded itself is fetched only if it failed, since only Slurm can tell a kill."""
-        wanted = {key: job for key, job in self.on_slurm.items() if not (job.wrapped and job.outcome == "completed")}
+        wanted = {key: job for key, job in attempts.items() if not (job.wrapped and job.outcome == "completed")}
         deadline = time.monotonic() + _ACCOUNTING_LAG_S
         while wanted:
-            runs = [run for run in accounting.of_jobs(list(wanted)) if run.id in wanted]
+            runs = [run for run in accounting.of_jobs(list(wanted), cluster=cluster) if _is_of(run, wanted)]
             for run in runs:
                 attempt = wanted[run.id or ""]
                 whole = run if attempt.wrapped else identity.witnessed(run, attempt.run)
@@ -133,6 +137,14 @@ class Recorder:
             if not wanted or time.monotonic() > deadline:
                 return
             time.sleep(1)
+
+
+def _is_of(run: Run, attempts: dict[str, _Attempt]) -> bool:
+    """Among several clusters, another's job may have the same id."""
+    if not (attempt := attempts.get(run.id or "")):
+        return False
+    is_early = run.submitted is not None and run.submitted < attempt.began - _CLOCK_SLACK_S
+    return run.user in (None, attempt.run.user) and not is_early
 
 
 def _stamps(folder: str, paths: tuple[str, ...]) -> tuple[FileStamp, ...]:

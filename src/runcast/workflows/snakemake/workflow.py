@@ -17,7 +17,7 @@ from runcast.measurement.wrapped import wrapped_in_script
 from runcast.prediction.questions import job_of
 from runcast.run import Task, Value
 from runcast.workflows.graph import Step, Workflow
-from runcast.workflows.snakemake.jobs import Announced, announced, job_of_rule, predecessor
+from runcast.workflows.snakemake.jobs import Announced, announced, job_of_rule, of_inputs, predecessor
 
 PLAN_FILE = "RUNCAST_SNAKEMAKE_PLAN"
 """The variable that tells the plugin where to write."""
@@ -34,7 +34,7 @@ def workflow_of_plan(name: str, jobs: Sequence[Announced]) -> Workflow:
         parents = [writers[path].id for path in inputs if path in writers]
         if not _up_to_date(outputs, inputs, files):
             files.stale.update(outputs)
-        job = job_of_rule(planned.rule, planned.wildcards, planned.threads, files.counted(inputs))
+        job = job_of_rule(planned.rule, planned.wildcards, planned.params, planned.threads, of_inputs(files, inputs))
         step_id = job.name or job.task
         if wrapped := wrapped_in_script(planned.script):
             inputs = _paths(planned, wrapped.inputs)

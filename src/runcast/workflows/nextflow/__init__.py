@@ -1,0 +1,1 @@
+"""Nextflow: what a pipeline's source says of its processes, and a past trace as a workflow."""
