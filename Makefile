@@ -6,7 +6,7 @@ OLDEST := build/oldest
 # A worker takes whole files, which share costly fixtures. Workers are few, as each may start a Slurm and compile the
 # M5P kernels, and have one thread each, as they already fill the cores.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
-QUICK := -k "not slurm and not test_guides and not test_install"
+QUICK := -k "not slurm and not real_pool and not test_guides and not test_install"
 
 .PHONY: demo check test lint test-oldest clean
 

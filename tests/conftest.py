@@ -52,5 +52,5 @@ def cli(capfd):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"slurm_cluster", "snakemake"} & set(item.fixturenames):
+        if {"slurm_cluster", "condor_pool", "snakemake"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)

@@ -1,6 +1,9 @@
 import importlib.util
+import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,6 +36,51 @@ def remember():
             store.add(runs)
 
     return add
+
+
+@pytest.fixture
+def sparse(tmp_path):
+    """Makes a file of so many MB, which takes no room."""
+
+    def make(name, megabytes):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            file.truncate(int(megabytes * MB))
+        return path
+
+    return make
+
+
+@pytest.fixture
+def execution(tmp_path, sparse):
+    """A synthetic Nextflow pipeline, with the trace and work folder of 8 samples of 10 to 80 MB.
+
+    A task takes 1 s and 20 MB for each MB of its inputs. A sample's steps follow one another.
+    """
+    shutil.copytree(Path(__file__).parent / "nextflow/pipeline", tmp_path, dirs_exist_ok=True)
+    rows = ["task_id\thash\tname\tstatus\texit\tsubmit\tduration\trealtime\tpeak_rss"]
+    index = sparse("index/deep/part", 200).parents[1]
+
+    def task(name, inputs, start, memory=20):
+        megabytes = sum(200 if path == index else path.stat().st_size / MB for path in inputs)
+        (folder := tmp_path / f"work/{len(rows):02x}/{len(rows):06x}{'f' * 24}").mkdir(parents=True)
+        links = "".join(f"    rm -f {path.name}\n    ln -s {shlex.quote(str(path))} {path.name}\n" for path in inputs)
+        head = "#!/bin/bash\n#SBATCH -t 08:00:00\n#SBATCH --mem 36864M\n"
+        (folder / ".command.run").write_text(f"{head}nxf_stage() {{\n    true\n    # stage input files\n{links}}}\n")
+        figures = [1_700_000_000_000 + 1000 * start, 1000 * megabytes, 1000 * megabytes, memory * megabytes * MB]
+        cells = [len(rows), f"{len(rows):02x}/{len(rows):06x}", name, "COMPLETED", 0, *map(round, figures)]
+        rows.append("\t".join(map(str, cells)))
+        return start + megabytes + 1
+
+    ends, bams = [], []
+    for number in range(1, 9):
+        reads, bam = sparse(f"my reads/s{number}.fq", 10 * number), sparse(f"s{number}.bam", 5 * number)
+        end = task(f"RNA:MAP (s{number})", [reads, index], task(f"RNA:QC (s{number})", [reads], 0))
+        ends.append(task(f"RNA:COUNT (s{number})", [bam], task(f"RNA:DEDUP (s{number})", [bam], end), memory=2))
+        bams.append(bam)
+    task("RNA:REPORT", bams, max(ends))
+    (tmp_path / "trace.txt").write_text("\n".join(rows) + "\n")
+    return tmp_path
 
 
 @pytest.fixture

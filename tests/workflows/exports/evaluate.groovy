@@ -1,6 +1,6 @@
 // Parses a Nextflow config as Groovy, and evaluates its closures as Nextflow would, against stand-ins.
-// Arguments: the config, and a JSON list of questions {process, sizes, exits}.
-// Prints a JSON list with each question's last attempt: {memory, time, errorStrategy}.
+// Arguments: the config, and a JSON list of questions {process, inputs, exits}. An input is a list of paths.
+// Prints a JSON list with each question's attempts: {memory, time, next}, where next is what followed its exit.
 import groovy.json.JsonOutput
 import groovy.json.JsonSlurper
 
@@ -19,6 +19,9 @@ class Scope {
     }
 }
 
+java.nio.file.Path.metaClass.isDirectory = { -> java.nio.file.Files.isDirectory(delegate) }
+java.nio.file.Path.metaClass.isFile = { -> java.nio.file.Files.isRegularFile(delegate) }
+
 def defaults
 new GroovyShell(new Binding(process: { block -> defaults = Scope.fill(block) })).evaluate(new File(args[0]).getText('UTF-8'))
 
@@ -26,19 +29,31 @@ def answers = new JsonSlurper().parse(new File(args[1]), 'UTF-8').collect { ques
     def matching = defaults.selectors.findAll { pattern, scope -> question.process ==~ /^$pattern$/ }
     assert matching.size() == 1
     def directives = defaults.values + matching.values()[0].values
-    def files = question.sizes.collect { size ->
-        def file = File.createTempFile('input', null)
-        file.deleteOnExit()
-        new RandomAccessFile(file, 'rw').setLength(size)
-        file.toPath()
-    }
     def task = [attempt: 1]
-    def context = [task: task, reads: files.size() == 1 ? files[0] : files]
-    def now = { name -> directives[name].rehydrate(context, context, context).call() }
-    question.exits.each { status ->
-        def (memory, time) = ['memory', 'time'].collect { now(it).split()[0] as long }
-        task << [attempt: task.attempt + 1, exitStatus: status, previousTrace: [memory: memory << 20, time: time * 60000]]
+    def context = [task: task, params: [tries: 5]] + question.inputs.collectEntries { name, paths ->
+        def files = paths.collect { new File(it).toPath() }
+        [name, files.size() == 1 ? files[0] : files]
     }
-    ['memory', 'time', 'errorStrategy'].collectEntries { [it, now(it)] }
+    def strict = new Expando(context)
+    strict.metaClass.getProperty = { String name ->
+        if (!context.containsKey(name)) throw new MissingPropertyException(name)
+        context[name]
+    }
+    def now = { name ->
+        def value = directives[name]
+        value instanceof Closure ? value.rehydrate(strict, strict, strict).call() : value
+    }
+    question.exits.collect { status ->
+        def (memory, time) = ['memory', 'time'].collect { now(it) }
+        task.exitStatus = status
+        if (!question.old) {
+            def (gb, minutes) = [memory, time].collect { (it ?: '0').split()[0] as long }
+            task.previousTrace = [memory: gb << 30, time: minutes * 60000]
+        }
+        def next = now('errorStrategy')
+        next = next == 'retry' && task.attempt > now('maxRetries') ? 'terminate' : next
+        task.attempt += 1
+        [memory: memory, time: time, next: next]
+    }
 }
 println JsonOutput.toJson(answers)

@@ -12,7 +12,7 @@ MB = 1024**2
 @pytest.mark.slow
 def test_submit_lines_cover_every_input_seen(remember, cli):
     remember("align", lambda mb: 60 * mb, lambda mb: 20 * mb, count=200)
-    lines = dict(re.findall(r"^(\w+) = (\d+)$", cli("export", "htcondor", "align").out, re.MULTILINE))
+    lines = dict(re.findall(r"^(\w+) = (\d+)(?:MB)?$", cli("export", "htcondor", "align").out, re.MULTILINE))
     assert 5900 < int(lines["allowed_execute_duration"]) < 6600
     assert 1950 < int(lines["request_memory"]) / 1.25 < 2200  # memory gets a quarter more
 
@@ -20,10 +20,11 @@ def test_submit_lines_cover_every_input_seen(remember, cli):
 def test_names_stay_inside_their_comments(remember):
     names = ["a\nexecutable = /bin/evil", "ends in \\", "$(x) \"q\": 'r'"]
     for name in names:
-        remember(name, lambda mb: 60, count=3)
+        remember(name, lambda mb: 60, count=6)
     lines = export("htcondor").text.splitlines()
     assert {json.loads(line.removeprefix("# Task ")) for line in lines if line.startswith("# Task")} == set(names)
-    assert [line.split()[0] for line in lines if line and line[0] != "#"] == ["allowed_execute_duration"] * 3
+    commands = ["allowed_execute_duration", "My.AllowedExecuteDuration", "periodic_release"]
+    assert [line.split()[0] for line in lines if line and line[0] != "#"] == commands * 3
     assert not any(line.endswith("\\") for line in lines)
 
 
@@ -32,7 +33,7 @@ def test_each_node_gets_vars_for_its_own_input_and_they_beat_the_submit_file(rem
     for name, size in (("small", 10), ("large", 80)):
         with (tmp_path / name).open("wb") as file:
             file.truncate(size * MB)
-    (tmp_path / "job.sub").write_text("request_memory = 64GB\ninput = $(reads)\nqueue")
+    (tmp_path / "job.sub").write_text("request_memory = 64GB\nretry_request_memory = 200\ninput = $(reads)\nqueue")
     (tmp_path / "inner.dag").write_text("JOB deep job.sub")
     text = "JOB a$'l:\"n_2 job.sub\nJOB a$'l:\"n_3 job.sub\nJOB new job.sub\nSPLICE s inner.dag\n"
     (tmp_path / "main.dag").write_text(text + 'VARS a$\'l:"n_2 reads="small"\nVARS a$\'l:"n_3 reads="large"\n')
@@ -41,8 +42,19 @@ def test_each_node_gets_vars_for_its_own_input_and_they_beat_the_submit_file(rem
         file.write(result.text)
 
     small, large, new, _ = (node.macros() for node in read_dag(tmp_path / "main.dag").nodes)
-    assert 200 * 1.08 < int(small["request_memory"]) / 1.25 < 200 * 1.2
+    assert 200 * 1.08 < int(small["request_memory"].removesuffix("MB")) / 1.25 < 200 * 1.2
     assert 4800 * 1.08 < int(large["allowed_execute_duration"]) < 4800 * 1.2
     assert new["request_memory"] == "64GB"
-    assert "no runs of new" in result.warnings[0]
-    assert "can't reach s+deep" in result.warnings[1]
+    assert (small["request_memory"][-2:], small["retry_request_memory"]) == ("MB", "")
+    assert "min({65536, " in small["my.requestmemory"]  # releases go on up to the submit file's own request
+    assert "no runs of new" in result.warnings[-2]
+    assert "can't reach s+deep" in result.warnings[-1]
+
+
+def test_memory_that_a_job_is_told_of_is_left_alone(remember, tmp_path):
+    remember("align", lambda mb: 60, lambda mb: 20 * mb)
+    (tmp_path / "job.sub").write_text("request_memory = 4000\narguments = -Xmx$(request_memory)m\nqueue")
+    (tmp_path / "main.dag").write_text("JOB align job.sub")
+    result = export("htcondor", dag=tmp_path / "main.dag")
+    assert 'request_memory="' not in result.text
+    assert "the past peak is no guide: align (memory)" in result.warnings[0]

@@ -9,43 +9,88 @@ import pytest
 from tests.programs import require
 
 MB = 1024**2
-ODD_NAMES = ['it\'s "odd"', "${System.exit(3)} $x", "two words", "a\\u0041\\", "line\nbreak", "!A.*", "größe"]
+NO_CODE = 2**31 - 1
+ODD_NAMES = ['it\'s "odd"', "${System.exit(3)} $x", "two words", "a\\u000a}\\", "line\nbreak", "!A.*", "größe"]
 
 
 def evaluated(config, questions, folder):
+    """For each question, its attempts as (GB, minutes, what followed)."""
     require(shutil.which("groovy"), "Groovy (apt-get install groovy)")
     (folder / "runcast.config").write_text(config)
-    asked = [dict(zip(("process", "sizes", "exits"), question, strict=True)) for question in questions]
-    (folder / "questions.json").write_text(json.dumps(asked))
+    asked = [dict(zip(("process", "inputs", "exits", "old"), question, strict=False)) for question in questions]
+    (folder / "questions.json").write_text(json.dumps(asked, default=str))
     command = ["groovy", Path(__file__).with_name("evaluate.groovy"), "runcast.config", "questions.json"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return [[amounts(**attempt) for attempt in answer] for answer in json.loads(done.stdout)]
 
 
-def amounts(answer):
-    return int(answer["memory"].removesuffix(" MB")), int(answer["time"].removesuffix(" min"))
+def amounts(memory, time, next):
+    return memory and int(memory.removesuffix(" GB")), int(time.removesuffix(" min")), next
 
 
 @pytest.mark.slow
-def test_closures_follow_size_and_a_retry_raises_only_what_ran_out(remember, cli, tmp_path):
+def test_closures_follow_size_and_a_retry_raises_what_ran_out(remember, cli, sparse, tmp_path):
     for name in ("RNA:ALIGN", "RNA:SORT"):
-        remember(name, lambda mb: 600 * mb, lambda mb: 20 * mb, count=200, spread=0.05)
+        remember(name, lambda mb: 600 * mb, lambda mb: 200 * mb, count=200, spread=0.05)
     for name in ODD_NAMES:
-        remember(name, lambda mb: 60, lambda mb: 60, count=3)
-    config = cli("export", "nextflow", "--input", "RNA:ALIGN=reads", "--max-memory", "4GB").out
-    questions = [("RNA:ALIGN", [50 * MB], exits) for exits in ([], [137], [140], [137, 140], [137, 137], [1])]
-    questions += [("RNA:ALIGN", [10 * MB, 40 * MB], []), ("RNA:SORT", [0], [])]
-    answers = evaluated(config, questions + [(name, [], []) for name in ODD_NAMES], tmp_path)
+        remember(name, lambda mb: 60, lambda mb: 60, count=6)
+    config = cli("export", "nextflow", "--input", "RNA:ALIGN=reads", "--max-memory", "70GB").out
+    one, two = {"reads": [sparse("a", 50)]}, {"reads": [sparse("b", 10), sparse("c", 40)]}
+    questions = [("RNA:ALIGN", one, exits) for exits in ([137, 140, 143, 137], [NO_CODE, 104, 1])]
+    questions += [("RNA:ALIGN", one, [137] * 3, True), ("RNA:ALIGN", two, [1]), ("RNA:SORT", {}, [1])]
+    killed, unknown, old, paired, constant, *odd = evaluated(
+        config, questions + [(n, {}, [1]) for n in ODD_NAMES], tmp_path
+    )
 
-    (memory, time), *retries, paired, constant = map(amounts, answers[: len(questions)])
-    assert 1080 < memory / 1.25 < 1200  # memory gets a quarter more
+    memory, time, _ = killed[0]
+    assert memory in (14, 15)  # 10,000 MB, a margin of 1.12, and a quarter more
     assert 540 < time < 600
-    doubled = [(round(m / memory, 1), round(t / time, 1)) for m, t in retries]
-    assert doubled == [(2, 1), (1, 2), (2, 2), (round(4096 / memory, 1), 1), (1, 1)]
-    assert [answer["errorStrategy"] for answer in answers[1:6]] == ["retry"] * 4 + ["terminate"]
-    assert paired == (memory, time)
-    assert 2000 < constant[0] / 1.25 < 2400  # it has to cover the largest inputs
+    assert [(m / memory, t / time) for m, t, _ in killed] == [(1, 1), (2, 1), (2, 2), (4, 4)]
+    assert [attempt[2] for attempt in killed + unknown] == ["retry"] * 3 + ["finish"] + ["retry"] * 2 + ["finish"]
+    assert [m for m, *_ in old] == pytest.approx([memory, 2 * memory, 4 * memory], abs=4)
+    assert paired[0][:2] == (memory, time)
+    assert 25 <= constant[0][0] <= 30  # it has to cover the largest inputs
+    assert {answer[0][0] for answer in odd} == {1}
+
+
+@pytest.mark.slow
+def test_a_trace_its_work_folder_and_the_source_give_limits_that_keep_the_pipelines_retries(execution, cli, sparse):
+    cli("import", execution / "trace.txt", "--work-dir", execution / "work")
+    outcome = cli("export", "nextflow", "--pipeline", execution, "--max-memory", "100GB")
+    inputs = {"reads": [sparse("r1", 500), sparse("r2", 500)], "index": [execution / "index"]}
+    questions = [("RNA:MAP", inputs, [1]), ("RNA:MAP", inputs | {"reads": [sparse("r3", 20)]}, [137] * 4)]
+    questions += [("RNA:QC", {"reads": [sparse("r4", 10)]}, exits) for exits in ([1], [137] * 4)]
+    questions += [("RNA:DEDUP", {"bam": [sparse("r5", 10)]}, [1] * 6), ("RNA:COUNT", {}, [1])]
+    large, small, failed, killed, java, array = evaluated(outcome.out, questions, execution)
+
+    assert 1 < large[0][0] * 1024 / (20 * 1200) < 2.5  # 20 MB for each of the reads' and the index's
+    assert small[0][0] in (6, 7, 8)
+    assert [attempt[0] for attempt in small[2:]] == [36, 72]  # the pipeline's own request, and on
+    assert (large[0][2], failed[0][2]) == ("finish", "ignore")
+    assert [attempt[2] for attempt in killed] == ["retry"] * 3 + ["ignore"]
+    assert [attempt[::2] for attempt in java] == [(None, "retry")] * 5 + [(None, "terminate")]
+    assert array[0][0] == 1
+    for words in ("is no guide: RNA:DEDUP (memory)", "limits of RNA:COUNT don't follow", "5 runs: RNA:REPORT"):
+        assert words in outcome.err
+    assert "RNA:REPORT'" not in outcome.out
+
+
+def test_typed_variables_must_hold_the_files_that_were_measured(execution, cli):
+    cli("import", execution / "trace.txt", "--work-dir", execution / "work")
+    checked = ["export", "nextflow", "RNA:MAP", "--pipeline", execution, "--input"]
+    assert 'Did you mean "reads"' in cli(*checked, "RNA:MAP=raeds", status=2).err
+    assert "index too" in cli(*checked, "RNA:MAP=reads", status=2).err
+    outcome = cli("export", "nextflow", "RNA:MAP", "--input", "RNA:MAP=reads")
+    assert "mb_" not in outcome.out
+    assert "all the files that were measured for RNA:MAP" in outcome.err
+
+
+def test_sizes_from_a_table_are_not_taken_for_a_processs_inputs(execution, remember, cli):
+    remember("RNA:MAP", lambda mb: mb, count=6)
+    outcome = cli("export", "nextflow", "--pipeline", execution)
+    assert "mb_" not in outcome.out
+    assert "may be of other files" in outcome.err
 
 
 def test_the_config_has_nothing_that_the_strict_syntax_forbids(remember, cli):
@@ -56,7 +101,7 @@ def test_the_config_has_nothing_that_the_strict_syntax_forbids(remember, cli):
 
 
 def test_a_named_input_without_sizes_in_the_store_gives_constants_and_a_warning(cli, tmp_path):
-    (tmp_path / "A.csv").write_text("runtime_s\n50\n60\n70\n")
+    (tmp_path / "A.csv").write_text("runtime_s\n50\n60\n70\n55\n65\n")
     cli("import", tmp_path / "A.csv")
     outcome = cli("export", "nextflow", "--input", "A=reads")
     assert "reads" not in outcome.out
@@ -64,7 +109,7 @@ def test_a_named_input_without_sizes_in_the_store_gives_constants_and_a_warning(
 
 
 def test_another_engines_tasks_are_left_out_unless_named_and_a_low_ceiling_is_counted(cli, tmp_path):
-    rows = ["rule,snakemake,60,1e9", "PROCESS,nextflow,60,1e9", "PROCESS,nextflow,61,3e9"]
+    rows = [*["rule,snakemake,60,1e9"] * 5, *["PROCESS,nextflow,60,1e9"] * 5, "PROCESS,nextflow,61,3e9"]
     (tmp_path / "runs.csv").write_text("\n".join(["task,source,runtime_s,peak_memory_bytes", *rows]))
     cli("import", tmp_path / "runs.csv")
     outcome = cli("export", "nextflow", "--max-memory", "2GB")

@@ -25,6 +25,7 @@ def test_limits_follow_input_size_and_attempt_between_floor_and_ceiling(remember
     assert 1049 * 1.08 < value(rule["mem_mb"], 50) / 1.25 < 1049 * 1.2  # memory gets a quarter more
     assert value(rule["mem_mb"], 50, attempt=2) == 2 * value(rule["mem_mb"], 50)
     assert value(rule["mem_mb"], 0) == 135  # 128 MiB
+    assert rule["mem_mb_per_cpu"] == 0
     assert value(rule["runtime"], 200, attempt=3) == 48 * 60
     assert re.search(r"# From 200 runs with input_bytes 1 MB to 100 MB; it covered 9[89](\.5)?% of held-out runs", text)
 
@@ -48,7 +49,7 @@ def test_a_configured_floor_holds_and_a_ceiling_that_cuts_is_warned_of(remember,
 
 def test_names_stay_text_and_snakemake_takes_the_profile(remember, snakemake):
     for name in ODD_NAMES:
-        remember(name, lambda mb: 6000, count=3)
+        remember(name, lambda mb: 6000, count=6)
     result = export("snakemake")
     profile = read(result.text)
     assert {*profile["set-resources"], *profile["not-set"]} == set(ODD_NAMES)
@@ -68,6 +69,8 @@ def test_names_stay_text_and_snakemake_takes_the_profile(remember, snakemake):
         (["snakemake", "broken"], "nothing to export"),
         (["snakemake", "--max-time", "90"], "with its unit"),
         (["snakemake", "--input", "align=reads"], "are for nextflow"),
+        (["nextflow", "--into", "profiles/x"], "is for snakemake"),
+        (["nextflow", "--pipeline", Path(__file__).parent], "no .nf file"),
         (["nextflow", "--input", "algin=reads"], 'Did you mean "align"'),
         (["nextflow", "--input", "align=reads]; exit()"], "isn't a variable's name"),
         (["nextflow", "--input", "reads"], "not PROCESS=VARIABLE"),

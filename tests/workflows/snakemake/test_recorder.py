@@ -4,14 +4,19 @@ import os
 import shutil
 import subprocess
 import sys
+from logging import makeLogRecord
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from runcast.api.exporting import export
 from runcast.api.forecasting import forecast
-from runcast.run import WORKFLOW_RUN
+from runcast.run import WORKFLOW_RUN, Run
+from runcast.schedulers.slurm import accounting
 from runcast.store.database import open_store
+from runcast.workflows.snakemake.recorder import Recorder
+from runcast.workflows.snakemake.workflow import planned_jobs, workflow_of_plan
 
 pytestmark = pytest.mark.slow
 
@@ -61,7 +66,7 @@ def workflow(tmp_path):
 
 
 def test_jobs_are_recorded_and_then_forecast(snakemake, workflow):
-    snakemake("--cores", "4", "--quiet", "all", *raw(a=0.5, b=1))
+    assert "Finished" not in snakemake("--cores", "4", "-q", *raw(a=0.5, b=1)).stderr
     recorded = {run.name: run for run in runs()}
     assert set(recorded) == {f"{rule} (name={name})" for rule in ("double", "count") for name in "ab"}
     run = recorded["count (name=b)"]
@@ -78,7 +83,7 @@ def test_jobs_are_recorded_and_then_forecast(snakemake, workflow):
     assert run.observed["output_bytes"] == 7
     assert len({run.observed[WORKFLOW_RUN] for run in recorded.values()}) == 1
 
-    result = forecast("Snakefile", cores=4, snakemake_arguments=raw(b=3, c=2))  # b's old files are out of date
+    result = forecast("Snakefile", cores=4, snakemake_arguments=["-q", *raw(b=3, c=2)])  # b's files are out of date
     tasks = {task.id: task for task in result.tasks}
     assert [tasks[f"count (name={name})"].input_bytes for name in "bc"] == pytest.approx([6 * MB, 4 * MB], rel=0.05)
     assert (tasks["count (name=c)"].cpus, len(tasks), len(result.critical_path)) == (2, 4, 2)
@@ -86,6 +91,49 @@ def test_jobs_are_recorded_and_then_forecast(snakemake, workflow):
 
     snakemake("--cores", "1", "--touch", "--forceall", "--config", "names=a")
     assert len(runs()) == 4
+
+
+PARAMS = """
+rule count:
+    input: "table.csv", "index"
+    output: "k{k}.out"
+    params:
+        size=lambda wildcards: 10 * int(wildcards.k), mode="fast{k}", api_token="abc", prefix="out/{k}",
+        heap=lambda wildcards, resources: resources.mem_mb,
+    resources: mem_mb=100
+    shell: "touch {output}"
+"""
+
+
+def test_params_rows_and_a_folders_files_are_recorded_and_forecast_alike(snakemake):
+    Path("Snakefile").write_text(PARAMS)
+    Path("table.csv").write_text("a,b,c\n1,2,3\n4,5,6\n")
+    Path("index/deep").mkdir(parents=True)
+    Path("index/deep/part").write_bytes(bytes(MB))
+    planned = workflow_of_plan("", planned_jobs(Path("Snakefile"), 1, ["k3.out"])).steps[0].job.features
+    snakemake("--cores", "1", "k3.out")
+    (run,) = runs()
+    assert {name: value for name, value in run.features.items() if not name.startswith("input")} == {
+        "k": 3, "size": 30, "mode": "fast3", "dataset": "index",
+    }  # fmt: skip
+    assert [run.features[f"input_{name}"] for name in ("bytes", "rows", "columns")] == [MB + 18, 2, 3]
+    assert planned == run.features
+
+
+def test_a_job_on_another_cluster_is_looked_up_there(store, monkeypatch):
+    def of_jobs(ids, *, cluster=None):
+        return [Run(task="uuid", id=ids[0], cluster=cluster or "here", source="sacct", runtime_s=5 if cluster else 99)]
+
+    monkeypatch.setattr(accounting, "of_jobs", of_jobs)
+    monkeypatch.setenv("RUNCAST_WORKFLOW_RUN", "")
+    job = {"event": "job_info", "jobid": 1, "rule_name": "align", "wildcards": {}, "threads": 1, "input": []}
+    job |= {"output": ["out"], "log": [], "shellcmd": "true", "local": False, "is_checkpoint": False}
+    recorder = Recorder(store)
+    recorder.take(makeLogRecord({**job, "resources": SimpleNamespace(clusters="there")}))
+    recorder.take(makeLogRecord({"msg": "Job 1 has been submitted with SLURM jobid 77 (log: x)."}))
+    recorder.take(makeLogRecord({"event": "job_finished", "job_id": 1}))
+    recorder.close()
+    assert [(run.task, run.cluster, run.runtime_s) for run in runs()] == [("align", "there", 5)]
 
 
 def test_each_attempt_counts_once_however_it_is_run(snakemake):
@@ -146,7 +194,7 @@ def test_limits_from_small_local_runs_hold_for_larger_inputs_under_slurm(snakema
     snakemake("--cores", "8", *raw(s1=0.1, s2=0.25, s3=0.5, s4=0.75, s5=1))
     Path("limits").mkdir()
     Path("limits/config.yaml").write_text(export("snakemake").text)
-    flat = ["--default-resources", "mem_mb=8000", "runtime=240", "slurm_partition=main"]
+    flat = ["--default-resources", "mem_mb_per_cpu=4000", "runtime=240", "slurm_partition=main"]
     snakemake(*cluster, *flat, "--profile", "limits", "--retries", "0", *raw(l1=3, l2=6))
 
     large = {run.name: run for run in runs() if run.source == "snakemake+sacct"}
@@ -155,7 +203,8 @@ def test_limits_from_small_local_runs_hold_for_larger_inputs_under_slurm(snakema
     assert all(run.runtime_s < run.requested_s for run in large.values())
     assert sum(run.requested_s * run.requested_memory_bytes for run in large.values()) < 0.02 * 4 * 240 * 60 * 8000 * MB
     small, big = large["count (name=l1)"], large["count (name=l2)"]
-    assert small.requested_memory_bytes < big.requested_memory_bytes > 480 * MB
+    assert 480 * MB < big.requested_memory_bytes < 4000 * MB
+    assert small.requested_memory_bytes < big.requested_memory_bytes
     assert (big.features["input_bytes"], big.features["predecessor"], big.machine) == (12 * MB, "double", "main")
 
     subprocess.run([sys.executable, "-m", "runcast", "sync"], check=True)

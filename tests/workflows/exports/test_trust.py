@@ -1,0 +1,82 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import yaml
+
+from runcast.api.exporting import export
+from runcast.run import Run
+from runcast.store.database import open_store
+
+MB = 1024**2
+
+
+def keep(task, pairs, **fields):
+    """Runs from (bytes of input, MB of memory)."""
+    runs = [
+        Run(task=task, runtime_s=30, peak_memory_bytes=mb and mb * MB, features={"input_bytes": float(size)}, **fields)
+        for size, mb in pairs
+    ]
+    with open_store(write=True) as store:
+        store.add(runs)
+
+
+def memory(result, task, size_mb):
+    expression = yaml.safe_load(result.text)["set-resources"][task]["mem_mb"]
+    return eval(expression, {"input": SimpleNamespace(size_mb=size_mb), "attempt": 1})
+
+
+def said(result, words):
+    """Both to the user and in the file."""
+    return any(words in warning for warning in result.warnings) and words in " ".join(
+        result.text.replace("#", "").split()
+    )
+
+
+def test_a_step_with_few_runs_is_left_alone_and_listed():
+    keep("gather", [(54, 87)])
+    result = export("snakemake")
+    assert yaml.safe_load(result.text) == {"retries": 2}
+    assert said(result, "fewer than 5 runs: gather")
+
+
+def test_tiny_inputs_give_no_slope():
+    keep("gather", zip(range(54, 62), (87, 85, 88, 90, 89, 93, 92, 96), strict=True))
+    result = export("snakemake")
+    assert memory(result, "gather", 1) < 1000
+    assert memory(result, "gather", 10**6) < 12_000
+    assert said(result, "gather show no growth with size")
+
+
+def test_one_run_that_needed_little_does_not_steepen_a_slope():
+    keep("sort", [(4.0 * MB, 410), (4.1 * MB, 400), (4.2 * MB, 440), (4.3 * MB, 430), (4.4 * MB, 470), (4.5 * MB, 460)])
+    before = memory(export("snakemake"), "sort", 100)
+    keep("sort", [(4000, 240)])
+    result = export("snakemake")
+    assert memory(result, "sort", 100) < 2 * before
+    assert memory(result, "sort", 0.004) > 240
+
+
+def test_a_backtest_passes_steady_runs_and_fails_those_that_drift():
+    random = np.random.default_rng(0)
+    sizes, noise = random.uniform(1, 100, 200), random.lognormal(0, 0.05, 200)
+    keep("steady", zip(sizes * MB, 20 * sizes * noise, strict=True))
+    keep("drifting", zip(sizes * MB, 20 * sizes * noise * np.where(np.arange(200) < 170, 1, 2), strict=True))
+    result = export("snakemake")
+    assert said(result, "didn't hold in a backtest for drifting (memory: 30 of 60 later runs went over). Expect")
+
+
+@pytest.mark.parametrize(("retried", "words"), [(False, "never completed: run"), (True, "can't be backed for run")])
+def test_kills_that_left_no_figure_are_not_passed_over(retried, words):
+    keep("run", [(n * MB, None) for n in range(1, 11)], state="out_of_memory", name="run (a)")
+    keep("run", [(n * MB, 100 * n) for n in range(1, 21)], name="run (a)" if retried else "run (b)")
+    result = export("snakemake")
+    assert said(result, f"{words} (memory: 10 of 30 runs killed)")
+    assert ("mem_mb" in yaml.safe_load(result.text)["set-resources"]["run"]) == retried
+
+
+def test_constants_say_that_they_ignore_size():
+    keep("align", [(n * MB, 100 + n) for n in range(1, 7)])
+    result = export("htcondor")
+    assert said(result, "align are constants that ignore input size")
+    assert said(result, "too few independent runs back the risk for align")

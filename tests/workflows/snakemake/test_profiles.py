@@ -1,0 +1,76 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from runcast.api.exporting import export
+from runcast.run import Run
+from runcast.store.database import open_store
+
+MB = 1024**2
+OWN = """\
+# Our cluster
+latency-wait: 60  # it is slow
+set-resources:
+  # Ask before changing
+  align:
+    slurm_partition: "big#1"
+    mem: 64GB
+
+  other:
+    runtime: 17  # measured
+
+# Keep going
+keep-going: true
+"""
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch, remember):
+    remember("align", lambda mb: 60 * mb, lambda mb: 20 * mb)
+    monkeypatch.chdir(tmp_path)
+    Path("profiles/default").mkdir(parents=True)
+    (path := Path("profiles/default/config.v8+.yaml")).write_text(OWN)
+    return path
+
+
+def test_a_merge_keeps_other_settings_and_comments_and_can_be_repeated(own, cli):
+    assert "--into profiles/default" in cli("export", "snakemake").err
+    assert "would replace" not in cli("export", "snakemake", "--into", "profiles/default").err
+    text = own.read_text()
+    settings = yaml.safe_load(text)
+    rules = settings.pop("set-resources")
+    assert settings == {"latency-wait": 60, "keep-going": True, "retries": 2}
+    assert rules["other"] == {"runtime": 17}
+    assert set(rules["align"]) == {"slurm_partition", "runtime", "mem_mb", "mem_mb_per_cpu"}
+    assert rules["align"]["slurm_partition"] == "big#1"
+    comments = {"# Our cluster", "# it is slow", "# Ask before changing", "# measured", "# Keep going"}
+    assert set(re.findall(r"# (?!runcast:).*", text)) == comments
+    assert sorted(export("snakemake", into=own).text.splitlines()) == sorted(text.splitlines())
+
+
+@pytest.mark.parametrize("text", ["set-resources:\n- other:runtime=17\n", "set-resources: {other: {runtime: 17}}"])
+def test_other_spellings_are_merged_too(own, text):
+    own.write_text(text)
+    assert yaml.safe_load(export("snakemake", into=own).text)["set-resources"]["other"] == {"runtime": 17}
+
+
+@pytest.mark.parametrize("text", ["a: [", "- a", "set-resources: {a: 3}", "set-resources:\n  a: &x {b: 1}\nc: *x\n"])
+def test_a_profile_that_cannot_be_merged_is_left_as_it_is(own, cli, text):
+    own.write_text(text)
+    assert str(own) in cli("export", "snakemake", "--into", own, status=2).err
+    assert own.read_text() == text
+
+
+def test_snakemake_takes_the_merged_profile_and_measures_a_folder(own, snakemake, sparse):
+    features = ({"input_bytes": float(mb * MB), "input_folders": 1.0} for mb in range(1, 41))
+    with open_store(write=True) as store:
+        store.add(Run(task="index", peak_memory_bytes=100 * each["input_bytes"], features=each) for each in features)
+    export("snakemake", into="profiles/default")
+    sparse("genome/deep/part", 30)
+    rule = 'rule {}:\n    input: "{}"\n    output: "{}"\n    shell: "true"\n'
+    Path("Snakefile").write_text(rule.format("index", "genome", "a") + rule.format("other", "a", "b"))
+    shown = snakemake("--dry-run", "b").stdout
+    assert 3146 < (int(re.search(r"\bmem_mb=(\d+)", shown)[1]) - 400) / 1.25 < 3600
+    assert "runtime=17" in shown
