@@ -26,7 +26,7 @@ class Pool:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    def until(self, condition, what, patience_s=300):
+    def until(self, condition, what, patience_s=180):
         deadline = time.monotonic() + patience_s
         while not condition():
             assert time.monotonic() < deadline, f"gave up waiting for {what}: {self.run('condor_q', '-hold')}"

@@ -64,7 +64,8 @@ class TaskFormula(NamedTuple):
 
     def _of_rows(self, rows: Sequence[Mapping[str, Value]]) -> Floats:
         x = [[v if isinstance(v := row.get(name), float | int) else math.nan for name in self.names] for row in rows]
-        limits = self.limit.at(np.array(x, float))
+        least = self.limit.ranges[0][0] if self.names == (SIZE,) else -math.inf  # no run shows that less needs less
+        limits = self.limit.at(np.maximum(np.array(x, float), least))
         if self.most_guessed:
             limits = np.minimum(limits, self.limit.margin * self.limit.formula.base + self.most_guessed)
         return np.where((limits > 0) & (limits < math.inf), limits, math.nan)

@@ -33,7 +33,9 @@ def test_each_node_gets_vars_for_its_own_input_and_they_beat_the_submit_file(rem
     for name, size in (("small", 10), ("large", 80)):
         with (tmp_path / name).open("wb") as file:
             file.truncate(size * MB)
-    (tmp_path / "job.sub").write_text("request_memory = 64GB\nretry_request_memory = 200\ninput = $(reads)\nqueue")
+    (tmp_path / "job.sub").write_text(
+        'request_memory = 64GB\nretry_request_memory = 200\nperiodic_release = Owner == "x"\ninput = $(reads)\nqueue'
+    )
     (tmp_path / "inner.dag").write_text("JOB deep job.sub")
     text = "JOB a$'l:\"n_2 job.sub\nJOB a$'l:\"n_3 job.sub\nJOB new job.sub\nSPLICE s inner.dag\n"
     (tmp_path / "main.dag").write_text(text + 'VARS a$\'l:"n_2 reads="small"\nVARS a$\'l:"n_3 reads="large"\n')
@@ -46,6 +48,7 @@ def test_each_node_gets_vars_for_its_own_input_and_they_beat_the_submit_file(rem
     assert 4800 * 1.08 < int(large["allowed_execute_duration"]) < 4800 * 1.2
     assert new["request_memory"] == "64GB"
     assert (small["request_memory"][-2:], small["retry_request_memory"]) == ("MB", "")
+    assert small["periodic_release"].startswith('(Owner == "x") || (NumHolds')
     assert "min({65536, " in small["my.requestmemory"]  # releases go on up to the submit file's own request
     assert "no runs of new" in result.warnings[-2]
     assert "can't reach s+deep" in result.warnings[-1]

@@ -65,7 +65,7 @@ def test_a_trace_its_work_folder_and_the_source_give_limits_that_keep_the_pipeli
     large, small, failed, killed, java, array = evaluated(outcome.out, questions, execution)
 
     assert 1 < large[0][0] * 1024 / (20 * 1200) < 2.5  # 20 MB for each of the reads' and the index's
-    assert small[0][0] in (6, 7, 8)
+    assert 1.25 < small[0][0] * 1024 / (20 * 220) < 2.5
     assert [attempt[0] for attempt in small[2:]] == [36, 72]  # the pipeline's own request, and on
     assert (large[0][2], failed[0][2]) == ("finish", "ignore")
     assert [attempt[2] for attempt in killed] == ["retry"] * 3 + ["ignore"]

@@ -63,7 +63,7 @@ def test_releases_stop_at_the_ceiling_and_spare_a_hold_by_a_person(condor_pool, 
     (store.parent / "config.toml").write_text('time.floor = "2s"')
     for name, ceilings, variables in (
         ("slow", {"max_time_s": 600}, "times = 1\nseconds = 8"),
-        ("endless", {"max_time_s": 4}, "times = 1\nseconds = 600"),
+        ("endless", {"max_time_s": 12}, "times = 1\nseconds = 600"),
         ("huge", {"max_memory_bytes": 200 * MB}, "times = 400\nseconds = 600"),
         ("parked", {}, "times = 1\nhold = true"),
     ):
@@ -79,9 +79,10 @@ def test_releases_stop_at_the_ceiling_and_spare_a_hold_by_a_person(condor_pool, 
     condor_pool.until(settled, "every job to end or to stay held")
     held = settled()
     assert set(held) == {"endless", "huge", "parked"}
-    assert (float(held["endless"][1]), float(held["huge"][0])) == (4, 200)
+    assert (float(held["endless"][1]), float(held["huge"][0])) == (12, 200)
     assert re.search(r"(?s)allowed execute duration.*released.*return value 0", (work / "slow.log").read_text())
     assert re.search(r"Memory \(MB\) +: +\d+ +200 ", (work / "huge.log").read_text())
+    assert "duration of 00:12" in (work / "endless.log").read_text()
     assert "released" not in (work / "parked.log").read_text()
     condor_pool.run("condor_rm", "-all")
     condor_pool.until(lambda: not condor_pool.run("condor_q", "-af", "ClusterId"), "the jobs' removal")

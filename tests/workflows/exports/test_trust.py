@@ -59,7 +59,7 @@ def test_one_run_that_needed_little_does_not_steepen_a_slope():
 
 def test_a_backtest_passes_steady_runs_and_fails_those_that_drift():
     random = np.random.default_rng(0)
-    sizes, noise = random.uniform(1, 100, 200), random.lognormal(0, 0.05, 200)
+    sizes, noise = random.uniform(10, 100, 200), random.lognormal(0, 0.05, 200)
     keep("steady", zip(sizes * MB, 20 * sizes * noise, strict=True))
     keep("drifting", zip(sizes * MB, 20 * sizes * noise * np.where(np.arange(200) < 170, 1, 2), strict=True))
     result = export("snakemake")

@@ -138,8 +138,7 @@ def limits_of(
 
 def _by_formula(formula: TaskFormula, room: Allowance) -> Amount:
     smallest, largest = room.applied(formula.limit.at(np.array(formula.limit.ranges).T))
-    if formula.limit.formula.terms:  # no run shows that a still smaller input needs less
-        room = room._replace(floor=np.array([smallest]))
+    room = room._replace(floor=np.array([smallest])) if formula.limit.formula.terms else room
     doubts = [Doubt("unbacked")] if formula.limit.assumed else []
     if not formula.limit.formula.terms:
         doubts.append(Doubt("flat"))
@@ -170,7 +169,7 @@ def _checked(amount: Amount, runs: Sequence[Run], resource: Resource, room: Allo
 
 def _after_the_latest(room: Allowance, formula: TaskFormula, runs: Sequence[Run], table: JobTable) -> Allowance:
     """A kill, or runs that refute the formula, scale all of it. Where that isn't enough, they set its floor."""
-    limits, after = formula.of_jobs(runs), np.array([np.finfo(float).max])
+    limits, after = np.maximum(formula.of_jobs(runs), room.floor / room.factor), np.array([np.finfo(float).max])
     sized, one = np.flatnonzero(~np.isnan(limits)), np.ones(1)
     latest = latest_of([runs[row] for row in sized.tolist()], table.take(sized), limits[sized], formula.resource)
     shares, amounts = (each.lately(np.zeros(1, int), after) for each in (latest.shares, latest.amounts))

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from runcast import units
 from runcast.engines import HTCONDOR
+from runcast.readers.submit import expanded
 from runcast.resources import Resource
 from runcast.workflows.exports.amounts import Amounts
 
 _GROWTH = 16  # times the first request, where no ceiling says: one that no machine can meet would idle for ever
-_MOST_HOLDS = 30
+_OURS = "(NumHolds <= 30 && "  # how our part of a release starts
 _RETRY_MEMORY = ("retry_request_memory", "retry_request_memory_increase", "retry_request_memory_max")
+_EARLIER_RELEASE = {"periodic_release": "$(periodic_release:false)"}  # not in VARS, where DAGMan would hang on it
 _NOTES = (
     "allowed_execute_duration is in seconds. The My. attributes start at the same amounts, and double after each hold",
     f"for that resource, up to the ceiling or else {_GROWTH} times. periodic_release then lets the job run again.",
@@ -46,7 +48,7 @@ def submit_lines(tasks: Mapping[str, Amounts], heading: Sequence[str]) -> str:
     """A block for each task, to go before `queue` in its submit file."""
     lines = [f"# {line}" for line in (*heading, *_NOTES)]
     for task, amounts in tasks.items():
-        commands = _commands(amounts, None, dict.fromkeys(_RETRY_MEMORY, ""))
+        commands = _commands(amounts, None, dict.fromkeys(_RETRY_MEMORY, "") | _EARLIER_RELEASE)
         lines += [*_title(task, amounts), *(f"{name} = {value}".rstrip() for name, value in commands)]
     return "\n".join(lines) + "\n"
 
@@ -57,7 +59,7 @@ def dag_vars(tasks: Mapping[str, Nodes], heading: Sequence[str]) -> str:
     for task, (amounts, nodes) in tasks.items():
         lines += _title(task, amounts)
         for node in nodes:
-            pairs = (f'{name}="{value}"' for name, value in _commands(amounts, node.size, node.own))
+            pairs = (f'{name}="{_escaped(value)}"' for name, value in _commands(amounts, node.size, node.own))
             lines.append(f"VARS {node.name} APPEND {' '.join(pairs)}")
     return "\n".join(lines) + "\n"
 
@@ -72,19 +74,28 @@ def _commands(amounts: Amounts, size: float | None, own: Mapping[str, str]) -> I
         holds = " + ".join(f"(NumHoldsByReason.{reason} ?: 0)" for reason in _REASONS[resource])
         growing.append((f"My.{_ATTRIBUTES[resource]}", f"min({{{most}, {first} * pow(2, {holds})}})"))
         if resource == "time":
-            releases.append(f"(HoldReasonCode == 47 && {first} * pow(2, {holds}) < {2 * most})")
+            # By what it had, since one hold for time may be counted several times.
+            releases.append(f"(HoldReasonCode == 47 && (LastRemoteWallClockTime ?: 0) < {most})")
         else:
             releases.append(f"(({_OVER_MEMORY}) && (MemoryProvisioned ?: 0) < {most})")
     yield from growing
-    yield "periodic_release", f"($(periodic_release:false)) || (NumHolds <= {_MOST_HOLDS} && ({' || '.join(releases)}))"
+    theirs = own.get("periodic_release", "").partition(_OURS)[0].removesuffix(" || ")
+    ours = f"{_OURS}({' || '.join(releases)}))"
+    yield "periodic_release", f"({theirs}) || {ours}" if theirs else ours
     yield from ((name, "") for name in _RETRY_MEMORY if name in own and "memory" in amounts)
 
 
 def _own_most(resource: Resource, own: Mapping[str, str]) -> int:
     if resource == "time":
         return math.ceil(units.parse_number(own.get("allowed_execute_duration", "")) or 0)
-    texts = (text for name in ("request_memory", *_RETRY_MEMORY) for text in own.get(name, "").split(","))
+    texts = (
+        text for name in ("request_memory", *_RETRY_MEMORY) for text in expanded(own.get(name, ""), own).split(",")
+    )
     return math.ceil(max(units.parse_size(text.strip(), "mb") or 0 for text in texts) / units.MIB)
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", "\\\\").replace('"', '\\"')
 
 
 def _title(task: str, amounts: Amounts) -> list[str]:
