@@ -14,8 +14,8 @@ ASKS = {"time": 25 * 3600 + 1.0, "memory": 2**30 + 1.0}
         ("gridengine", "#$ -l h_rt=25:01:00,mem_free=257M"),  # for each of a node's four slots
         ("lsf", '#BSUB -W 25:01 -M 1025MB -R "rusage[mem=1025MB/host]"'),
         ("cromwell", 'runtime_minutes: 1501\nmemory: "1025 MiB"'),
-        ("htcondor", "allowed_execute_duration = 90001\nrequest_memory = 1025"),
-        ("nextflow", "time '1501 min'\nmemory '1025 MB'"),
+        ("htcondor", "allowed_execute_duration = 90001\nrequest_memory = 1025MB"),
+        ("nextflow", "time '1501 min'\nmemory '2 GB'"),
         ("snakemake+sacct", "resources: runtime=1501, mem_mb=1074"),
     ],
 )

@@ -58,6 +58,7 @@ def test_several_inputs_are_given_in_total_and_one_by_one(tmp_path):
     (tmp_path / "index/deep").mkdir(parents=True)
     (tmp_path / "index/deep/a").write_bytes(bytes(100))
     assert describe_inputs([tmp_path / "reads", tmp_path / "index"]) == {
+        "input_folders": 1,
         "input_files": 2,
         "input_bytes": 128,
         "input_reads": 2,

@@ -45,7 +45,8 @@ def combined(files: Sequence[dict[str, float]]) -> dict[str, float]:
         values = [file[name] for file in files if name in file]
         features[f"input_{name}"] = max(values) if name == "columns" else sum(values)
     if 1 < len(files) <= _MOST_APART:
-        features |= {f"input{n}_{name}": value for n, file in enumerate(files, 1) for name, value in file.items()}
+        each = ((n, name, value) for n, file in enumerate(files, 1) for name, value in file.items())
+        features |= {f"input{n}_{name}": value for n, name, value in each if name != "folders"}
     return features
 
 

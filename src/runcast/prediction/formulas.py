@@ -70,17 +70,19 @@ class TaskFormula(NamedTuple):
             limits = np.minimum(limits, self.limit.margin * self.limit.formula.base + self.most_guessed)
         return np.where((limits > 0) & (limits < math.inf), limits, math.nan)
 
-    def evidence(self) -> str:
+    def evidence(self, *, censored: bool = False) -> str:
         """The runs behind it, the range that it holds for, and the share of held-out runs that it covered."""
         spans = [(name, *self.limit.ranges[self.names.index(name)]) for name in self.variables]
         ranges = [f"{name} {_span(low, high, name)}" for name, low, high in spans]
         behind = f"with {', '.join(ranges)}" if ranges else what_runs_used(self.used, self.resource)
-        return backing(self.limit.runs, behind, self.limit.covered, self.limit.assumed, self.risk)
+        return backing(self.limit.runs, behind, self.limit.covered, self.limit.assumed, self.risk, censored)
 
 
-def backing(runs: int, behind: str, covered: float | None, assumed: bool, risk: float) -> str:
+def backing(runs: int, behind: str, covered: float | None, assumed: bool, risk: float, censored: bool) -> str:
     text = f"From {units.counted(runs, 'run')} {behind}; "
-    if covered is None:
+    if censored:
+        text += "too many were killed to tell what share it covers."
+    elif covered is None:
         text += "too few to hold any out."
     else:
         text += f"it covered {math.floor(covered * 1000) / 10:g}% of held-out runs."
@@ -101,8 +103,8 @@ def size_formula(runs: Sequence[Run], resource: Resource, risk: float) -> TaskFo
     """None unless the runs have an input size."""
     telling = [run for run in runs if run.at_least(resource) is not None]
     sized = [run for run in telling if isinstance(size := run.features.get(SIZE), float | int) and size >= 0]
-    if sized and FOLDERS in sized[-1].features:  # a run that doesn't count its folders took each for one block
-        sized = [run for run in sized if FOLDERS in run.features]
+    if sized and FOLDERS in sized[-1].features:  # where Snakemake measured, a folder counts as one block
+        sized = [run for run in sized if FOLDERS in run.features or not (run.source or "").startswith("snakemake")]
     if not any(run.features[SIZE] for run in sized) or len(sized) < min(ENOUGH_FOR_A_FORMULA, len(telling)):
         return None
     found = _in_size(sized, resource, risk)

@@ -72,6 +72,7 @@ def test_kills_that_left_no_figure_are_not_passed_over(retried, words):
     keep("run", [(n * MB, 100 * n) for n in range(1, 21)], name="run (a)" if retried else "run (b)")
     result = export("snakemake")
     assert said(result, f"{words} (memory: 10 of 30 runs killed)")
+    assert "covered" not in result.text.partition("runtime: ")[2]
     assert ("mem_mb" in yaml.safe_load(result.text)["set-resources"]["run"]) == retried
 
 

@@ -117,14 +117,13 @@ def limits_of(
         track = Track(*census_of(table).counts[:, -2:-1]) if table.telling().any() else unknown(1).track
         facts = unknown(1)._replace(track=track, checked=track.pieces if formula else 0)
         room = allowance(facts, bounds, LimitPolicy(resource, settings))
-        if not (formula or resource in constants):
-            left[resource] = Doubt("unknown")
-            continue
+        kills, amount = about_kills(runs, resource, risk), None
         if formula:
-            amount = _by_formula(formula, _after_the_latest(room, formula, runs, table))
-        else:
-            amount = _constant(constants[resource][1], resource, room, needs)
-        if len(needs) < runs_to_back(risk) and amount.largest > room.applied(np.array([_WILD * max(needs)]))[0]:
+            amount = _by_formula(formula, _after_the_latest(room, formula, runs, table), kills)
+        elif resource in constants and constants[resource][1].asks[resource].amount:
+            amount = _constant(constants[resource][1], resource, room, needs, kills)
+        wild = room.applied(np.array([_WILD * max(needs)]))[0] if len(needs) < runs_to_back(risk) else math.inf
+        if amount is None or amount.largest > wild:
             left[resource] = Doubt("scattered")
             continue
         amounts[resource] = replace(
@@ -136,22 +135,29 @@ def limits_of(
     return Limits(amounts, left)
 
 
-def _by_formula(formula: TaskFormula, room: Allowance) -> Amount:
+def _by_formula(formula: TaskFormula, room: Allowance, kills: Doubt | None) -> Amount:
     smallest, largest = room.applied(formula.limit.at(np.array(formula.limit.ranges).T))
     room = room._replace(floor=np.array([smallest])) if formula.limit.formula.terms else room
-    doubts = [Doubt("unbacked")] if formula.limit.assumed else []
+    doubts = _unbacked(formula.limit.assumed, kills)
     if not formula.limit.formula.terms:
         doubts.append(Doubt("flat"))
-    return Amount(formula if formula.variables else None, room, largest, formula.evidence(), tuple(doubts))
+    evidence = formula.evidence(censored=kills is not None)
+    return Amount(formula if formula.variables else None, room, largest, evidence, tuple(doubts))
 
 
-def _constant(prediction: Prediction, resource: Resource, room: Allowance, needs: Sequence[float]) -> Amount:
+def _constant(
+    prediction: Prediction, resource: Resource, room: Allowance, needs: Sequence[float], kills: Doubt | None
+) -> Amount:
     known, risk = prediction.evidence[resource], prediction.risk
     checked, assumed = known.checked or 0, known.runs < runs_to_back(risk)
     covered = 1 - (known.over(risk) or 0) / checked if checked > 2 else None
-    text = backing(known.runs, what_runs_used(needs, resource), covered, assumed, risk)
-    doubts = (Doubt("unbacked"), Doubt("constant")) if assumed else (Doubt("constant"),)
+    text = backing(known.runs, what_runs_used(needs, resource), covered, assumed, risk, kills is not None)
+    doubts = (*_unbacked(assumed, kills), Doubt("constant"))
     return Amount(None, room, prediction.asks[resource].wanted or 0, f"{text} It ignores input size.", doubts)
+
+
+def _unbacked(assumed: bool, kills: Doubt | None) -> list[Doubt]:
+    return [doubt for doubt in (Doubt("unbacked") if assumed else None, kills) if doubt]
 
 
 def _checked(amount: Amount, runs: Sequence[Run], resource: Resource, room: Allowance, risk: float) -> Amount:
@@ -161,9 +167,6 @@ def _checked(amount: Amount, runs: Sequence[Run], resource: Resource, room: Allo
         if tried.refutes(risk):
             evidence += " Warning: the risk didn't hold."
             doubts.append(Doubt("refuted", str(tried)))
-    if kills := about_kills(runs, resource, risk):
-        evidence += f" Warning: with {kills.seen}, the risk can't be backed."
-        doubts.append(kills)
     return replace(amount, evidence=evidence, doubts=tuple(doubts))
 
 

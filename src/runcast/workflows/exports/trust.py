@@ -21,7 +21,7 @@ _LEFT = "left at the workflow's own setting"
 _WORDS = {
     "unknown": f"{_LEFT}, as no run tells what it needs: {{}}.",
     "few": f"{_LEFT}, with fewer than {ENOUGH_FOR_A_FORMULA} runs: {{}}. Record more.",
-    "scattered": f"{_LEFT}, as its few runs would give a limit far above any of them: {{}}. Record more.",
+    "scattered": f"{_LEFT}, as its runs would give a limit far above any of them: {{}}. Record more.",
     "blind": f"{_LEFT}, as runs were killed with no peak or request recorded, and never completed: {{}}.",
     "heap": f"{_LEFT}, as a heap or buffer follows the limit, so that the past peak is no guide: {{}}.",
     "strategy": f"{_LEFT}, as its errorStrategy can't be copied, so that a kill might not be retried: {{}}.",
