@@ -15,6 +15,7 @@ _PRICE_OF_A_BEND = 6.0  # in units of deviance: a straight line is kept unless t
 _GROWTH_FOR_A_BEND = 3.0  # over less, noise passes for an upward bend, which is far off beyond the runs
 _BASE_REACH = 100.0  # how far outside the product's own range the base is looked for
 _GRID = 17
+_STEPS = np.linspace(0, 1, _GRID)
 
 Term = tuple[int, float]
 """A column and its power."""
@@ -63,9 +64,9 @@ def fit_terms(x: Floats, y: Floats, terms: tuple[Term, ...]) -> Formula:
     # Given base ÷ scale, the best scale is a mean, so one number is searched for, on ever finer grids.
     low, high = product[product > 0].min() / _BASE_REACH, product.max() * _BASE_REACH
     for _ in range(3):
-        ratios = np.geomspace(low, high, _GRID)
+        ratios = low * (high / low) ** _STEPS
         residuals = logs - np.log(ratios[:, None] + product)
-        best = int(residuals.var(axis=1).argmin())
+        best = int(((residuals**2).sum(axis=1) - residuals.sum(axis=1) ** 2 / len(y)).argmin())
         low, high = ratios[max(best - 1, 0)], ratios[min(best + 1, _GRID - 1)]
     scale = math.exp(residuals[best].mean())
     return Formula(float(scale * ratios[best]), scale, tuple(sorted(terms)), float(residuals[best].std()))

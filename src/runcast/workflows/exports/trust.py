@@ -3,7 +3,8 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,6 +84,7 @@ def backtest(runs: Sequence[Run], resource: Resource, risk: float, room: Allowan
     earlier, later = told[:split], told[split:]
     if not later or reason_to_leave(earlier, resource, 1.0):
         return None
+    earlier = [_at_face_value(run, resource) for run in earlier]
     if not (formula := (by_size and size_formula(earlier, resource, risk)) or flat_formula(earlier, resource, risk)):
         return None
     limits = formula.of_jobs(later)
@@ -90,6 +92,14 @@ def backtest(runs: Sequence[Run], resource: Resource, risk: float, room: Allowan
     needs = np.array([run.at_least(resource) or (np.inf if run.ran_out_of(resource) else 0) for run in later])
     is_over = (needs > asks) | ((needs == asks) & [run.ran_out_of(resource) for run in later])
     return Backtest(checked, int(is_over.sum())) if (checked := int((~np.isnan(limits)).sum())) else None
+
+
+def _at_face_value(run: Run, resource: Resource) -> Run:
+    """Guessing what killed runs needed is most of a fit's work. Without that, the check is only stricter."""
+    if run.state == "completed":
+        return run
+    figure: dict[str, Any] = {RESOURCES[resource].used: run.at_least(resource)}
+    return replace(run, state="completed", **figure)
 
 
 def worded(doubts: Iterable[tuple[str, Resource, Doubt]], most: int = 12) -> Iterator[str]:
