@@ -244,6 +244,8 @@ class _Importer:
             store.describe_machines(reading.machines)
         if self.options.task and first and not any(run.task == self.options.task for run in first):
             reading.warn("it names its own tasks, so --task was not used. --task-from can rename them")
+        if self.options.work_dir and first and first[0].source != "nextflow":
+            reading.warn("it is no Nextflow trace, so --work-dir was not used")
         warnings, self.warnings = [*self.warnings, *reading.warnings], []
         return Imported(
             file=reading.name,

@@ -73,7 +73,10 @@ def sizes_by_name(entries: Iterable[Entry], reading: Reading, folder: Path) -> d
     rows = [(line, name, values, _sizes(values, folder)) for line, name, values in entries]
     file_columns = {column for *_, files in rows for column in files}
     for line, name, values, files in rows:
-        if not isinstance(size := values.get("input_bytes"), float):
+        size = next((value for column, value in values.items() if key(column) == key("input_bytes")), None)
+        if line == rows[-1][0] and key(name) in ("total", "sum") and size == sizes.total():
+            continue
+        if not isinstance(size, float):
             if lost := file_columns & values.keys() - files.keys():
                 raise reading.error(f"can't find {quoted(str(values[min(lost)]))}. Mend it, or give input_bytes", line)
             size = sum(files.values())

@@ -44,6 +44,8 @@ def test_a_trace_is_forecast_as_it_was_scaled_or_with_new_samples(execution, spa
     assert len(tasks) == 9
     found = [tasks[name].input_bytes / MB for name in ("RNA:MAP (a)", "RNA:COUNT (b)", "RNA:REPORT")]
     assert found == pytest.approx([320, 12, 72])
+    (execution / "sizes.csv").write_text("Sample,Input Bytes\na,3000\nb,4000\nTotal,7000\n")
+    assert len(runcast.forecast(trace, sizes=execution / "sizes.csv").tasks) == 9
     assert tasks["RNA:QC (a)"].expected_s == pytest.approx(120, rel=0.15)
     assert tasks["RNA:REPORT"].start_s >= tasks["RNA:COUNT (a)"].end_s - 1e-6
 

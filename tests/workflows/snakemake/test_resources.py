@@ -2,6 +2,7 @@ import re
 import time
 from pathlib import Path
 
+from runcast.api.importing import import_runs
 from runcast.api.training import train
 from runcast.prediction.models import Models
 from runcast.run import Task
@@ -51,3 +52,20 @@ def test_an_execution_that_asked_for_a_model_has_it_trained(snakemake, store):
     while not Models(store).model_for(Task("new"), "time"):
         assert time.monotonic() < deadline
         time.sleep(0.5)
+
+
+def test_a_function_knows_the_rules_params(snakemake):
+    rows = ((k, 10e6 * k * (1 + n / 100)) for k in (2, 10, 30, 60) for n in range(8))
+    import_runs([{"task": "count", "k": k, "peak_memory_bytes": peak} for k, peak in rows])
+    train()
+    Path("Snakefile").write_text("""
+from runcast import snakemake_mem_mb
+rule count:
+    output: "{n}.out"
+    params: k=lambda wildcards: int(wildcards.n), heap=lambda wildcards, resources: resources.mem_mb
+    resources: mem_mb=snakemake_mem_mb(default=16000)
+    shell: "true"
+""")
+    small, large = sorted(map(int, re.findall(r"\bmem_mb=(\d+)", snakemake("--dry-run", "2.out", "60.out").stdout)))
+    assert 420 < small < 500
+    assert 1150 < large < 1500
