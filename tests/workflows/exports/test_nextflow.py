@@ -71,7 +71,7 @@ def test_a_trace_its_work_folder_and_the_source_give_limits_that_keep_the_pipeli
     assert [attempt[2] for attempt in killed] == ["retry"] * 3 + ["ignore"]
     assert [attempt[::2] for attempt in java] == [(None, "retry")] * 5 + [(None, "terminate")]
     assert array[0][0] == 1
-    for words in ("is no guide: RNA:DEDUP (memory)", "limits of RNA:COUNT don't follow", "5 runs: RNA:REPORT"):
+    for words in ("is no guide: RNA:DEDUP (memory)", "limits of RNA:COUNT don't follow", "be retried: RNA:REPORT"):
         assert words in outcome.err
     assert "RNA:REPORT'" not in outcome.out
 
