@@ -53,6 +53,11 @@ def test_the_wait_follows_the_queue(folder):
         assert waits.distribution.limit(0.01) > 600 * pending
 
 
+def test_a_limit_below_any_seen_waits_its_turn_too(folder):
+    waits = load(folder, "here").if_submitted(line(6), [ANN._replace(limit_s=60)])
+    assert waits.distribution.median() == pytest.approx(3900, rel=0.4)
+
+
 def test_a_pending_jobs_wait_follows_its_place_in_line(folder):
     waits = load(folder, "here").remaining(line(6), ["1", "6", "0", "absent"])
     first, last, *others = waits.distribution.median()

@@ -98,6 +98,7 @@ class WaitModel(NamedTuple):
     jobs: Ints  # in each
     capacity: Ints  # for each: the most CPUs that were busy at once, at the site and there
     most_pending: int
+    shortest_s: int  # of the limits. A shorter one, as after a cut, is taken as this, which waits no less.
     learned_until: float
 
 
@@ -120,9 +121,9 @@ class WaitShelf(NamedTuple):
 
     def if_submitted(self, queue: Queue, requests: Sequence[Request]) -> Waits:
         """The wait of each of these jobs, if it alone were submitted now."""
-        asked = _requests(requests)
         if not self.model:
             return _unknown(len(requests))
+        asked = self._as_seen(requests)
         log, _, is_of_site = self._counted(queue, asked)
         now, seen = (np.full(len(requests), each) for each in (_moment(queue), len(log.eligible)))
         inputs = features.describe(log, Questions(asked, now, seen, self._capacity(asked)))
@@ -143,6 +144,11 @@ class WaitShelf(NamedTuple):
         found &= self._is_familiar(log, asked)
         inputs = features.while_pending(log, rows % len(log.eligible), now, self._capacity(asked))
         return self._waits(self.model.while_pending.distribution(inputs), asked, queue, is_of_site, found)
+
+    def _as_seen(self, requests: Sequence[Request]) -> Requests:
+        assert self.model
+        found = _requests(requests)
+        return found._replace(limit_s=np.maximum(found.limit_s, self.model.shortest_s))
 
     def _capacity(self, asked: Requests) -> Ints:
         assert self.model
@@ -176,7 +182,7 @@ class WaitShelf(NamedTuple):
         jobs = [job for job in queue.jobs if job.started or (job.eligible and job.eligible < now and not job.ended)]
         times = np.array([(job.eligible or job.started, job.started, job.ended) for job in jobs], float).reshape(-1, 3)
         eligible, started, ended = np.where(np.isnan(times), NOT_YET, np.minimum(times, now - 1)).astype(np.int64).T
-        log = QueueLog(_requests([job.request for job in jobs]), np.minimum(eligible, started), started, ended)
+        log = QueueLog(self._as_seen([job.request for job in jobs]), np.minimum(eligible, started), started, ended)
         copies = np.array([min(job.copies, _MOST_COPIES) for job in jobs], int)
         past = self.latest.bearing_on(asked) if self.latest else log.take(slice(0))
         if self.latest:

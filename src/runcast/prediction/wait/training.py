@@ -111,7 +111,8 @@ def fit_waits(log: QueueLog) -> WaitShelf:
     users = np.unique(log.requests.user)
     until = float(log.eligible[-1] // 3600 * 3600)
     pending = int((rows + 1 - np.searchsorted(np.sort(log.started), log.eligible[rows])).max())
-    model = WaitModel(on_arrival, _fit_pending(log, rows), len(users) > 1, partitions, jobs, capacity, pending, until)
+    seen = partitions, jobs, capacity, pending, int(log.requests.limit_s.min()), until
+    model = WaitModel(on_arrival, _fit_pending(log, rows), len(users) > 1, *seen)
     latest = log.take(log.still_latest())
     return WaitShelf(model, LatestWaits(latest, latest.still_latest(for_anyone=True), users))
 
