@@ -165,7 +165,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     few = (runs == 0) | (track.pieces < enough_to_cut(estimates))
     # Thrift answers for kills over all jobs, so it also takes the pooled model's word on what is new in one.
     by_user = policy.thrifty & np.isfinite(request) & (estimates.record is not None)
-    few &= ~(by_user & np.greater_equal(estimates.stems, ENOUGH_IF_POOLED))
+    few = few & ~(by_user & np.greater_equal(estimates.stems, ENOUGH_IF_POOLED))
     missing, new_value, changed = (
         np.array(names) != "" for names in (estimates.missing, estimates.new_value, estimates.changed)
     )
@@ -173,7 +173,7 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     # A limit that is wide out of ignorance is no ground for alarm, or for a raise.
     ignorant = few | estimates.unfamiliar | missing | unrecorded
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
-    too_low &= bounds.is_default | (_SURPRISE * np.maximum(expected, lately.largest) > request)
+    too_low = too_low & (bounds.is_default | (_SURPRISE * np.maximum(expected, lately.largest) > request))
     too_low |= np.where(bounds.is_default, _AFTER_A_KILL, 1 + _HAIR) * lately.killed_at > request
     is_wild = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected)
     is_wild = (
