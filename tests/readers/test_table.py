@@ -336,3 +336,38 @@ def test_a_job_that_ended_badly_at_its_limit_timed_out(read):
 
 def test_a_lone_apostrophe_names_no_task(read):
     assert read('{"task": "\'", "runtime_s": 1}\n').each("task") == ["log"]
+
+
+FIGURES = ("runtime_s", "requested_s", "peak_memory_bytes", "requested_memory_bytes")
+
+
+@pytest.mark.parametrize("used", ["Runtime", "Elapsed", "runtime_s", "Time used", "Walltime used", "Duration"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_plainer_header_is_what_was_used_and_the_other_the_request(read, used, order):
+    rows = [("Walltime", "Mem", used, "MaxRSS"), ("8:00:00", "16G", "0:50:10", "3G"), ("4:00:00", "8G", "95", "1G")]
+    result = read("".join(",".join(row[::order]) + "\n" for row in rows))
+    assert result.each(*FIGURES) == [(3010, 28800, 3 * 2**30, 2**34), (95, 14400, 2**30, 2**33)]
+    assert not result.warnings
+
+
+@pytest.mark.parametrize("walltime", ["0:51:07", "8:00", "8"])
+def test_a_walltime_that_is_measured_or_has_no_clear_unit_is_no_request(read, walltime):
+    assert read(f"Walltime,Runtime\n{walltime},0:50:10\n").each("runtime_s", "requested_s") == [(3010, None)]
+
+
+def test_one_round_figure_on_every_row_is_the_request_unless_a_flag_says_otherwise(read):
+    text = "Runtime,Memory (GB)\n70,6\n95,6\n"
+    result = read(text)
+    assert result.each(*FIGURES[2:]) == [(None, 6 * 2**30)] * 2
+    assert '--column "peak_memory_bytes=Memory (GB)"' in result.warnings[0]
+    result = read(text, columns={"peak_memory_bytes": "Memory (GB)"})
+    assert (result.each(*FIGURES[2:]), result.warnings) == ([(6 * 2**30, None)] * 2, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "flag"),
+    [("n,Walltime\n1,12:00:00\n2,12:00:00\n", "requested_s=Walltime"),
+     ("Runtime,Mem\n70,16G\n95,64G\n", "requested_memory_bytes=Mem")],
+)  # fmt: skip
+def test_figures_as_round_as_requests_get_a_warning(read, text, flag):
+    assert f'--column "{flag}"' in read(text).warnings[0]

@@ -1,6 +1,7 @@
 """Files that people take for logs, and what to give instead."""
 
 import re
+from collections import Counter
 
 from runcast.readers.dag import is_dag
 from runcast.readers.reading import top_lines
@@ -10,6 +11,8 @@ _BJOBS = "Import `bjobs -d -json -o FIELDS`, the jobs' output files or lsb.acct"
 _QSTAT = "Import what `qstat -fxt` prints (Torque: `qstat -ft`)"
 _QACCT = "Import what `qacct -o $USER -j` prints"
 _TRACE = "Import the trace file that `-with-trace` writes"
+
+_SENTENCE = re.compile(r"(?: [^\W\d_]+,?){5}")
 
 # How a line near the top starts, what the file then is, and the cure.
 _SIGNS = (
@@ -33,6 +36,14 @@ _SIGNS = (
     (r"Building DAG of jobs\.\.\.", "Snakemake's own log", "Import the files of its rules' `benchmark:`"),
     (r"\A#!.*\n(#.*\n)*#(SBATCH|PBS|BSUB|\$) +-", "a job's script", "Import the scheduler's accounts of its runs"),
 )
+
+
+def is_prose(head: str) -> bool:
+    """Whether many lines are sentences, and no delimiter parts most of them alike."""
+    lines = [line for line in head.split("\n", 200)[:200] if line.strip()]
+    widths = Counter((mark, line.count(mark)) for line in lines for mark in ",\t;" if mark in line)
+    sentences = sum(bool(_SENTENCE.search(line[:1000])) for line in lines)
+    return 2 * max(widths.values(), default=0) < len(lines) <= 5 * sentences
 
 
 def refusal(head: str) -> str | None:

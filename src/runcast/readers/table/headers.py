@@ -171,7 +171,7 @@ def read_header(
         taken = {column.name for column in chosen.values() if column.role == "field"}
         for index, text in enumerate(header):
             if index not in chosen and (name := named_by(text)) and name not in taken:
-                column = _field(text, name, None)
+                column = field_column(text, name, None)
                 if name not in on_trial or suits(index, column):
                     chosen[index] = column
                     taken.add(name)
@@ -185,7 +185,7 @@ def read_header(
         has_outcome = any(column.name in OUTCOMES for column in chosen.values())
         claim(lambda text: _alias(text, _VAGUE), SCALARS if has_outcome else SIZES)
     columns = [chosen.get(index) or _unclaimed(text) for index, text in enumerate(header)]
-    return [_with_known_unit(column, reading) for column in columns]
+    return [with_known_unit(column, reading) for column in columns]
 
 
 def _chosen(header: Sequence[str], reading: Reading) -> dict[int, TableColumn]:
@@ -201,7 +201,7 @@ def _chosen(header: Sequence[str], reading: Reading) -> dict[int, TableColumn]:
         name, unit = split_choice(choice, header)
         index = find_column(name, header, reading, "--column")
         if field := exact_field(target) or _alias(target, _SURE):
-            chosen[index] = _field(header[index], field, unit)
+            chosen[index] = field_column(header[index], field, unit)
         elif target.startswith(("features.", "observed.")):
             chosen[index] = replace(_unclaimed(target), header=header[index], unit=unit)
         else:
@@ -218,12 +218,12 @@ def _units_of(column: TableColumn) -> dict[str, float]:
     return SECONDS_IN if column.name in DURATIONS else BYTES_IN if column.name in SIZES else {}
 
 
-def _field(header: str, name: str, unit: str | None) -> TableColumn:
+def field_column(header: str, name: str, unit: str | None) -> TableColumn:
     stated = split_unit(header)[1] or {"seconds": "s", "minutes": "min", "hours": "h"}.get(key(header))
     return TableColumn(header, "field", name, unit or stated if name in DURATIONS + SIZES else None)
 
 
-def _with_known_unit(column: TableColumn, reading: Reading) -> TableColumn:
+def with_known_unit(column: TableColumn, reading: Reading) -> TableColumn:
     if column.unit is None or column.unit in _units_of(column):
         return column
     if column.name in DURATIONS and re.fullmatch(r"[dhms:.\[\]-]+", column.unit):

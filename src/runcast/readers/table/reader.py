@@ -8,11 +8,11 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from runcast.errors import InputError
-from runcast.readers import dag
+from runcast.readers import dag, strangers
 from runcast.readers.figures import NOT_ENDED
 from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
 from runcast.readers.source import Source
-from runcast.readers.table import cells, habits, headers
+from runcast.readers.table import cells, habits, headers, requests
 from runcast.readers.table.csv_cells import as_typed, text_of
 from runcast.readers.table.grid import CellGrid, read_grid
 from runcast.readers.table.headers import TableColumn
@@ -47,7 +47,12 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Run]:
     if not source.head.strip():
         raise UnrecognisedError(f"{source.name}: it is empty.")
-    return runs_of(_grid(source), source)
+    try:
+        return runs_of(_grid(source), source)
+    except InputError:
+        if source.options.columns or "\0" in source.head or not strangers.is_prose(source.head):
+            raise
+        raise _unknown(source) from None
 
 
 def _grid(source: Source) -> CellGrid:
@@ -69,9 +74,10 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     )
     reading.options = replace(options, observed=[*options.observed, *times])
     try:
-        columns = _run_columns(grid, reading)
+        columns = requests.told_from_use(grid, _run_columns(grid, reading), top, reading)
     finally:
         reading.options = options
+    _describe(columns, reading)
     grid, columns = habits.understood(_without_summaries(grid, reading, columns), columns, top, reading)
     return _runs(grid, reading, columns, habits.outcome_reader(columns, reading))
 
@@ -85,8 +91,12 @@ def _run_columns(grid: CellGrid, reading: Reading) -> list[TableColumn]:
     columns = _columns(grid, reading, vague=True)
     if not _places(columns, headers.OUTCOMES) and not _is_timed_by_dates(columns):
         raise _no_outcome(grid, reading)
-    reading.columns.update((column.header, column.described()) for column in columns if column.header)
+    _describe(columns, reading)
     return columns
+
+
+def _describe(columns: Sequence[TableColumn], reading: Reading) -> None:
+    reading.columns.update((column.header, column.described()) for column in columns if column.header)
 
 
 def _is_timed_by_dates(columns: Sequence[TableColumn]) -> bool:
@@ -245,13 +255,15 @@ def _spelling(grid: CellGrid, reading: Reading, columns: Sequence[TableColumn]) 
     return Spelling(grid, reading, amounts, moments)
 
 
+def _unknown(reading: Reading) -> UnrecognisedError:
+    return UnrecognisedError(f"{reading.name}: this is no log or table of a known format (see `runcast import -h`).")
+
+
 def _no_outcome(grid: CellGrid, reading: Reading) -> UnrecognisedError:
     if isinstance(reading, Source) and dag.is_dag(reading.head):
         return UnrecognisedError(f"{reading.name}: a DAG holds no runs. Import its .nodes.log, or `forecast` it.")
     if len(grid.header) < 2:
-        return UnrecognisedError(
-            f"{reading.name}: this is no log or table of a known format (see `runcast import -h`)."
-        )
+        return _unknown(reading)
     shown = ", ".join(map(quoted, grid.header[:12])) + (", ..." if len(grid.header) > 12 else "")
     return UnrecognisedError(
         f"{reading.name}: this is no log of a known format, and as a table it has no column of run time or peak "
