@@ -32,6 +32,13 @@ ODD_TEXT = st.sampled_from(
         "null",
     ]
 )
+PROSE = """# Notes
+
+We keep the size, runtime, and queue
+of each job that the group has run so far.
+Some were slow, some fast, some failed, and some, sadly, were lost.
+Ask before you add any more of them.
+"""
 ODD_JSON = st.sampled_from([None, True, -1, 1e308, 10**400, math.nan, "", "x", "\ud800", [], [[]], [1], {}, {"a": {}}])
 
 
@@ -142,6 +149,7 @@ def test_any_bytes_are_read_or_refused(read, magic, content):
         (lambda: gzip.compress(samples.TABLE.encode())[:-9], "cut off or damaged"),
         (lambda: "JOB a a.sub\nJOB b b.sub\nPARENT a CHILD b\n", "a DAG holds no runs"),
         (lambda: "things to fetch\napples\n", "no log or table"),
+        (lambda: PROSE, "no log or table"),
         (lambda: "", "empty"),
     ],
 )
@@ -154,3 +162,31 @@ def test_a_file_that_unpacks_too_far_is_refused(read, monkeypatch):
     monkeypatch.setattr(bounds, "ALWAYS_UNPACKED_BYTES", 2**20)
     with pytest.raises(InputError, match="unpacks to over"):
         read(gzip.compress(b"\n" * 2**22))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        samples.QACCT,
+        samples.GRID_ENGINE,
+        samples.PBS.replace(" resources_used.mem=2048kb", "").rstrip() + " resources_used.mem=2048kb\n",
+        samples.QSTAT.partition("\nJob Id: 42")[0].replace("status = 0", "status = 271"),
+        samples.LSF,
+        samples.LSF_REPORT.partition("\nThe output")[0],
+        samples.CONDOR_HISTORY,
+        samples.CONDOR_EVENTS,
+        samples.SACCT_FIXED,
+        samples.SWF,
+    ],
+    ids=len,
+)
+def test_a_log_that_is_cut_inside_its_last_line_gives_no_wrong_run(read, text):
+    earlier, _, last = text.rstrip("\n").rpartition("\n")
+    whole = read(text).runs
+    for end in range(len(last) - 1, 0, -1 - len(last) // 100):
+        try:
+            result = read(f"{earlier}\n{last[:end]}")
+        except InputError:
+            continue
+        assert all(run in whole for run in result.runs), last[:end]
+        assert result.runs == whole or result.warnings, last[:end]

@@ -75,3 +75,14 @@ def test_a_parallel_jobs_peak_is_of_all_its_processes_where_that_is_known(read):
 def test_a_cut_record_is_skipped(read, text):
     result = read(text)
     assert (len(result.runs), result.skipped) == (1, {"cut off or damaged": 1})
+
+
+@pytest.mark.parametrize(("text", "gib"), [("3.000GB", 3), ("3.000MB", 3), ("256.000M", 0.25), ("5.000MB", 5)])
+def test_maxvmem_settles_the_unit_of_the_resident_peak(read, text, gib):
+    assert read(qacct(ru_maxrss=text)).each("peak_memory_bytes") == [gib * GIB]
+
+
+@pytest.mark.parametrize(("long", "short"), [("3.000GB", "32.000MB"), ("3.000MB", "32.000KB")])
+def test_a_job_too_short_for_its_maxvmem_has_the_unit_of_the_others(read, long, short):
+    text = qacct(jobnumber=7, ru_wallclock="2s", ru_maxrss=short, maxvmem="1.000MB") + qacct(ru_maxrss=long)
+    assert read(text).each("peak_memory_bytes") == [GIB / 32, 3 * GIB]

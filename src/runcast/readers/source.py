@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import IO
 
@@ -86,6 +86,11 @@ class Source(Reading):
     @property
     def ends_in_mid_line(self) -> bool:
         return not self.tail.rstrip("\0").endswith("\n")
+
+    def marked_lines(self) -> Iterator[tuple[int, str, bool]]:
+        """Each line's number and text, and whether it lacks its end, as the last of a log that was cut off does."""
+        for number, (line, following) in enumerate(pairwise(chain(self.lines(), [None])), start=1):
+            yield number, line or "", following is None and self.ends_in_mid_line
 
     def cut_short(self, line: int) -> None:
         """Count the record in which the text ends, though each pass comes to it."""

@@ -54,9 +54,11 @@ def _records(source: Source) -> Iterator[Mapping[str, str]]:
 
 def _lines(source: Source) -> Iterator[tuple[int, Any]]:
     """Each line's match or JSON value, or None. A file that lived through an upgrade has both kinds."""
-    for number, line in enumerate(map(str.strip, source.lines()), start=1):
-        if len(line) > 1 and not line.startswith("#"):
+    for number, text, is_open in source.marked_lines():
+        if (line := text.strip()).startswith("{"):
             try:
-                yield number, json.loads(line) if line.startswith("{") else _RECORD.match(line)
+                yield number, json.loads(line)
             except (ValueError, RecursionError):
                 yield number, None
+        elif len(line) > 1 and not line.startswith("#"):
+            yield number, None if is_open else _RECORD.match(line)

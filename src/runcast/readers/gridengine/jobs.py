@@ -27,11 +27,14 @@ _FAILURES: Mapping[float | None, State] = {
     46: "out_of_memory",
     47: "out_of_memory",
 }
+_SAMPLED_BY_S = 60  # maxvmem is sampled, so a shorter job's may be far too low
+_FAR_ABOVE = 2
+_UNLIKELY_BYTES = 2**36  # for a job that was never sampled
 _NEARLY = 0.9  # of a limit: use is sampled, so the last figure before a kill may fall short
 
 
-def run_of(record: Mapping[str, str], reading: Reading) -> Run | str:
-    """The run, or why there is none."""
+def run_of(record: Mapping[str, str], reading: Reading, *, units_hold: bool = False) -> Run | str:
+    """The run, or why there is none. `units_hold` is for a record that doesn't itself show if ru_maxrss's does."""
     if record.get("pe_taskid", "") not in _ABSENT:
         return "a task within a parallel job"
     submitted, started, ended = (
@@ -50,7 +53,7 @@ def run_of(record: Mapping[str, str], reading: Reading) -> Run | str:
         source="gridengine",
         state=_state(failure, status, is_deleted=record.get("deleted_by", "") not in _ABSENT),
         runtime_s=_seconds(record.get("ru_wallclock", "")),
-        peak_memory_bytes=_peak(record, slots),
+        peak_memory_bytes=_peak(record, slots, units_hold),
         requested_s=_seconds(asked.get("h_rt") or asked.get("s_rt", "")) or None,
         requested_memory_bytes=next(filter(None, memory.values()), None),
         cpus=slots,
@@ -86,10 +89,25 @@ def _resources(record: Mapping[str, str]) -> dict[str, str]:
     return {name: re.sub("[\xff\ufffd]", ":", value) for name, _, value in pairs}
 
 
-def _peak(record: Mapping[str, str], slots: float | None) -> float | None:
-    """ru_maxrss is the largest process's. Where Son of Grid Engine gives it a unit, it mistakes its KiB for bytes."""
+def unit_holds(record: Mapping[str, str]) -> bool | None:
+    """Whether ru_maxrss's unit is true, by maxvmem; None if that doesn't tell.
+
+    Where Son of Grid Engine gives ru_maxrss a unit, it mistakes its KiB for bytes.
+    """
     text = record.get("ru_maxrss", "")
-    process, job = positive(parse_size(text), KIB), _bytes(record.get("maxrss", ""))
+    if not text[-1:].isalpha():
+        return False
+    resident, virtual = _bytes(text), _bytes(record.get("maxvmem", ""))
+    if resident and virtual and (_seconds(record.get("ru_wallclock", "")) or 0) >= _SAMPLED_BY_S:
+        return resident * KIB > _FAR_ABOVE * virtual
+    return True if resident and resident * KIB >= max(_UNLIKELY_BYTES, _FAR_ABOVE * (virtual or 0)) else None
+
+
+def _peak(record: Mapping[str, str], slots: float | None, units_hold: bool) -> float | None:
+    """ru_maxrss is the largest process's."""
+    holds = units_hold if (own := unit_holds(record)) is None else own
+    process = positive(parse_size(record.get("ru_maxrss", "")), 1 if holds else KIB)
+    job = _bytes(record.get("maxrss", ""))
     if process and slots == 1:
         return process
     return max(process or 0, job or 0) or None

@@ -1,14 +1,17 @@
 """What `qacct -j` prints."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
-from runcast.readers.gridengine.jobs import run_of
+from runcast.readers.gridengine.jobs import run_of, unit_holds
 from runcast.readers.reading import attempt, top_lines
-from runcast.readers.source import Source
+from runcast.readers.source import Source, text_source
 from runcast.run import Run
 
 _FIRST = "qname"
+_FIELD = re.compile("[a-z][a-z_]*")  # unlike a rule, a prompt or the closing totals
 _NEEDED = ("jobnumber", "start_time", "exit_status", "ru_wallclock", "ru_maxrss")
 
 
@@ -17,17 +20,20 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Run]:
-    return source.kept((run_of(record, source) for record in _records(source)), attempt)
+    votes = Counter(map(unit_holds, _records(text_source(source.name, source.head))))
+    units_hold = votes[True] > votes[False]
+    return source.kept((run_of(record, source, units_hold=units_hold) for record in _records(source)), attempt)
 
 
 def _records(source: Source) -> Iterator[Mapping[str, str]]:
     first = 0
     record: dict[str, str] = {}
-    for number, line in enumerate(chain(source.lines(), [_FIRST]), start=1):
+    for number, line, is_open in chain(source.marked_lines(), [(0, _FIRST, False)]):
         name, _, value = " ".join(line.split()).partition(" ")
-        if name == _FIRST:
-            is_cut = line == _FIRST and source.ends_in_mid_line and next(reversed(record), None) == _NEEDED[-1]
-            if all(map(record.get, _NEEDED)) and not is_cut:
+        if is_open and name != _FIRST and _FIELD.fullmatch(name):
+            record = {}
+        elif name == _FIRST:
+            if all(map(record.get, _NEEDED)):
                 yield record
             elif first:
                 source.cut_off(first)

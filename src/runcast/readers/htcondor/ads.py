@@ -156,9 +156,9 @@ def _ads(source: Source) -> Iterator[tuple[int, Ad]]:
         elif ad and (not line.strip() or line.startswith("***")):
             yield number - 1, ad
             ad = {}
-    if ad:
-        if source.ends_in_mid_line:
-            source.warn("the last line has no end, so the last ad may be cut off", number)
+    if ad and source.ends_in_mid_line:
+        source.cut_short(number)
+    elif ad:
         yield number, ad
 
 

@@ -42,8 +42,8 @@ def read(source: Source) -> Iterator[Run]:
 
 
 def _runs(source: Source) -> Iterator[Run | str]:
-    for number, line in enumerate(source.lines(), start=1):
-        if record := _FINISH.match(line.rstrip()):
+    for number, line, is_open in source.marked_lines():
+        if (record := _FINISH.match(line.rstrip())) and (not is_open or _LATER.search(line, record.end())):
             yield run_of(_finished(record), source) if epoch(record["started"]) else NEVER_STARTED
         elif line.startswith('"JOB_FINISH" ') or (line.strip() and not _EVENT.match(line) and line[0] != "#"):
             source.cut_off(number)

@@ -16,6 +16,7 @@ _SUBJECT = re.compile(
     re.MULTILINE,
 )
 _CLOSING = re.compile(r"Resource usage summary:\s+CPU time *:")
+_LAST_FIGURE = re.compile(r"Run time *: *\S+ sec")
 _LAST_LINES = ("The output (if any)", "Read file <", "PS:")
 _SCRIPT = re.compile(r"^# LSBATCH: User input$.*^-{20,}$", re.MULTILINE | re.DOTALL)
 _MOST_LINES = 100_000  # of a report, with a line for each host
@@ -55,7 +56,8 @@ def _reports(source: Source) -> Iterator[tuple[int, re.Match[str], str]]:
         if start:
             first, subject, lines = number, start, []
     if subject:
-        yield first, subject, "\n".join(lines)
+        is_cut = source.ends_in_mid_line and not any(map(_LAST_FIGURE.match, lines))
+        yield first, subject, "" if is_cut else "\n".join(lines)
 
 
 def _finished(subject: re.Match[str], text: str, source: Source) -> Finished:

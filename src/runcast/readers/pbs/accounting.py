@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
 
 from runcast.readers.pbs.jobs import run_of
 from runcast.readers.reading import UNFINISHED, attempt, top_lines
@@ -11,7 +10,7 @@ from runcast.run import Run
 
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(?:\.\d+)?;([A-Za-z]);([^;]*);(.*)")
 _PAIR = re.compile(r"""(?:^| )([\w.-]+)=("[^"]*"|'[^']*'|\S*)""")
-_END = "\n"  # after the last line, and like none
+_CLOSING = re.compile(r"resources_used\.walltime=\d+:\d\d:\d\d( eligible_time=\S+)?( run_count=\d+)?$")
 
 
 def recognises(source: Source) -> bool:
@@ -47,9 +46,9 @@ def _runs(source: Source) -> Iterator[Run | str]:
 
 def _records(source: Source) -> Iterator[tuple[int, str, str, str]]:
     """Each line's number, type, job id and message."""
-    for number, (line, following) in enumerate(pairwise(chain(source.lines(), [_END])), start=1):
+    for number, line, is_open in source.marked_lines():
         record = _RECORD.match(line)
-        if record and not (following == _END and source.ends_in_mid_line and _is_cut(record)):
+        if record and not (is_open and _is_cut(record)):
             yield number, record[1], record[2], record[3]
         elif line.strip() and not line.startswith("#"):
             source.cut_off(number)
@@ -57,4 +56,4 @@ def _records(source: Source) -> Iterator[tuple[int, str, str, str]]:
 
 def _is_cut(record: re.Match[str]) -> bool:
     """The time used is among the last things that an end record says."""
-    return record[1] in "ER" and not re.search(r"resources_used\.walltime=\d+:\d\d:\d\d", record[3])
+    return record[1] in "ER" and not _CLOSING.search(record[3])

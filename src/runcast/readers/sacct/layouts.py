@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from runcast.readers import bounds
@@ -109,9 +109,17 @@ def _fixed_rows(
     splitter = Splitter(layout.names, " ", source)
     width = layout.spans[-1].stop + 1
     pending = ""
-    for number, line in lines:
+    for (number, line), following in pairwise(chain(lines, [(0, "")])):
         if not line.strip() or line.rstrip() in headers:
             continue
+        if (
+            not following[0]
+            and source.ends_in_mid_line
+            and "\t" not in line
+            and len(f"{pending}{line}".encode()) < width - 1
+        ):
+            pending = line
+            break
         for text in (line, f"{pending}\n{line}") if pending else (line,):
             if cells := _fixed_cells(text, layout, splitter):
                 if pending and text is line:
