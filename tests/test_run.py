@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 from hypothesis import given, strategies as st
 
-from runcast.run import FIELDS, Run, stem
+from runcast.run import FIELDS, Run, array_of, stem
 
 
 def test_every_field_is_stored_and_shown():
@@ -85,3 +85,12 @@ def test_a_stem_is_its_own_stem(name):
 def test_a_kill_bounds_its_own_resource_and_a_failure_none(state, time, memory):
     run = Run(task="t", state=state, runtime_s=50, peak_memory_bytes=3, requested_memory_bytes=8)
     assert (run.needed("time"), run.needed("memory")) == (time, memory)
+
+
+@pytest.mark.parametrize(
+    ("job_id", "array"),
+    [("40_3", "40"), ("40[3]", "40"), ("40[3].pbs.example.org", "40"), ("40.3", "40"), ("40", None), ("40.pbs", None),
+     ("40[].pbs", None), ("40_[3-9]", None), (None, None)],
+)  # fmt: skip
+def test_an_arrays_member_is_known_in_each_schedulers_spelling(job_id, array):
+    assert array_of(job_id) == array

@@ -141,9 +141,9 @@ class Run(Job):
 
 
 def array_of(job_id: str | None) -> str | None:
-    """`12` for an array's member `12_3`."""
-    array, _, index = (job_id or "").partition("_")
-    return array if array.isdecimal() and index.isdecimal() else None
+    """`12` for an array's member: Slurm's `12_3`, LSF's `12[3]`, PBS's `12[3].server` or Grid Engine's `12.3`."""
+    member = re.fullmatch(r"(\d+)(?:[_.]\d+|\[\d+\](?:\..+)?)", job_id or "")
+    return member[1] if member else None
 
 
 def is_account(source: str | None, requested_s: float | None) -> bool:

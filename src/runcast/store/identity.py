@@ -61,7 +61,8 @@ def same_attempt(old: Run, new: Run) -> bool:
         own = {name: value for name, value in new.observed.items() if name != "cpu_s"}  # the scheduler's replaced it
         return old.task == new.task and old.observed.items() >= own.items() and _fills(new, old)
     if old.started is not None and new.started is not None:
-        return abs(old.started - new.started) < 0.001 or _is_resized(old, new) or are_two_views(old, new)
+        is_at_once = abs(old.started - new.started) < 0.001 or _is_to_the_minute(old, new)
+        return is_at_once or _is_resized(old, new) or are_two_views(old, new)
     if {old.source, new.source} <= SCHEDULERS and old.runtime_s == new.runtime_s is not None:
         # Two listings of one job may cut its name, and work out its peak from different columns.
         one, other = sorted((name.removesuffix("+") for name in (old.name or "", new.name or "")), key=len)
@@ -74,6 +75,12 @@ def same_attempt(old: Run, new: Run) -> bool:
 
 def _scheduler(run: Run) -> str:
     return (run.source or "").rpartition("+")[2]
+
+
+def _is_to_the_minute(one: Run, other: Run) -> bool:
+    """Whether the starts differ only in that LSF's bjobs printed no seconds."""
+    earlier, later = sorted((one.started or 0, other.started or 0))
+    return _scheduler(one) == _scheduler(other) == "lsf" and earlier == later // 60 * 60
 
 
 def _is_resized(one: Run, other: Run) -> bool:
@@ -217,6 +224,8 @@ def _fuller(old: Run, new: Run) -> Run:
         fullness = sum(getattr(run, name) is not None for name in SCALARS if not name.startswith("user_"))
         if _is_resized(old, new):
             return -_opened(run), fullness
+        if _is_to_the_minute(old, new):
+            return run.started or 0, fullness
         return run.source == "htcondor" and bool(run.user), fullness  # only an ad has the owner
 
     run = _overlaid(old, new) if merit(new) >= merit(old) else _overlaid(new, old)
