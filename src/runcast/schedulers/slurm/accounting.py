@@ -37,11 +37,12 @@ def between(
     whose = "--allusers" if all_users else f"--user={current_user()}"
     runs = _runs([whose, f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"], cluster, patience_s)
     # sacct leaves out the steps that lie outside the two times, and the peak may be in one of those.
-    cut = {(run.id, run.started) for run in runs if not start < (run.started or 0) <= (run.ended or end) < int(end)}
+    cut = {(run.id, run.ended) for run in runs if not start < (run.started or 0) <= (run.ended or end) < int(end)}
     again = of_jobs(sorted({job for job, _ in cut if job}), cluster=cluster, patience_s=patience_s)
-    whole = {(run.id, run.started): run for run in again}
+    # A resize may give a job a new Start, so its end is what both listings agree on.
+    whole = {(run.id, run.ended): run for run in again}
     return [
-        whole.get((run.id, run.started), replace(run, peak_memory_bytes=None)) if (run.id, run.started) in cut else run
+        whole.get((run.id, run.ended), replace(run, peak_memory_bytes=None)) if (run.id, run.ended) in cut else run
         for run in runs
     ]
 
