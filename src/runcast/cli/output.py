@@ -1,5 +1,6 @@
 """Results to stdout; notes, warnings and progress to stderr."""
 
+import io
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
 import click
 
@@ -55,15 +57,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = ""
         click.echo(indent + "   ".join(cells).rstrip())
 
 
+def data_stream() -> TextIO:
+    """Standard output for CSV and JSON, which are UTF-8 in any locale, so that they read back whole."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+    return sys.stdout
+
+
 def as_json(result: object) -> None:
-    click.echo(json.dumps(result, indent=1, ensure_ascii=False, allow_nan=False))
+    click.echo(json.dumps(result, indent=1, ensure_ascii=False, allow_nan=False), data_stream())
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A table for programs: None is an empty cell, and no cell is a formula to a spreadsheet."""
     from runcast.api.frames import write_csv
 
-    write_csv(sys.stdout, header, rows)
+    write_csv(data_stream(), header, rows)
 
 
 def records(rows: Sequence[Mapping[str, object]], header: Sequence[str], output_format: str) -> None:

@@ -40,9 +40,9 @@ def command(task: str | None, last: int | None, user: str | None, output_format:
 
     with listed_runs(task, user, store) as (total, latest):
         if output_format == "csv":
-            write_runs(sys.stdout, lambda: latest(last))
+            write_runs(output.data_stream(), lambda: latest(last))
         elif output_format == "json":  # a run to a line, so that a million need not fit in memory
-            sys.stdout.write("[")
+            output.data_stream().write("[")
             for index, run in enumerate(latest(last)):
                 sys.stdout.write(f"{',' * bool(index)}\n{json.dumps(record_of(run), ensure_ascii=False)}")
             sys.stdout.write("\n]\n" if total else "]\n")
