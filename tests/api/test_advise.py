@@ -14,7 +14,7 @@ from runcast.schedulers.slurm.request import parse_time
 from tests.prediction.synthetic_site import keep
 from tests.slurm.jobs import hold_off_sync, steady_runs, train, write_script
 from tests.slurm.listings import accounted, estimate, queued
-from tests.slurm.stand_in import NODES, PARTITIONS
+from tests.slurm.stand_in import HYPERTHREADS, NODES, PARTITIONS
 
 
 def amdahl_s(cpus):
@@ -101,6 +101,37 @@ def test_widths_follow_the_tasks_runs_and_those_beyond_say_so(advise, cli):
         assert rows[cpus]["expected_s"] == pytest.approx(amdahl_s(cpus), rel=0.06)
     assert (rows[1]["cheapest"], rows[8]["soonest"]) == (True, True)
     assert "never run on 16 CPUs: one trial run there would settle it" in cli("advise", "solve.sh").out
+
+
+@pytest.mark.parametrize("deferring", [["-d", "afterok:13"], ["-H"], ["--begin=now+8hours"]])
+def test_slurm_is_asked_about_a_deferred_job_as_if_it_were_eligible(advise, cli, stand_in, deferring):
+    best = recommended(advise(*deferring, "job.sh"))
+    assert best["command"].endswith(shlex.join([*deferring, "job.sh"]))
+    assert "if the queue is as it is now when the job becomes eligible" in best["reason"]
+    assert not any(word in call.split() for call in stand_in.calls("trial") for word in deferring)
+    assert "count from when it becomes eligible" in cli("advise", *deferring, "job.sh").out
+    assert "eligible" not in cli("advise", "job.sh").out
+
+
+def test_a_hold_in_the_script_is_kept_from_slurms_trial_too(advise, stand_in):
+    advise(write_script("held.sh", "#SBATCH -H --time=1-0 -d afterok:13", "#SBATCH -A 'a b'", "true"))
+    assert not any("held.sh" in call for call in stand_in.calls("trial"))
+    tried = (stand_in.folder / "trial.stdin").read_text()
+    assert tried == "#!/bin/sh\n#SBATCH --time=1-0\n#SBATCH '--account=a b'\ntrue\n"
+
+
+def test_a_line_that_would_be_killed_isnt_recommended_without_a_word(advise):
+    assert "add a longer --time" in recommended(advise("-t", "30", "long.sh"))["reason"]
+    assert "--time" not in recommended(advise("long.sh"))["reason"]
+
+
+def test_one_cpu_that_is_allocated_as_two_is_the_width_that_ran(advise, cli, stand_in, store):
+    stand_in.answers(**HYPERTHREADS)
+    train(store, steady_runs("ht.sh", cpus=2, machine="ht", observed={"cpu_s": 1.0}))
+    for cpus in (1, 2):
+        script = write_script("ht.sh", f"#SBATCH -p ht -t 1-0 --mem=4000M -c {cpus}", "true")
+        rows = {width: row["tried"] for (partition, width), row in advise(script).items() if partition == "ht"}
+        assert (rows, "save" in cli("advise", script).out) == ({cpus: True, 4: False}, False)
 
 
 def test_sbatch_names_the_sooner_partition_and_changes_only_the_time(advise, cli, stand_in):
@@ -195,3 +226,31 @@ def test_one_width_says_nothing_of_others(cli):
     rows, said = by_task(cli, [Run(task="a", user=current_user(), cpus=4.0, runtime_s=60.0)] * 6)
     assert {cpus: row["expected_s"] for cpus, row in rows.items()} == {2: None, 4: pytest.approx(60), 8: None}
     assert "never run on 2 CPUs or 8 CPUs" in said
+
+
+def sleepers(cpus, machine, count=4):
+    return steady_runs("nap", count, 15, cpus=cpus, machine=machine, requested_s=1200, observed={"cpu_s": 1.0})
+
+
+@pytest.mark.parametrize(("machine", "cpus", "best"), [("ht", 2, 2), ("ht", 8, 2), ("main", 2, 1)])
+def test_a_task_is_promised_no_saving_within_a_core(cli, stand_in, machine, cpus, best):
+    stand_in.answers(**HYPERTHREADS, sacct=accounted())
+    cli("sync")
+    rows, said = by_task(cli, sleepers(cpus, machine))
+    assert (recommended(rows)["cpus"], min(rows)) == (best, best)
+    assert (f"save {1 - best / cpus:.0%}" in said) if best < cpus else ("save" not in said)
+
+
+def test_at_an_unknown_site_two_cpus_may_be_one_core(cli):
+    rows, said = by_task(cli, sleepers(2, "ht"))
+    assert (min(rows), "save" in said) == (2, False)
+
+
+def test_a_request_with_ample_room_isnt_raised_for_dropping_idle_cores(cli):
+    rows, _ = by_task(cli, sleepers(8, "main"))
+    assert {cpus: row["ask_s"] for cpus, row in rows.items()} == {1: 1200, 8: 1200}
+
+
+def test_a_tight_request_is_raised_only_for_fewer_cpus(cli):
+    rows, _ = by_task(cli, steady_runs("tight", 4, 1000, cpus=8, requested_s=1200, observed={"cpu_s": 2000.0}))
+    assert rows[8]["ask_s"] == 1200 < rows[2]["expected_s"] < rows[2]["ask_s"]

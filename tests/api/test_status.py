@@ -8,6 +8,7 @@ import pytest
 from runcast.schedulers.slurm import listing
 from tests.slurm.jobs import MB, hold_off_sync, steady_runs, train, write_script
 from tests.slurm.listings import accounted, queued
+from tests.slurm.stand_in import HYPERTHREADS
 
 WIDE = "cpu=8,mem=4000M,node=1,billing=8"
 
@@ -99,6 +100,41 @@ def test_each_ended_job_gets_the_line_that_matters_most(status):
     assert "of 8 CPUs busy in 13 runs: ask for 1 CPU and the same 4000M of memory, to save 88%" in rows["2"]["advice"]
     assert "ran out of time: `runcast retry 3`" in rows["3"]["advice"]
     assert "didn't complete" in rows["4"]["advice"]
+
+
+@pytest.mark.parametrize(
+    ("cpus", "words"), [(2, None), (4, "ask for 2 CPUs and the same 4000M of memory, to save 50%")]
+)
+def test_advice_on_hyperthreads_is_in_whole_cores(status, cpus, words):
+    tres = f"cpu={cpus},mem=4000M,node=1,billing={cpus}"
+    job = {"JobName": "nap", "Partition": "ht", "AllocTRES": tres, "TotalCPU": "00:01"}
+    either = queued("9", "nap", "PENDING", reason="Priority", tres=tres, partition="ht,main")
+    rows = status(**HYPERTHREADS, listing=either, sacct=accounted(*({"JobID": n} | job for n in "123")))
+    assert (words in rows["1"]["advice"]) if words else ("CPU" not in rows["1"]["advice"])
+    assert rows["9"]["advice"] is None
+
+
+def members(*states):
+    return accounted(*({"JobID": f"7_{n}", "JobName": "sweep", "State": state} for n, state in enumerate(states)))
+
+
+def test_an_arrays_failed_and_killed_members_are_named_with_the_next_step(status):
+    advice = status(sacct=members("COMPLETED", "FAILED", "TIMEOUT", "FAILED"))["7"]["advice"]
+    assert advice.startswith("member 2 ran out of time: `runcast retry 7`")
+    assert ("members 1, 3 failed" in advice, "`--array=1,3`" in advice) == (True, True)
+    advice = status(sacct=members(*["FAILED"] * 12), listing=queued("7_12", "sweep", used=5))["7"]["advice"]
+    assert ("members 0, 1, 2, 3, 4 and 7 more failed" in advice, "`sacct -X -j 7`" in advice) == (True, True)
+
+
+def test_a_failure_isnt_lost_behind_the_latest_jobs(status, cli):
+    status(sacct=accounted({"JobID": "1", "State": "FAILED"}, *({"JobID": str(n)} for n in range(2, 20))))
+    assert "failed or were killed: 1. See `runcast status 1`" in cli("status").out
+
+
+def test_runs_that_no_sync_has_seen_are_said_to_be_unlearned(status, cli):
+    assert "not learned from yet" in status(sacct=members(*["COMPLETED"] * 12))["7"]["advice"]
+    cli("sync")
+    assert "not learned" not in status()["7"]["advice"]
 
 
 def test_says_who_set_the_limit(status, cli, stand_in):

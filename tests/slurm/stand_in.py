@@ -20,6 +20,10 @@ PartitionName=main Default=YES DefaultTime=01:00:00 MaxTime=2-00:00:00
 PartitionName=short Default=NO DefaultTime=NONE MaxTime=00:10:00
 """
 NODES = "NodeName=node1 CPUTot=8 RealMemory=16000 Partitions=main,short\n"
+HYPERTHREADS = {
+    "partitions": PARTITIONS + "PartitionName=ht MaxTime=2-00:00:00 SelectTypeParameters=CR_CORE\n",
+    "nodes": NODES + "NodeName=node3 CPUTot=8 Sockets=1 CoresPerSocket=4 RealMemory=16000 Partitions=ht\n",
+}
 
 # Each prints the file of its name, and fails with the one named NAME.error.
 _ANSWER = """#!/bin/sh
@@ -34,6 +38,7 @@ _SBATCH = """#!/bin/sh
 here=$(dirname "$0")
 if [ "$1" = --test-only ]; then  # it prints trial.out, or trial-PARTITION.out
     printf '%s\\n' "trial $*" >> "$here/calls"
+    cat > "$here/trial.stdin"
     name=trial
     for word; do [ ! -e "$here/trial-${word#--partition=}.out" ] || name=trial-${word#*=}; done
     cat "$here/$name.out" >&2 && grep -q "to start" "$here/$name.out"

@@ -15,6 +15,7 @@ from runcast.prediction.choices import Choice as Choice
 from runcast.prediction.lookup import at_site, runs_of
 from runcast.prediction.widths import Scaling
 from runcast.run import BILLING, VERSION, Run, Task
+from runcast.schedulers.slurm import allocation
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
 from runcast.units import counted, format_value
@@ -45,6 +46,7 @@ def advise_task(
         last, notes = recent(done)[-1], []
         if not features.keys() & job.features.keys():
             job = replace(job, features=last.features, machine=job.machine or last.machine)
+            job = replace(job, requested_s=job.request("time") or last.request("time"))
             shown = [f"{name}={format_value(value, name)}" for name, value in last.features.items() if name != VERSION]
             notes += [f"For a job like its last: {' '.join(shown[:6])}."] * bool(shown)
         own, usual = widths.width_of(job), widths.width_of(last)
@@ -54,7 +56,8 @@ def advise_task(
         if not any(own):
             raise InputError(f'no run of "{task}" tells its CPUs or nodes. Import runs with a cpus or nodes column.')
         job, models = widths.at(job, own, runs), FreshModels(opened)
-        scaling = widths.scaling(models, job, runs, chosen.risk)
+        unit = allocation.cpu_unit_of([*runs, replace(last, machine=job.machine or last.machine)], opened.folder)
+        scaling = widths.scaling(models, job, runs, chosen.risk, unit)
         (prediction,) = answer(models, [job], at_site(chosen, opened))
     ask, step = prediction.asks["time"], engine_of(job.source).directives["time"].step
     expected_s, found = scaling.expected_s or prediction.expected_s, []
@@ -66,21 +69,23 @@ def advise_task(
             )
             * step
         )
-        stays = each.width == own or (
-            ask.reason >= Reason.FIXED and (each.limit <= 1 or needs < (ask.amount or math.inf))
-        )
+        is_enough = each.limit <= 1 or needs < (ask.amount or math.inf) or each.fits(ask, runs)
+        stays = each.width == own or (ask.reason >= Reason.FIXED and is_enough)
+        given = each.width._replace(cpus=each.width.cpus and cores.allocated(each.width.cpus, unit))
         found.append(
             Choice(
                 nodes=each.width.nodes,
                 cpus=each.width.cpus,
                 expected_s=expected_s and each.time and expected_s * each.time,
                 ask_s=ask.amount if stays else needs,
-                rate=_rate(last, each.width),
+                rate=_rate(last, given if unit > 1 else each.width),
                 as_given=each.width == own,
                 tried=each.ground != "untried",
                 caveat="untried width" if each.ground == "untried" else None,
             )
         )
+    if ask.alarm:
+        notes.append(f"Warning: {ask.alarm}")
     return Options(job.task, choices.marked(found), [*notes, *notes_on(scaling, found)], {})
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from runcast.api.slurm_live import refresh, site_of
 from runcast.errors import InputError, listed, suggestion
 from runcast.run import Task, current_user
-from runcast.schedulers.slurm import draft, listing, options, script
+from runcast.schedulers.slurm import allocation, draft, listing, options, script
 from runcast.store.folder import StorePath, locate
 
 if TYPE_CHECKING:
@@ -58,7 +59,8 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
     refresh(folder, site, settings)
     models = Models(folder)
     planner = Planner(read, site, home, models, settings, "thrifty" in (*line.values, *read.wishes))
-    scaling = widths.scaling(models, planner.job, runs if planner.is_known else [], settings.risk)
+    unit = 1 if home.unit == "node" else allocation.cpu_unit(home)  # other partitions may share nodes
+    scaling = widths.scaling(models, planner.job, runs if planner.is_known else [], settings.risk, unit)
     others = [partition for name in names if name != home.name and (partition := site.partition(name))]
     found = planner.timed(planner.placements(scaling, runs, [home, *others]), line, stdin, queue)
     refused = {name: why for name, why in planner.refusals.items() if all(each.partition != name for each in found)}
@@ -69,4 +71,10 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
         )
         raise InputError(f"no partition would take the job ({reasons}).")
     notes = [*notes_on(scaling, found), *planner.notes(found, runs)]
-    return Options(read.task, choices.marked(found), notes, refused)
+    found, proviso = choices.marked(found), ""
+    if read.request.deferred_by and len({each.expected_wait_s for each in found}) > 1:
+        proviso = ", if the queue is as it is now when the job becomes eligible"
+    if any(each.recommended and each.ask_s and (each.expected_s or 0) > each.ask_s for each in found):
+        proviso += ". But add a longer --time, or it will probably be killed"
+    found = [replace(each, reason=each.reason and each.reason + proviso) for each in found]
+    return Options(read.task, found, notes, refused)

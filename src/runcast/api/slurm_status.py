@@ -23,7 +23,8 @@ from runcast.prediction.models import Models
 from runcast.prediction.questions import job_like
 from runcast.prediction.routing import ENOUGH_RUNS
 from runcast.run import GPU_USE, Run, Task, current_user
-from runcast.schedulers.slurm import accounting, listing, verdicts, waits
+from runcast.schedulers.slurm import accounting, kills, listing, verdicts, waits
+from runcast.schedulers.slurm.ledger import Ledger
 from runcast.schedulers.slurm.listing import Listed
 from runcast.schedulers.slurm.programs import SlurmError
 from runcast.schedulers.slurm.roster import Entry, Roster
@@ -126,15 +127,24 @@ def status(roster: Roster, *, every: bool = False, store: StorePath = None) -> t
         starts = dict(zip(eligible, forecaster.remaining(whole, list(eligible.values())), strict=True))
         on_cores, wanted = _core_advice(opened, site, entries), {each.id for each in advised}
         rows = [_row(known[entry.id]) for entry in (*active, *over)]
+        synced = kills.learned_until(Ledger(opened.folder, site.cluster))
         for row in rows:
             entry, job = known[row.id][:2]
             if not entry.is_over:
                 _foresee(row, entry, times.get(row.id), starts.get(row.id))
                 _watch_memory(row, entry, peaks.result() if peaks else {}, site)
-                row.advice = on_cores(job)
+                row.advice = verdicts.on_failures(row.id, entry.ended) or on_cores(job)
             elif row.id in wanted:
-                is_cut = row.limit_set_by == "runcast"
-                row.advice = verdicts.on_ended(row.id, entry.ended, on_cores(job), answers.get(row.id), is_cut)
+                row.advice = verdicts.on_failures(row.id, entry.ended)
+                if not row.advice and "completed" in row.states:
+                    row.advice = on_cores(job)
+                is_cut, is_learned = (
+                    row.limit_set_by == "runcast",
+                    all((run.ended or 0) < synced for run in entry.ended),
+                )
+                row.advice = row.advice or verdicts.on_ended(
+                    entry.ended, answers.get(row.id), site, is_cut=is_cut, is_learned=is_learned
+                )
         if not roster.fault:
             refresh(opened.folder, site, settings)
     return rows, warnings

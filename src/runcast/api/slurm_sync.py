@@ -1,6 +1,7 @@
 """Pulling ended jobs from Slurm's accounts into the store."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from runcast.errors import InputError
@@ -65,6 +66,9 @@ def sync(
         new, updated = _pull(opened, key, start, now, all_users, cluster, progress)
         if sampling_s := site.sampling_s(config):
             opened.leave_note(SAMPLING_NOTE, sampling_s)
+        if config:
+            with suppress(programs.SlurmError, OSError):  # for advice on CPUs that is given without Slurm
+                site.remembered(opened.folder, cluster)
         (models := FreshModels(opened)).train_stale(progress)
         widths.train(models, opened, current_user())
         kills.mark_learned(ledger.Ledger(opened.folder, name), now, opened.columns(kills.COLUMNS))

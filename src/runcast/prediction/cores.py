@@ -26,6 +26,10 @@ def cost_of(run: Run) -> float:
     return rate_of(run) * (run.runtime_s or 0) / SECONDS_IN["h"]
 
 
+def allocated(cpus: float, unit: int) -> int:
+    return math.ceil(cpus / unit) * unit
+
+
 def busy_cpus(run: Run) -> float | None:
     """On average. The CPU time of processes that were killed goes uncounted, so only a completed run tells."""
     cpu_s, percent = run.observed.get("cpu_s"), run.observed.get("cpu_percent")
@@ -37,15 +41,16 @@ def busy_cpus(run: Run) -> float | None:
 
 
 class IdleCores(NamedTuple):
-    """`busy` is the most that any of so many runs on `cpus` kept busy."""
+    """`busy` is the most that any of so many runs on `cpus` kept busy. CPUs are allocated `unit` at a time."""
 
     cpus: int
     busy: float
     runs: int
+    unit: int = 1
 
     @property
     def enough(self) -> int:
-        return max(math.ceil(self.busy - _SLACK), 1)
+        return allocated(max(self.busy - _SLACK, 1), self.unit)
 
     def stretch(self, cpus: float) -> float:
         """How many times as long it should take on fewer, by Amdahl's law: it is busy on one CPU, or on all."""
@@ -66,7 +71,7 @@ class IdleCores(NamedTuple):
         return f"kept at most {busy} of {self.cpus} CPUs busy in {counted(self.runs, 'run')}"
 
 
-def idle_cores(runs: Sequence[Run], cpus: float | None, fewest: int = FEWEST_RUNS) -> IdleCores | None:
+def idle_cores(runs: Sequence[Run], cpus: float | None, fewest: int = FEWEST_RUNS, unit: int = 1) -> IdleCores | None:
     """From a task's latest runs on so many CPUs of one node. Across nodes, mpirun may hide work from the accounts."""
     if not cpus or cpus < 2:
         return None
@@ -75,5 +80,5 @@ def idle_cores(runs: Sequence[Run], cpus: float | None, fewest: int = FEWEST_RUN
     measured = [(run, busy) for run in on_one_node if (busy := busy_cpus(run)) is not None]
     if len(measured) < fewest or 2 * len(measured) < len(alike):
         return None
-    busy = max(busy for _, busy in measured)
-    return IdleCores(int(cpus), busy, len(measured)) if busy < _IDLE_BELOW * cpus else None
+    idle = IdleCores(int(cpus), max(busy for _, busy in measured), len(measured), unit)
+    return idle if idle.busy < _IDLE_BELOW * cpus and idle.enough < cpus else None

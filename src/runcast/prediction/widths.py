@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar
 
+from runcast.limits.policy import Reason
 from runcast.prediction import cores
+from runcast.prediction.asks import Ask
 from runcast.prediction.cores import IdleCores
 from runcast.prediction.models import Models
 from runcast.prediction.routing import ENOUGH_RUNS
@@ -24,6 +26,7 @@ LATEST = 500
 
 _MOST_WIDTHS = 7
 _MOST_TASKS = 20
+_AMPLE = 10.0  # times the longest run
 _NOISE = 1.25  # between two widths' times
 _COUNTS_CPUS = re.compile(r"(?i)(n|num)?_?(threads|cores|cpus|procs|processes|ranks|workers)|np")
 
@@ -54,6 +57,13 @@ class Scaled(NamedTuple):
     limit: float
     ground: Literal["runs", "idle", "untried"]
 
+    def fits(self, ask: Ask, runs: Sequence[Run]) -> bool:
+        """Whether a request that is left alone at the job's own width is ample at this one too."""
+        if ask.reason not in (Reason.FIXED, Reason.FEW_RUNS, Reason.NONE_TO_SPARE) or not (ask.expected and runs):
+            return False
+        longest = max(ask.expected, *(run.runtime_s or 0 for run in runs))
+        return _AMPLE * longest * self.limit <= (ask.amount or 0)
+
 
 class Scaling(NamedTuple):
     """`expected_s` is at the job's own width, if the task's own model knows several."""
@@ -80,15 +90,17 @@ def at(job: J, width: Width, runs: Sequence[Run]) -> J:
     )
 
 
-def scaling(models: Models, job: Job, runs: Sequence[Run], risk: float) -> Scaling:
-    """`runs` are the latest of the job's task, in order."""
+def scaling(models: Models, job: Job, runs: Sequence[Run], risk: float, unit: int = 1) -> Scaling:
+    """`runs` are the latest of the job's task, in order. CPUs are allocated `unit` at a time."""
     own, done = width_of(job), [run for run in runs if run.state == "completed" and any(width_of(run))]
     seen = Counter(map(width_of, done))
     if not any(own) or not seen:
         return Scaling([Scaled(own, 1, 1, "runs")])
     low, high = min(each.size for each in seen), max(each.size for each in seen)
-    idle = cores.idle_cores(runs[-cores.LATEST :], own.cpus) if (own.nodes or 1) == 1 else None
-    widths = _candidates(own, seen, idle)
+    idle = cores.idle_cores(runs[-cores.LATEST :], own.cpus, unit=unit) if (own.nodes or 1) == 1 else None
+    given = own._replace(cpus=own.cpus and cores.allocated(own.cpus, unit))
+    others = (each for each in _candidates(own, seen, idle) if each not in (own, given))
+    widths = [own, *(each for each in others if each in seen or not (each.cpus or 0) % unit)]
     found = {each: Scaled(each, None, max(own.size / each.size, 1), "untried") for each in widths}
     expected_s, doubt = None, None
     if low < high:
@@ -98,7 +110,7 @@ def scaling(models: Models, job: Job, runs: Sequence[Run], risk: float) -> Scali
         }
     if idle and ((fewer := Width(own.nodes, idle.enough)) not in found or found[fewer].ground != "runs"):
         found[fewer] = Scaled(fewer, idle.stretch(idle.enough), idle.worst_stretch(idle.enough), "idle")
-    found[own] = Scaled(own, 1, 1, "runs" if low <= own.size <= high else "untried")
+    found[own] = Scaled(own, 1, 1, "runs" if low <= given.size and own.size <= high else "untried")
     return Scaling(sorted(found.values(), key=lambda each: each.width.size), expected_s, idle, doubt)
 
 

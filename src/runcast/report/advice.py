@@ -17,6 +17,7 @@ from runcast.prediction.routing import ENOUGH_RUNS
 from runcast.report.hindsight import FEWEST_TRIED, Hindsight, Trial, holds
 from runcast.resources import KILLS, RESOURCES, Resource
 from runcast.run import VERSION, Job, Run, Task
+from runcast.schedulers.slurm import allocation
 from runcast.settings import Settings
 
 Topic = Literal["kills", "cores", "limits"]
@@ -65,7 +66,7 @@ def advice_for(models: Models, task: Task, runs: Sequence[Run], hindsight: Hinds
     """`runs` may be those of several tasks of one stem."""
     latest = recent(runs)
     kills = _unmended(latest)
-    idle = _idle(latest)
+    idle = _idle(latest, allocation.cpu_unit_of(latest, models.folder))
     if kills:
         alike = _like(max(kills, key=cores.cost_of), latest)
     else:
@@ -119,9 +120,9 @@ def _unmended(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _idle(runs: Sequence[Run]) -> IdleCores | None:
+def _idle(runs: Sequence[Run], unit: int) -> IdleCores | None:
     """At the width of its last run, which its user may have changed already."""
-    idle = cores.idle_cores(runs[-cores.LATEST :], runs[-1].cpus)
+    idle = cores.idle_cores(runs[-cores.LATEST :], runs[-1].cpus, unit=unit)
     return idle if idle and idle.saved_share >= _WORTH_A_CHANGE else None
 
 

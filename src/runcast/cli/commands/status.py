@@ -45,6 +45,8 @@ def command(jobs: tuple[str, ...], output_format: str, store: Path | None) -> No
         _print(running, pending, shown)
         if len(shown) < len(ended):
             output.say(f"{len(ended) - len(shown):,} more ended in the last day: --format csv lists all.")
+            if bad := [row.id for row in reversed(ended[: -len(shown)]) if row.state not in ("completed", "cancelled")]:
+                output.say(f"Among them, these failed or were killed: {listed(bad, 5)}. See `runcast status {bad[0]}`.")
         for basis in dict.fromkeys(row.wait_basis for row in pending if row.wait_basis):
             output.say(f"{'* ' if basis == 'slurm' else 'Starts are '}{BASES[basis]}.")
     else:

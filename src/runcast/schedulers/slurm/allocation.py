@@ -1,11 +1,13 @@
 """What Slurm will give a job, which is often more than it asks for."""
 
 import math
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from runcast.run import Run
 from runcast.schedulers.slurm.request import Request, parse_memory
-from runcast.schedulers.slurm.site import NodeKind, Partition
+from runcast.schedulers.slurm.site import NodeKind, Partition, last_seen
 
 _PLACES_THREADS = ("threads-per-core", "hint", "ntasks-per-core")
 
@@ -44,6 +46,22 @@ def as_placed(run: Run, request: Request, partition: Partition) -> Allocation:
     if request.get("threads-per-core") == "1" or request.get("hint") == "nomultithread":
         threads = max((node.threads for node in usable_nodes(request, partition)), default=1)
     return Allocation(nodes, run.cpus, run.gpus, run.cpus and run.cpus / threads / nodes, run.gpus and run.gpus / nodes)
+
+
+def cpu_unit(partition: Partition) -> int:
+    """How many CPUs a job gets, and pays for, at a time. A socket's are unknown, and taken to be the node's."""
+    is_whole = partition.unit in ("node", "socket")
+    sizes = (node.cpus if is_whole and node.cpus < math.inf else node.threads for node in partition.nodes)
+    return int(max(sizes, default=1)) or 1
+
+
+def cpu_unit_of(runs: Sequence[Run], folder: Path) -> int:
+    """Where the last of these ran, without asking Slurm. At an unknown site, 2 CPUs may be what asking for 1 gave."""
+    last = runs[-1]
+    if (site := last_seen(folder, last.cluster)) and last.machine and (partition := site.partition(last.machine)):
+        return cpu_unit(partition)
+    had_one = any(run.cpus == 1 and run.machine == last.machine for run in runs)
+    return 2 if "sacct" in (last.source or "") and last.cpus == 2 and not had_one else 1
 
 
 def takes_whole_nodes(request: Request, partition: Partition) -> bool:

@@ -200,6 +200,11 @@ def _tidy(ledger: Ledger, until: float) -> None:
                 ledger.drop(name, kind)
 
 
+def learned_until(ledger: Ledger) -> float:
+    """The models know the jobs that had ended by then."""
+    return _learned(ledger)[0]
+
+
 def _learned(ledger: Ledger) -> tuple[float, set[tuple[str, float]]]:
     with suppress(TypeError, ValueError):
         until, late = ledger.read("models", "learned")

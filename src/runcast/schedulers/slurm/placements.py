@@ -1,6 +1,7 @@
 """A submission in each partition and at each width: its options, its time limit, its cost and its wait."""
 
 import math
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,8 +26,9 @@ from runcast.schedulers.slurm import allocation, billing, waits
 from runcast.schedulers.slurm.draft import Draft
 from runcast.schedulers.slurm.limits import NO_LIMIT_S, JobLimit, limits_of, margin_in
 from runcast.schedulers.slurm.listing import Listed
-from runcast.schedulers.slurm.options import OUR_FLAGS, OUR_VALUES, Line
-from runcast.schedulers.slurm.request import Request, Setting, parse_memory
+from runcast.schedulers.slurm.options import OUR_FLAGS, OUR_VALUES, Line, parse
+from runcast.schedulers.slurm.request import DEFERRING, Request, Setting, parse_memory
+from runcast.schedulers.slurm.script import Script, is_script
 from runcast.schedulers.slurm.site import Partition, Site
 from runcast.settings import Settings
 from runcast.units import format_duration
@@ -114,7 +116,7 @@ class Planner:
             expected_s *= answers[0].expected_s / self.prediction.expected_s
         found = []
         for (scaled, changes, limit, job), prediction in zip(variants, answers, strict=True):
-            ask_s, is_pinned = self._time(prediction, limit, scaled, margin)
+            ask_s, is_pinned = self._time(prediction, limit, scaled, margin, runs)
             if (ask_s or 0) > limit.most:
                 if scaled.width == own:
                     self.refusals[name] = f"{format_duration(ask_s or 0)} is over {limit.bound}"
@@ -143,7 +145,9 @@ class Planner:
 
         return answer(self._models, jobs, self._settings, thrifty=self._thrifty, adjust=adjust)
 
-    def _time(self, there: Prediction, limit: JobLimit, scaled: Scaled, margin: float) -> tuple[float | None, bool]:
+    def _time(
+        self, there: Prediction, limit: JobLimit, scaled: Scaled, margin: float, runs: Sequence[Run]
+    ) -> tuple[float | None, bool]:
         """The limit, and whether it takes a --time, as the one from `runcast sbatch` wouldn't fit or be safe."""
         at_home, ask = self.prediction.asks["time"], there.asks["time"]
         is_set = ask.reason < Reason.FIXED and (ask.amount or 0) >= (ask.wanted or 0)
@@ -155,7 +159,7 @@ class Planner:
             needs = (at_home.amount or needs) * scaled.limit
             safe = max(needs, min(needs * margin, asked))
         else:
-            safe = max(asked, needs) if scaled.limit > 1 else asked
+            safe = max(asked, needs) if scaled.limit > 1 and not scaled.fits(at_home, runs) else asked
         if safe <= (ask.amount or math.inf) <= limit.most:
             return ask.amount, False
         return math.ceil(safe / SLURM_TIME.step) * SLURM_TIME.step, True
@@ -184,10 +188,11 @@ class Planner:
         queue: Sequence[Listed],
     ) -> list[Choice]:
         """Those that Slurm would take, with their waits, costs and commands. `line` has the user's arguments."""
+        eligible, stdin = self._eligible(line, stdin)
 
         def tried(each: Placement) -> waits.Trial:
             time = {"time": SLURM_TIME.text(each.choice.ask_s)} if each.choice.ask_s else {}
-            return waits.trial(_words(line, {**each.changes, **time}, ours=False), stdin)
+            return waits.trial(_words(eligible, {**each.changes, **time}, ours=False), stdin)
 
         with ThreadPoolExecutor(_TRIALS_AT_ONCE) as pool:
             trials = list(pool.map(tried, placements))
@@ -211,6 +216,16 @@ class Planner:
             choices.append(choice)
         return choices
 
+    def _eligible(self, line: Line, stdin: bytes | None) -> tuple[Line, bytes | None]:
+        """The submission with nothing to defer it, as Slurm's estimate for a deferred job means nothing."""
+        line = parse(line.words(DEFERRING), is_script)
+        directives = Script(self.draft.recipe.script).directives()
+        if "wrap" in line.values or not directives.values.keys() & DEFERRING:
+            return line, stdin
+        # No argument undoes a script's --hold, so its other directives stand in for it.
+        kept = (shlex.quote(each.spelled()) for each in directives.options if each.name not in DEFERRING)
+        return line._replace(command=()), os.fsencode("\n#SBATCH ".join(["#!/bin/sh", *kept]) + "\ntrue\n")
+
     def notes(self, choices: Sequence[Choice], runs: Sequence[Run]) -> Iterator[str]:
         if not self.is_known:
             why = self.draft.unknown[0] if self.draft.unknown else f"no run of {self.draft.task} has been learned from"
@@ -233,6 +248,9 @@ class Planner:
             yield "The script doesn't read $SLURM_CPUS_PER_TASK: with other CPUs, change its number of threads too."
         if (members := self.draft.request.members) > 1:
             yield f"Times are for the first of its {members:,} members, and costs for all."
+        if deferring := self.draft.request.deferred_by:
+            names = " and ".join(f"--{name}" for name in deferring)
+            yield f'It first waits for its {names}: "wait" and "done in" count from when it becomes eligible.'
         for basis in dict.fromkeys(each.wait_basis for each in choices if each.wait_basis):
             yield f"{'* ' if basis == 'slurm' else 'Waits are '}{waits.BASES[basis]}."
 

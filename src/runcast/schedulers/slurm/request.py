@@ -42,6 +42,7 @@ VARIABLES = {
     "SBATCH_TIMELIMIT": "time",
     "SBATCH_TRES_PER_TASK": "tres-per-task",
 }
+DEFERRING = ("dependency", "hold", "begin")
 MEMORY_FORMS = ("mem", "mem-per-cpu", "mem-per-gpu")
 
 _MEMORY = re.compile(r"\d+(?:[KMGT]B?)?", re.ASCII | re.IGNORECASE)
@@ -91,6 +92,11 @@ class Request:
     @property
     def memory_forms(self) -> list[str]:
         return [form for form in MEMORY_FORMS if form in self]
+
+    @property
+    def deferred_by(self) -> list[str]:
+        """The options that keep the job from being eligible at once."""
+        return [name for name in DEFERRING if name in self and (name == "hold" or self.get(name) not in ("", "now"))]
 
     @property
     def takes_whole_nodes(self) -> bool:

@@ -125,6 +125,16 @@ def remembered(folder: Path, cluster: str | None = None, *, keep: bool = True) -
     return site
 
 
+def last_seen(folder: Path, cluster: str | None) -> Site | None:
+    """What was last remembered of a cluster, however long ago. It needs no Slurm."""
+    with suppress(OSError):
+        for path in sorted((folder / FOLDER).glob("site-*.json"), key=os.path.getmtime, reverse=True):
+            with suppress(ValueError, TypeError, KeyError):
+                if (site := _decoded(json.loads(path.read_bytes()))).cluster == cluster:
+                    return site
+    return None
+
+
 def _decoded(record: Mapping[str, Any]) -> Site:
     """Raises KeyError for a record of an earlier release, which lacks some of the facts."""
     rules = record["rules"]

@@ -19,7 +19,7 @@ _SOONER_BY_S, _SOONER_SHARE = 300.0, 0.5
 
 def opened_by(cut: Cut, request: Request, site: Site) -> list[str]:
     """The partitions whose longest time lies between the cut and the request, the shortest first."""
-    if any(request.get(name) for name in ("dependency", "begin", "reservation", "clusters")) or "hold" in request:
+    if request.deferred_by or request.get("reservation") or request.get("clusters"):
         return []
     if not (home := site.partition(request.get("partition"))) or not home.name:
         return []
