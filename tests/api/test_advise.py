@@ -105,9 +105,11 @@ def test_widths_follow_the_tasks_runs_and_those_beyond_say_so(advise, cli):
 
 @pytest.mark.parametrize("deferring", [["-d", "afterok:13"], ["-H"], ["--begin=now+8hours"]])
 def test_slurm_is_asked_about_a_deferred_job_as_if_it_were_eligible(advise, cli, stand_in, deferring):
-    best = recommended(advise(*deferring, "job.sh"))
+    rows = advise(*deferring, "job.sh")
+    best = recommended(rows)
+    assert (best["as_given"], rows["short", 1]["soonest"]) == (True, True)
     assert best["command"].endswith(shlex.join([*deferring, "job.sh"]))
-    assert "if the queue is as it is now when the job becomes eligible" in best["reason"]
+    assert "waits aside" in best["reason"]
     assert not any(word in call.split() for call in stand_in.calls("trial") for word in deferring)
     assert "count from when it becomes eligible" in cli("advise", *deferring, "job.sh").out
     assert "eligible" not in cli("advise", "job.sh").out
@@ -132,6 +134,12 @@ def test_one_cpu_that_is_allocated_as_two_is_the_width_that_ran(advise, cli, sta
         script = write_script("ht.sh", f"#SBATCH -p ht -t 1-0 --mem=4000M -c {cpus}", "true")
         rows = {width: row["tried"] for (partition, width), row in advise(script).items() if partition == "ht"}
         assert (rows, "save" in cli("advise", script).out) == ({cpus: True, 4: False}, False)
+
+
+def test_a_new_width_may_move_as_it_is_and_the_old_one_isnt_called_untried(advise, cli):
+    rows = advise("-t", "9", "-c", "4", "job.sh")
+    assert (recommended(rows) is rows["short", 4], rows["main", 1]["tried"]) == (True, True)
+    assert "never run on 2 CPUs or 4 CPUs" in cli("advise", "-c", "4", "job.sh").out
 
 
 def test_sbatch_names_the_sooner_partition_and_changes_only_the_time(advise, cli, stand_in):

@@ -81,7 +81,7 @@ def advise_task(
                 rate=_rate(last, given if unit > 1 else each.width),
                 as_given=each.width == own,
                 tried=each.ground != "untried",
-                caveat="untried width" if each.ground == "untried" else None,
+                caveat=each.caveat,
             )
         )
     if ask.alarm:

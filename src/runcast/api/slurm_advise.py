@@ -12,7 +12,7 @@ from runcast.schedulers.slurm import allocation, draft, listing, options, script
 from runcast.store.folder import StorePath, locate
 
 if TYPE_CHECKING:
-    from runcast.api.advising import Options
+    from runcast.api.advising import Choice, Options
 
 _OWN = ("format", "task", "user")
 
@@ -42,7 +42,7 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
     with ThreadPoolExecutor(1) as pool:
         asked = pool.submit(listing.everyones, cluster or None)  # Slurm answers while numpy loads
         from runcast.api.advising import Options, notes_on
-        from runcast.prediction import choices, widths
+        from runcast.prediction import widths
         from runcast.prediction.lookup import runs_of
         from runcast.prediction.models import Models
         from runcast.schedulers.slurm.placements import Planner
@@ -71,10 +71,21 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
         )
         raise InputError(f"no partition would take the job ({reasons}).")
     notes = [*notes_on(scaling, found), *planner.notes(found, runs)]
-    found, proviso = choices.marked(found), ""
-    if read.request.deferred_by and len({each.expected_wait_s for each in found}) > 1:
-        proviso = ", if the queue is as it is now when the job becomes eligible"
-    if any(each.recommended and each.ask_s and (each.expected_s or 0) > each.ask_s for each in found):
+    return Options(read.task, _recommending(found, bool(read.request.deferred_by)), notes, refused)
+
+
+def _recommending(found: Sequence["Choice"], is_deferred: bool) -> list["Choice"]:
+    """Today's waits are no ground to move a deferred job: it may be waiting for the very job that causes them."""
+    from runcast.prediction.choices import marked
+
+    found = judged = marked(found)
+    proviso = ""
+    if is_deferred and len({each.expected_wait_s for each in found}) > 1:
+        judged = marked([replace(each, expected_wait_s=0.0) for each in found])
+        proviso = ", waits aside, as the queue may change before it is eligible"
+    if any(each.recommended and each.ask_s and (each.expected_s or 0) > each.ask_s for each in judged):
         proviso += ". But add a longer --time, or it will probably be killed"
-    found = [replace(each, reason=each.reason and each.reason + proviso) for each in found]
-    return Options(read.task, found, notes, refused)
+    return [
+        replace(each, recommended=other.recommended, reason=other.reason and other.reason + proviso)
+        for each, other in zip(found, judged, strict=True)
+    ]

@@ -57,6 +57,12 @@ class Scaled(NamedTuple):
     limit: float
     ground: Literal["runs", "idle", "untried"]
 
+    @property
+    def caveat(self) -> str | None:
+        if self.ground == "untried":
+            return "untried width"
+        return None if self.time else "all its runs had this width"
+
     def fits(self, ask: Ask, runs: Sequence[Run]) -> bool:
         """Whether a request that is left alone at the job's own width is ample at this one too."""
         if ask.reason not in (Reason.FIXED, Reason.FEW_RUNS, Reason.NONE_TO_SPARE) or not (ask.expected and runs):
@@ -102,13 +108,14 @@ def scaling(models: Models, job: Job, runs: Sequence[Run], risk: float, unit: in
     others = (each for each in _candidates(own, seen, idle) if each not in (own, given))
     widths = [own, *(each for each in others if each in seen or not (each.cpus or 0) % unit)]
     found = {each: Scaled(each, None, max(own.size / each.size, 1), "untried") for each in widths}
+    found |= {each: found[each]._replace(ground="runs") for each in widths if each.size == low == high}
     expected_s, doubt = None, None
     if low < high:
         expected_s, modelled, doubt = _by_model(models, job, widths, done, risk)
         found = {
             each.width: each._replace(ground="runs") if low <= each.width.size <= high else each for each in modelled
         }
-    if idle and ((fewer := Width(own.nodes, idle.enough)) not in found or found[fewer].ground != "runs"):
+    if idle and ((fewer := Width(own.nodes, idle.enough)) not in found or found[fewer].caveat):
         found[fewer] = Scaled(fewer, idle.stretch(idle.enough), idle.worst_stretch(idle.enough), "idle")
     found[own] = Scaled(own, 1, 1, "runs" if low <= given.size and own.size <= high else "untried")
     return Scaling(sorted(found.values(), key=lambda each: each.width.size), expected_s, idle, doubt)

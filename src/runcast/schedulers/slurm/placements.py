@@ -172,10 +172,8 @@ class Planner:
         return {"mem": SLURM_MEMORY.text(had)} if has.is_default else {has.option: has.text(had)}
 
     def _caveat(self, partition: Partition, scaled: Scaled) -> str | None:
-        if scaled.ground == "untried":
-            return "untried width"
-        if partition.name == self.home.name:
-            return None
+        if partition.name == self.home.name or (scaled.caveat and scaled.width != widths.width_of(self.job)):
+            return scaled.caveat
         if partition.is_for_gpus and not self.draft.request.wants_gpus:
             return "GPU nodes"
         return "may be preempted" if partition.preempts else None
@@ -243,7 +241,10 @@ class Planner:
         ]
         if new and self.is_known:
             yield f"It has never run in {listed(new)}, whose nodes are taken to be like those of {self.home.name}."
-        is_resized = len({each.width for each in choices if each.tried}) > 1 and self.draft.request.tasks == 1
+        is_resized = (
+            len({each.width for each in choices if each.as_given or not each.caveat}) > 1
+            and self.draft.request.tasks == 1
+        )
         if is_resized and not _READS_ITS_CPUS.search(self.draft.recipe.script):
             yield "The script doesn't read $SLURM_CPUS_PER_TASK: with other CPUs, change its number of threads too."
         if (members := self.draft.request.members) > 1:
