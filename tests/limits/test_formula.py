@@ -74,3 +74,18 @@ def test_a_few_executions_do_not_pass_for_many_independent_runs():
         limit = fitted(x, y * np.exp(random.normal(0, 0.2, 4))[group], group=group)
         shares.append(missed(limit, *runs(random, 500, spread=np.hypot(0.05, 0.2))))
     assert np.mean(shares) < 0.08
+
+
+@pytest.mark.parametrize(("fixed", "least"), [(3, 1), (10, 1), (4, 2.5)])
+def test_a_fixed_input_that_costs_nothing_gives_a_line_of_the_true_slope(fixed, least):
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        reads = random.uniform(least, 6, 40)
+        limit = fitted(reads[:, None] + fixed, 600 * reads * np.exp(random.normal(0, 0.06, 40)), risk=0.01)
+        assert 1 < limit.at(np.array([[50.0 + fixed]]))[0] / (600 * 50) < 2
+
+
+def test_a_clear_square_is_still_taken():
+    random = np.random.default_rng(0)
+    sizes = random.uniform(1, 6, (40, 1))
+    assert fitted(sizes, sizes[:, 0] ** 2 * np.exp(random.normal(0, 0.06, 40))).formula.terms == ((0, 2.0),)

@@ -28,9 +28,14 @@ class Formula(NamedTuple):
     scale: float
     terms: tuple[Term, ...]
     spread: float
+    origin: float = 0.0  # of a line in one column, which then counts only what is above this
 
     def predict(self, x: Floats) -> Floats:
-        return self.base + self.scale * _product(x, self.terms)
+        return self.base + self.scale * _product(np.maximum(x - self.origin, 0) if self.origin else x, self.terms)
+
+    def refitted(self, x: Floats, y: Floats) -> "Formula":
+        """The same form, for other runs."""
+        return _line_from_the_least(x, y) if self.origin else fit_terms(x, y, self.terms)
 
 
 def fit_formula(x: Floats, y: Floats, powers: Sequence[float] = POWERS) -> Formula:
@@ -54,6 +59,24 @@ def fit_formula(x: Floats, y: Floats, powers: Sequence[float] = POWERS) -> Formu
         if winner is best:
             return best
         best = winner
+
+
+def or_steeper_line(formula: Formula, x: Floats, y: Floats) -> Formula:
+    """For one column. A fixed part that costs nothing, such as a reference, gives a line with a negative intercept.
+
+    That looks like a power, so a power has to beat it clearly. It has to beat any other formula clearly itself.
+    """
+    if not (x.min() > 0 and _can_show(x[:, 0], 2.0)):
+        return formula
+    line, is_bent = _line_from_the_least(x, y), any(power > 1 for _, power in formula.terms)
+    if is_bent:
+        return min(formula, line, key=lambda each: _cost(each, len(y)))
+    is_steeper = line.base < line.scale * line.origin
+    return line if is_steeper and _cost(line, len(y)) + _PRICE_OF_A_BEND < _cost(formula, len(y)) else formula
+
+
+def _line_from_the_least(x: Floats, y: Floats) -> Formula:
+    return fit_terms(x - x.min(), y, ((0, 1.0),))._replace(origin=float(x.min()))
 
 
 def fit_terms(x: Floats, y: Floats, terms: tuple[Term, ...]) -> Formula:

@@ -70,7 +70,8 @@ def _in_words(formula: TaskFormula) -> str:
         name = formula.names[column]
         unit = _unit(name, limit.ranges[column][1])
         scale *= unit**power
-        factors += f" {'×' if power > 0 else '/'} {_per(name, name, unit)}" + f"^{abs(power):g}" * (abs(power) != 1)
+        text = f"{name} above {units.format_size(limit.formula.origin)}" if limit.formula.origin else name
+        factors += f" {'×' if power > 0 else '/'} {_per(text, name, unit)}" + f"^{abs(power):g}" * (abs(power) != 1)
     terms = [shown(limit.margin * limit.formula.base), *([shown(scale) + factors] if factors else [])]
     if limit.steeper:
         largest = limit.ranges[0][1]

@@ -113,7 +113,8 @@ def size_formula(runs: Sequence[Run], resource: Resource, risk: float) -> TaskFo
         far = {SIZE: _FAR * found.limit.ranges[0][1]}
         other = _in_size([run for run in sized if run is not least], resource, risk)
         if other and (found.at(far) or 0) > _PLAIN_GROWTH * (other.at(far) or math.inf):
-            return other  # a slope must not rest on one run that needed little
+            # A slope must not rest on one run that needed little. It still counts, as other freak lows do.
+            return other._replace(limit=other.limit._replace(runs=found.limit.runs))
     return found
 
 

@@ -12,7 +12,7 @@ from runcast.limits.distribution import runs_to_back, score_of
 from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_spread, without_freak_lows
 from runcast.models.auto import tuning
-from runcast.models.formula import Formula, fit_formula, fit_terms
+from runcast.models.formula import Formula, fit_formula, or_steeper_line
 from runcast.models.learner import Sample, folds, held_out
 
 RISING_POWERS = (1.0, 1.5, 2.0)
@@ -62,9 +62,11 @@ def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: floa
 def _fitted(sample: Sample, powers: Sequence[float]) -> tuple[Formula, Floats]:
     """With its held-out errors, in the logarithm."""
     formula = fit_formula(sample.x, sample.y, powers)
+    if sample.x.shape[1] == 1 and powers == RISING_POWERS:
+        formula = or_steeper_line(formula, sample.x, sample.y)
     if len(sample) < 2:
         return formula, np.zeros(0)
-    guesses = held_out(sample, folds(sample, 0), lambda past, x: fit_terms(past.x, past.y, formula.terms).predict(x))
+    guesses = held_out(sample, folds(sample, 0), lambda past, x: formula.refitted(past.x, past.y).predict(x))
     return formula, np.log(sample.y / guesses)
 
 
@@ -89,5 +91,5 @@ def _hidden_slope(formula: Formula, sizes: Floats, risk: float) -> float:
     weights = expected**-2.0
     leverage = math.sqrt(weights @ (sizes - np.average(sizes, weights=weights)) ** 2)
     unseen = _reach(formula.spread, len(sizes), risk, tuning.LOG_SD_OF_FORMULA) / leverage if leverage else math.inf
-    slope = float(expected.max() - formula.base) / largest
+    slope = float(expected.max() - formula.base) / (largest - formula.origin)
     return min(unseen, formula.base / largest) + tuning.FORMULA_BEND * slope

@@ -14,7 +14,15 @@ from runcast.limits.estimates import Track, unknown
 from runcast.limits.policy import Allowance, Bounds, LimitPolicy, allowance, covering
 from runcast.prediction.answers import Prediction, most_demanding, recent
 from runcast.prediction.census import census_of
-from runcast.prediction.formulas import FOLDERS, SIZE, TaskFormula, backing, size_formula, what_runs_used
+from runcast.prediction.formulas import (
+    ENOUGH_FOR_A_FORMULA,
+    FOLDERS,
+    SIZE,
+    TaskFormula,
+    backing,
+    size_formula,
+    what_runs_used,
+)
 from runcast.prediction.models import Models
 from runcast.prediction.task.latest import latest_of
 from runcast.resources import RESOURCES, Resource
@@ -72,7 +80,9 @@ class Amount:
         terms = [_rounded_up((factor * limit.margin * limit.formula.base + self.room.extra[0]) / step)]
         for _, power in limit.formula.terms:
             slope = _rounded_up(factor * limit.margin * limit.formula.scale * MIB**power / step)
-            terms.append(f"{slope} * {size}" if power == 1 else f"{slope} * {size} ** {power:g}")
+            origin = limit.formula.origin / MIB
+            counted = call.format(name="max", of=f"0, {size} - {origin:.6g}") if origin else size
+            terms.append(f"{slope} * {counted}" if power == 1 else f"{slope} * {counted} ** {power:g}")
         if limit.steeper:
             beyond = call.format(name="max", of=f"0, {size} - {_rounded_up(limit.ranges[0][1] / MIB)}")
             term = f"{_rounded_up(factor * limit.steeper * MIB / step)} * {beyond}"
@@ -118,6 +128,11 @@ def limits_of(
         facts = unknown(1)._replace(track=track, checked=track.pieces if formula else 0)
         room = allowance(facts, bounds, LimitPolicy(resource, settings))
         kills, amount = about_kills(runs, resource, risk), None
+        # A fit sets some runs aside, such as those that the other resource cut short.
+        behind = constants[resource][1].evidence[resource].runs if resource in constants else len(needs)
+        if (formula.limit.runs if formula else behind) < ENOUGH_FOR_A_FORMULA:
+            left[resource] = Doubt("few")
+            continue
         if formula:
             amount = _by_formula(formula, _after_the_latest(room, formula, runs, table), kills)
         elif resource in constants and constants[resource][1].asks[resource].amount:
