@@ -119,7 +119,8 @@ def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     from scipy.special import stdtrit
 
     count = len(scores)
-    spread = np.where(SCORES > 0, _spread(without_freak_lows(scores, prior), prior), _spread(scores, prior))
+    raised, lower = without_freak_lows(scores, prior), _spread(scores, prior)
+    spread = np.where(SCORES > 0, lower if np.array_equal(raised, scores) else _spread(raised, prior), lower)
     assumed: Floats = spread * stdtrit(min(count + tuning.PRIOR_RUNS + 1, 30), LEVELS)
     if count < 5:
         return assumed

@@ -65,7 +65,9 @@ class TaskModel(NamedTuple):
 
     def estimates(self, jobs: Sequence[Job], moments: Floats | None = None) -> Estimates:
         """As of these moments, or else after its latest run."""
-        x, outside, new, missing = self.oddities(jobs)
+        given, stated = self._encoded(jobs)
+        x, any_new = self._completed(given, stated)
+        x, outside, new, missing = self._oddities(x, any_new)
         names, evidence, is_accounted = self.encoding.names, self.evidence, not self.track.unaccounted[0]
         columns = {column.name: column for column in self.encoding.columns}
         properties = property_names(self.machines)
@@ -74,16 +76,16 @@ class TaskModel(NamedTuple):
         ]
         values = [novelty.stated(job, with_place=is_accounted) for job in jobs]
         lacking = (
-            chain(compress(names, row), (name for name in usual if name not in given))
-            for row, given in zip(missing, values, strict=True)
+            chain(compress(names, row), (name for name in usual if name not in told))
+            for row, told in zip(missing, values, strict=True)
         )
         features = (novelty.stated(job, with_place=False) for job in jobs)
         rarest = [
             min(((columns.get(name, Column(name)).runs, name) for name in each), default=(np.inf, ""))
             for each in features
         ]
-        given = self.encoding.matrix([known_of(job, self.machines) for job in jobs])
-        raised, logs = novelty.asks_for_far_more(given, self.seen.examples, names), self.distribution(jobs).logs
+        raised = novelty.asks_for_far_more(given, self.seen.examples, names)
+        logs = self._distribution(jobs, x, any_new).logs
         new_values = [novelty.new_value(each, columns) or other for each, other in zip(values, raised, strict=True)]
         for row, column in np.argwhere(has_any(x, self.seen.unfinished)).tolist():
             new_values[row] = f"{self.category(x[row], column)} and finished"
@@ -118,7 +120,9 @@ class TaskModel(NamedTuple):
 
     def oddities(self, jobs: Sequence[Job]) -> tuple[Floats, Bools, Bools, Bools]:
         """The jobs' features; and which are outside the range seen, of a new category, or missing and matter."""
-        x, new = self.matrix(jobs)
+        return self._oddities(*self.matrix(jobs))
+
+    def _oddities(self, x: Floats, new: Bools) -> tuple[Floats, Bools, Bools, Bools]:
         properties = property_names(self.machines)
         own = np.array([name not in properties for name in self.encoding.names], bool)
         outside = self.calibrated.grid.axes.beyond(x) * ~self.calibrated.collinear.follows > _FAR
@@ -132,14 +136,23 @@ class TaskModel(NamedTuple):
 
     def matrix(self, jobs: Sequence[Job]) -> tuple[Floats, Bools]:
         """The jobs' features, and which of them hold a level that was never seen."""
-        rows = [known_of(job, self.machines) for job in jobs]
-        x = self.calibrated.collinear.completed(self.encoding.matrix(rows))
-        stated = np.array([[name in row for name in self.encoding.names] for row in rows], bool).reshape(x.shape)
+        return self._completed(*self._encoded(jobs))
+
+    def _encoded(self, jobs: Sequence[Job]) -> tuple[Floats, Bools]:
+        """The features as the jobs give them, and which they give at all."""
+        rows, names = [known_of(job, self.machines) for job in jobs], self.encoding.names
+        given = self.encoding.matrix(rows)
+        return given, np.array([[name in row for name in names] for row in rows], bool).reshape(given.shape)
+
+    def _completed(self, given: Floats, stated: Bools) -> tuple[Floats, Bools]:
+        x = self.calibrated.collinear.completed(given.copy())
         x = np.where(self.seen.hints, self.calibrated.grid.axes.clamped(x), x)
         return x, stated & np.isnan(x) & np.array([bool(column.levels) for column in self.encoding.columns], bool)
 
     def distribution(self, jobs: Sequence[Job]) -> Distribution:
-        x, new = self.matrix(jobs)
+        return self._distribution(jobs, *self.matrix(jobs))
+
+    def _distribution(self, jobs: Sequence[Job], x: Floats, new: Bools) -> Distribution:
         full = np.array([job.scale == "full" for job in jobs], bool)
         gaps = np.isnan(x) & (~self.seen.optional | new | self._told_in_part(x))
         unsure = (gaps & (self.seen.importance >= MATTERS / 3)).any(axis=1)
