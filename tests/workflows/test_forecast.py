@@ -184,3 +184,17 @@ def test_bad_input_is_refused(instance, cli, tasks, flags, message):
 def test_a_file_that_is_no_workflow_is_refused_by_name(tmp_path, cli, content):
     (tmp_path / "thing").write_bytes(content)
     assert "thing" in cli("forecast", tmp_path / "thing", status=2).err
+
+
+def test_a_limit_that_rests_on_guesses_is_shown_as_unknown(remember, instance, cli, tmp_path):
+    remember("split", lambda mb: 60, count=12)
+    remember("work", lambda mb: 600, count=4, spread=2)
+    text = cli("forecast", instance(FAN), "--html", tmp_path / "page.html")
+    assert [line.split()[-1] for line in text.out.splitlines()[2:4]] == ["unknown", "unknown"]
+    assert "don't tell how long work may take" in text.err
+    assert "how long to allow is unknown" in (tmp_path / "page.html").read_text()
+    assert "largest median" in text.out
+    figures = json.loads(cli("forecast", instance(FAN), "--format=json").out)
+    assert figures["guessed"] == ["work"]
+    assert figures["makespan_s"]["limit"] > 15 * 600
+    assert "unknown" not in cli("forecast", instance({"s": ("split", [])})).out

@@ -17,12 +17,13 @@ from runcast.settings import Settings
 from runcast.workflows.graph import Step, Workflow, critical_path, graph_of
 from runcast.workflows.past_runs import PastRuns, handover_of
 from runcast.workflows.predictor import Predictor, input_bytes
-from runcast.workflows.results import Forecast, TaskForecast
+from runcast.workflows.results import Forecast, TaskForecast, Total
 from runcast.workflows.scheduling import Worker
 from runcast.workflows.simulation import Load, simulate
 from runcast.workflows.sizes import sized
 
 _MOST_CORES = 10**9  # a file may claim any number
+_WIDE = 3.0  # times what is expected: a total's limit below this is of use, whatever went into it
 
 
 class Host(NamedTuple):
@@ -79,6 +80,7 @@ def forecast_of(
     known = not unknown or any(task.expected_s for task in forecasts)
     durations = played.schedule.ends - played.schedule.starts
     path = critical_path(graph, durations.tolist()) if known else []
+    guessed = _guessed(forecasts, played.makespan_s, played.cpu_hours)
     return Forecast(
         workflow=workflow.name,
         risk=settings.risk,
@@ -89,8 +91,9 @@ def forecast_of(
         critical_path_s=float(durations[path].sum()) if known else None,
         handover_s=handover.seconds,
         without_history=unknown,
-        warnings=(*workflow.notes, *_warnings(predictor, forecasts, unknown, machines, settings.risk)),
+        warnings=(*workflow.notes, *_warnings(predictor, forecasts, unknown, guessed, machines, settings.risk)),
         tasks=forecasts,
+        guessed=guessed,
     )
 
 
@@ -101,6 +104,19 @@ def _task_forecast(
     start = max(end - (time or 0), 0.0)
     place = cores, input_bytes(job), start, end, machine
     return TaskForecast(step.id, job.task, time, time_limit, memory, memory_limit, *place, time_ask, memory_ask)
+
+
+def _guessed(forecasts: Sequence[TaskForecast], makespan: Total, cpu_hours: Total) -> tuple[str, ...]:
+    """The tasks whose ask is withheld as a guess, the widest first, if a wide total owes half its margin to them."""
+    margins = [(task, task.limit_s - task.expected_s) for task in forecasts if task.limit_s and task.expected_s]
+    withheld = sorted((pair for pair in margins if pair[0].ask_s is None), key=lambda pair: -pair[1])
+    if not withheld:
+        return ()
+    theirs, of_all = (sum(task.cpus * margin for task, margin in some) for some in (withheld, margins))
+    is_wide = any(total.limit > _WIDE * total.expected for total in (makespan, cpu_hours))
+    if is_wide and (2 * theirs >= of_all or 2 * withheld[0][1] >= makespan.limit - makespan.expected):
+        return tuple(dict.fromkeys(task.task for task, _ in withheld))
+    return ()
 
 
 def _numbered(tasks: Iterable[Task | None]) -> Ints:
@@ -124,6 +140,7 @@ def _warnings(
     predictor: Predictor,
     forecasts: Sequence[TaskForecast],
     unknown: Sequence[str],
+    guessed: Sequence[str],
     machines: Sequence[Worker],
     risk: float,
 ) -> Iterator[str]:
@@ -131,6 +148,11 @@ def _warnings(
         yield (
             f"no run tells the time of {listed(unknown)}. The totals leave that out, so they are too low. "
             "Import past runs, or run the workflow once on a small input."
+        )
+    if guessed:
+        yield (
+            f"the workflow's limit is unknown, as the runs don't tell how long {listed(guessed, 3)} may take: they are "
+            "too few, too scattered, or unlike these tasks. Record more runs, on inputs like these."
         )
     pairs = zip(forecasts, predictor.tasks, strict=True)
     if stems := {task.name for step, task in pairs if task and task.name == stem(step.task) != step.task}:

@@ -45,3 +45,4 @@ class Forecast:
     without_history: tuple[str, ...]
     warnings: tuple[str, ...]
     tasks: tuple[TaskForecast, ...]
+    guessed: tuple[str, ...] = ()  # tasks whose time is so uncertain that the totals' limits are no more than a guess

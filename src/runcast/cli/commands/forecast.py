@@ -85,6 +85,8 @@ def _print_totals(result: "Forecast") -> None:
     remark = "at least" * bool(result.without_history)
     makespan = [units.format_duration(result.makespan_s.expected), TIME.show_limit(result.makespan_s.limit)]
     hours = [f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in vars(result.cpu_hours).values()]
+    if result.guessed:
+        makespan[1] = hours[1] = "unknown"
     header = ["", "expected", "limit", f"({100 * result.risk:g}% risk)"]
     output.table(header, [["makespan", *makespan, remark], ["CPU-hours", *hours, remark]], indent="  ")
     names = {task.id: task.task for task in result.tasks}
@@ -115,6 +117,8 @@ def _print_tasks(tasks: Sequence["TaskForecast"]) -> None:
         rows.append([name, f"{len(kinds[name]):,}", units.format_duration(work[name]) if work[name] else "-", *cells])
     if rows:
         output.say()
-        output.table(["task", "count", "CPU time", "longest", "ask for", "most memory", "ask for"], rows, indent="  ")
+        output.say("Each kind of task, with its CPU time in all, and its largest median and ask:")
+        header = ["task", "count", "CPU time", "median time", "ask for", "median memory", "ask for"]
+        output.table(header, rows, indent="  ")
     if len(kinds) > _MOST_ROWS:
         output.say(f"  and {len(kinds) - _MOST_ROWS:,} more. --format csv lists every task.")
