@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -30,11 +30,14 @@ from runcast.workflows.exports.trust import Doubt, heading, worded
 from runcast.workflows.graph import graph_of
 from runcast.workflows.nextflow.pipeline import Pipeline
 from runcast.workflows.nextflow.plans import notes_on, plan_of
+from runcast.workflows.nextflow.selectors import kept_apart
 from runcast.workflows.past_runs import PastRuns
+from runcast.workflows.predictor import input_bytes
 from runcast.workflows.sizes import sized
 from runcast.workflows.snakemake import profiles
 
 _NAMES_SHOWN = 12
+_BEYOND = 1.1  # times the largest input seen, from which `forecast` warns too
 _OWN_MEMORY = re.compile(r"\$\w*\((?:\[|my\.)?request_?memory\b", re.IGNORECASE)
 
 _Notes = Callable[[int], Iterator[str]]
@@ -43,7 +46,7 @@ _Notes = Callable[[int], Iterator[str]]
 
 @dataclass(frozen=True)
 class Export:
-    """The file's text, and what its user should know."""
+    """The file's text, and what its user should know. The text is empty where a profile was left unchanged."""
 
     text: str
     warnings: tuple[str, ...]
@@ -93,7 +96,8 @@ def export(
         limits = partial(limits_of, FreshModels(opened), engine=EXPORTED[engine], settings=in_force)
         if engine == "nextflow":
             source = Pipeline(Path(pipeline)) if pipeline else None
-            return _for_nextflow(chosen, runs, inputs or {}, source, limits, in_force.risk)
+            recorded = {info.name for info in opened.tasks()}
+            return _for_nextflow(chosen, runs, recorded, inputs or {}, source, limits, in_force.risk)
         found = {name: limits(task, runs[name], by_size=engine == "snakemake") for name, task in chosen.items()}
     if engine == "htcondor":
         return _export(partial(htcondor.submit_lines, _usable(found)), found, lambda _: iter(()), in_force.risk)
@@ -141,10 +145,15 @@ def _for_snakemake(found: Mapping[str, Limits], into: Path | None, risk: float) 
     def notes(most: int) -> Iterator[str]:
         if refused := [name for name in usable if not snakemake.can_be_set(name)]:
             yield f"Snakemake can't set resources by the name {listed(refused, most)}. Copy each formula to its rule."
-        yield from profiles.obstacles(target)
+        if usable:
+            yield from profiles.obstacles(target)
+        elif target:
+            yield f"there is no limit to set, so {target.path} is unchanged."
 
     if not target:
         return _export(partial(snakemake.profile, usable), found, notes, risk)
+    if not usable:
+        return _export(lambda _: "", found, notes, risk)
     result = _export(partial(profiles.merged, target, usable), found, notes, risk)
     profiles.write(target, result.text)
     return result
@@ -153,6 +162,7 @@ def _for_snakemake(found: Mapping[str, Limits], into: Path | None, risk: float) 
 def _for_nextflow(
     tasks: Mapping[str, Task],
     runs: Mapping[str, Sequence[Run]],
+    recorded: Collection[str],
     inputs: Mapping[str, Sequence[str]],
     pipeline: Pipeline | None,
     limits: Callable[..., Limits],
@@ -162,6 +172,7 @@ def _for_nextflow(
         raise InputError(f'there is no process "{name}" to export.{suggestion(name, tasks)}')
     plans = {name: plan_of(name, runs[name], inputs.get(name, ()), pipeline) for name in tasks}
     found = {n: limits(tasks[n], plan.runs, by_size=bool(plan.variables), left=plan.left) for n, plan in plans.items()}
+    found = kept_apart(found, recorded, pipeline)
     plans = {name: plans[name] for name in _usable(found)}
     blocks = {
         name: nextflow.Block(found[name].amounts, plan.variables, plan.process.strategy or "", plan.process.retries)
@@ -200,6 +211,7 @@ def _for_dag(path: Path, history: PastRuns, models: FreshModels, in_force: Setti
     usable = {t.name: htcondor.Nodes(a, list(nodes[t].values())) for t in nodes if (a := found[t.name].amounts)}
     by_size = (each.nodes for each in usable.values() if any(amount.formula for amount in each.amounts.values()))
     unsized = [node.name for some in by_size for node in some if node.size is None]
+    beyond = [far for t in nodes for far in _beyond(nodes[t].values(), found[t.name].amounts, history.runs(t))]
 
     def notes(most: int) -> Iterator[str]:
         if unknown:
@@ -208,8 +220,22 @@ def _for_dag(path: Path, history: PastRuns, models: FreshModels, in_force: Setti
             yield f"VARS can't reach {listed(nested, most)}. Export each splice's or sub-DAG's own file."
         if unsized:
             yield f"the inputs of {listed(unsized, most)} can't be measured, so they count as the largest seen."
+        if beyond:
+            names = (f"{name} ({times:,.1f} times)" for times, name in sorted(beyond, reverse=True))
+            yield (
+                f"the inputs of {listed(names, most)} are larger than the largest seen, so those limits are an "
+                "allowance, not a measured risk. Record a larger run, and export again."
+            )
 
     return _export(partial(htcondor.dag_vars, usable), found, notes, in_force.risk)
+
+
+def _beyond(nodes: Iterable[htcondor.Node], amounts: Amounts, runs: Sequence[Run]) -> list[tuple[float, str]]:
+    """The nodes whose input is larger than any behind one of their limits, each after how many times."""
+    seen = (max((input_bytes(run) or 0 for run in runs if run.needed(r) is not None), default=0) for r in amounts)
+    if not (largest := min(filter(None, seen), default=0)):
+        return []
+    return [(node.size / largest, node.name) for node in nodes if node.size and node.size > _BEYOND * largest]
 
 
 def _heap(nodes: Mapping[str, htcondor.Node]) -> dict[Resource, Doubt]:

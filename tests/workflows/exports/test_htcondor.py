@@ -61,3 +61,23 @@ def test_memory_that_a_job_is_told_of_is_left_alone(remember, tmp_path):
     result = export("htcondor", dag=tmp_path / "main.dag")
     assert 'request_memory="' not in result.text
     assert "the past peak is no guide: align (memory)" in result.warnings[0]
+
+
+def test_a_node_beyond_the_inputs_seen_is_named(remember, sparse, tmp_path):
+    remember("align_1", lambda mb: 60 * mb)
+    (tmp_path / "job.sub").write_text("input = $(reads)\nqueue")
+    lines = (f'JOB align_{mb} job.sub\nVARS align_{mb} reads="{sparse(f"{mb}.fq", mb)}"' for mb in (90, 2000))
+    (tmp_path / "main.dag").write_text("\n".join(lines))
+    result = export("htcondor", dag=tmp_path / "main.dag")
+    assert "the inputs of align_2000 (20.0 times) are larger" in result.warnings[-1]
+    assert "align_2000 (20.0 times)" in result.text
+
+
+@pytest.mark.parametrize("engine", ["htcondor", "snakemake"])
+def test_a_run_that_the_other_resource_cut_short_is_not_one_of_the_five(cli, tmp_path, engine):
+    rows = [*(f"{600 + n},{n + 1}e7,completed" for n in range(4)), "5,3e7,out_of_memory"]
+    (tmp_path / "align.csv").write_text("\n".join(["runtime_s,input_bytes,state", *rows]))
+    cli("import", tmp_path / "align.csv")
+    outcome = cli("export", engine)
+    assert "From 4 runs" not in outcome.out
+    assert "fewer than 5 runs: align (time)" in outcome.err

@@ -116,3 +116,37 @@ def test_another_engines_tasks_are_left_out_unless_named_and_a_low_ceiling_is_co
     assert re.findall(r"withName: '(\w+)'", outcome.out) == ["PROCESS"]
     assert "1 of those runs needed more" in outcome.out
     assert "withName: 'rule'" in cli("export", "nextflow", "rule").out
+
+
+@pytest.mark.parametrize(
+    ("runs", "memory", "chosen", "settings"),
+    [(3, True, [], []), (6, True, ["SORT"], []), (6, False, [], ["time"]), (6, True, [], ["time", "memory"])],
+)
+def test_a_simple_name_sets_only_what_its_namesakes_override(remember, cli, runs, memory, chosen, settings):
+    remember("SORT", lambda mb: 60, lambda mb: 100, count=6)
+    remember("BIG:SORT", lambda mb: 600, (lambda mb: 30_000) if memory else None, count=runs)
+    outcome = cli("export", "nextflow", *chosen)
+    assert re.findall(r"^ {8}(time|memory) = ", outcome.out.partition("withName: 'SORT'")[2], re.MULTILINE) == settings
+    assert ("also BIG:SORT" in outcome.err) == (len(settings) < 2)
+
+
+@pytest.mark.parametrize(
+    ("source", "other"),
+    [("include { SORT as RESORT } from './sort'", "RESORT"), ("workflow BIG {\n  SORT(bams)\n}", "BIG:SORT")],
+)
+def test_a_namesake_that_has_never_run_is_found_in_the_source(remember, cli, tmp_path, source, other):
+    remember("SORT", lambda mb: 60, count=6)
+    (tmp_path / "sort.nf").write_text("process SORT {\n  script:\n  'true'\n}")
+    (tmp_path / "main.nf").write_text(source)
+    outcome = cli("export", "nextflow", "--pipeline", tmp_path)
+    assert "withName" not in outcome.out
+    assert f"SORT (time: also {other})" in outcome.err
+
+
+def test_an_input_without_a_variable_is_not_blamed_on_a_missing_option(execution, cli):
+    (execution / "other").mkdir()
+    (execution / "other/main.nf").write_text("process QC {\n  input:\n  path 'in.fq'\n  script:\n  'true'\n}")
+    cli("import", execution / "trace.txt", "--work-dir", execution / "work")
+    warnings = cli("export", "nextflow", "RNA:QC", "--pipeline", execution / "other").err
+    assert "input there a variable" in warnings
+    assert "--pipeline" not in warnings

@@ -82,3 +82,21 @@ def test_bad_requests_are_refused(remember, cli, arguments, message):
     remember("broken", lambda mb: 60, count=3, state="failed")
     outcome = cli("export", *arguments, status=2)
     assert (message in outcome.err, outcome.out) == (True, "")
+
+
+def test_with_no_limit_to_set_no_retries_are_set_either(remember, cli, tmp_path):
+    remember("align", lambda mb: 60, count=3)
+    outcome = cli("export", "snakemake", "--into", tmp_path / "profile")
+    assert not (tmp_path / "profile").exists()
+    assert "is unchanged" in outcome.err
+    assert "Wrote" not in outcome.err
+    assert "retries:" not in cli("export", "snakemake").out
+
+
+def test_a_line_above_a_fixed_input_is_written_as_it_was_fitted(cli, tmp_path):
+    rows = (f"{60 * mb},{(3000 + mb) * 2**20}" for mb in range(1000, 5000, 20))
+    (tmp_path / "align.csv").write_text("\n".join(["runtime_s,input_bytes", *rows]))
+    cli("import", tmp_path / "align.csv")
+    text = cli("export", "snakemake").out.partition('runtime: "')[2].partition('"')[0]
+    for mb in (1000, 4000, 40_000):
+        assert mb < eval(text, {"attempt": 1, "input": SimpleNamespace(size_mb=3000 + mb)}) < 1.6 * mb

@@ -36,7 +36,7 @@ def said(result, words):
 def test_a_step_with_few_runs_is_left_alone_and_listed():
     keep("gather", [(54, 87)])
     result = export("snakemake")
-    assert yaml.safe_load(result.text) == {"retries": 2}
+    assert yaml.safe_load(result.text) is None
     assert said(result, "fewer than 5 runs: gather")
 
 

@@ -62,7 +62,7 @@ def command(engine: str, tasks: tuple[str, ...], inputs: tuple[str, ...], **choi
             raise click.UsageError(f'--input "{text}" is not PROCESS=VARIABLE, such as ALIGN=reads.')
         variables[process].append(variable)
     result = export(engine, tasks, inputs=variables, **choices)
-    if choices["into"]:
+    if choices["into"] and result.text:
         output.note(f"Wrote the profile {choices['into']}")
     else:
         click.echo(result.text, nl=False)

@@ -29,7 +29,7 @@ def can_be_set(task: str) -> bool:
 
 def profile(tasks: Mapping[str, Amounts], heading: Sequence[str]) -> str:
     """The text of a profile's config.yaml."""
-    lines = [*comments(heading), f"retries: {RETRIES}", *set_resources(tasks, {})]
+    lines = [*comments(heading), *([f"retries: {RETRIES}"] if tasks else []), *set_resources(tasks, {})]
     if others := {task: amounts for task, amounts in tasks.items() if not can_be_set(task)}:
         lines += ["# Snakemake can't set resources by these names, and skips this part. Copy each formula to its rule."]
         lines += ["not-set:", *_rules(others, {}, "#")]

@@ -27,6 +27,7 @@ _WORDS = {
     "heap": f"{_LEFT}, as a heap or buffer follows the limit, so that the past peak is no guide: {{}}.",
     "strategy": f"{_LEFT}, as its errorStrategy can't be copied, so that a kill might not be retried: {{}}.",
     "absent": f"{_LEFT}, as the pipeline has no such process: {{}}.",
+    "namesake": f"{_LEFT}, as a selector for its name would set another process's limit too: {{}}.",
     "refuted": "the risk didn't hold in a backtest for {}. Expect more kills than it says.",
     "kills": "the risk can't be backed for {}. What the killed runs needed is only guessed.",
     "unbacked": "too few independent runs back the risk for {}. Limits are widened as if errors were log-normal.",

@@ -40,14 +40,16 @@ class Code(NamedTuple):
         return self.cut(end - len(found.lstrip()), start + len(found.rstrip()))
 
 
-def code_of(path: Path) -> Code:
+def text_of(path: Path) -> str:
     try:
-        source = path.read_text("utf-8-sig", "replace")
+        return path.read_text("utf-8-sig", "replace")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
 
+
+def code_of(path: Path) -> Code:
     def blank(match: re.Match[str]) -> str:
         return re.sub(r"[^\n]", " ", match[0]) if match["comment"] else match[0]
 
-    text = _TEXT.sub(blank, source)
+    text = _TEXT.sub(blank, text_of(path))
     return Code(text, _TEXT.sub(lambda match: "'" + "_" * (len(match[0]) - 2) + "'", text))

@@ -23,8 +23,9 @@ _WORDS = {
     "varies": "a profile sets other retries for {}, which this config replaces by those without a profile.",
     "array": "a job array can't see its inputs, so the limits of {} don't follow their size.",
     "unsized": f"the runs of {{}} have no {SIZE}. Import their trace with --work-dir.",
-    "unnamed": "no variables are known to hold all the files that were measured for {}. Give --pipeline DIR, and name "
-    "every `path` input there.",
+    "unnamed": "no variables are known to hold all the files that were measured for {}. Give --pipeline DIR.",
+    "nameless": "no variables in the pipeline are known to hold all the files that were measured for {}. Give every "
+    "`path` input there a variable, as in path(bam, stageAs: 'in.bam').",
     "foreign": "the sizes of {} weren't measured in a work folder, so they may be of other files than its inputs. "
     "Import with --work-dir, or name the very files with --input.",
     "unrequested": "no run tells what {} asked for, so retries may end below that. Add memory,time to trace.fields.",
@@ -90,7 +91,7 @@ def _variables(
     # Unchecked, a variable is only known to hold one file.
     if not is_read and len(set(typed)) >= max(float(run.features.get("input_files", 1)) for run in staged):
         return list(dict.fromkeys(typed)), ""
-    return (), "unnamed"
+    return (), "nameless" if is_read else "unnamed"
 
 
 def _check(name: str, typed: Sequence[str], declared: Sequence[str] | None, *, must_be_all: bool) -> None:
