@@ -21,7 +21,7 @@ class Directive(NamedTuple):
 
     def text(self, amount: float) -> str:
         """Rounded upward, and never 0, which means no limit."""
-        return self.spell(max(math.ceil(amount / self.step * (1 - 1e-12)), 1))
+        return self.spell(max(math.ceil((amount - 5e-7) / self.step), 1))
 
 
 class Engine(NamedTuple):

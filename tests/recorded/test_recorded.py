@@ -32,7 +32,7 @@ def killed():
 
 def pooled():
     site = (replace(run, machine="main") for run in jobs(640, of=kinds(6), memory=False))
-    return [replace(run, user="ann") if run.user == "user0" else run for run in site]
+    return [replace(run, user="ann", cpus=1.0) if run.user == "user0" else run for run in site]
 
 
 @pytest.mark.parametrize(

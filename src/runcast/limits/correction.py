@@ -13,6 +13,7 @@ WINDOWS = (400, 4000)
 _CHANCE = (2.0, 0.5)  # the standard errors of excess that are put down to chance, in each window
 _JUDGED = np.searchsorted(LEVELS, (0.94, 0.985))  # one kind of job is judged just short of the usual risks
 _FEWEST_OF_A_KIND, _LATEST_OF_A_KIND = 40, 200
+_STEADY, _SLOW = 0.4, 1.0  # in the logarithm: between the quartiles, and from the median to a mode of its own
 _NARROWEST = 0.5  # a quiet spell may be one user's array, so a limit is trusted to kill no less than half its due
 
 
@@ -48,18 +49,23 @@ def record_of(job: Ints, logs: Floats, outcome: Floats, request: Floats, width: 
 
 
 def floors(record: Record, kinds: Ints) -> Floats:
-    """For a kind whose own jobs passed their limits too often, the top quantiles of what they needed; else -inf.
+    """The top quantiles of what each job's kind needed, as logarithms: jobs × levels, and -inf where they don't apply.
 
-    One task with a slow mode of its own hardly shows in the record as a whole. These are logarithms: jobs × levels.
+    One task with a slow mode of its own hardly shows in the record as a whole. So they apply to a kind that passed its
+    limits too often, and to one that is steady but for such a mode.
     """
     found = np.full((len(kinds), len(SCORES)), -np.inf)
-    known, which, jobs = np.unique(record.kind, return_inverse=True, return_counts=True)
-    for level in _JUDGED:
-        over, cut = (np.bincount(which, counts > level, len(known)) for counts in (record.passed, record.cut))
-        due = (1 - LEVELS[level]) * cut
-        for kind in set(known[(jobs >= _FEWEST_OF_A_KIND) & (over > due + _CHANCE[-1] * np.sqrt(due))]) & set(kinds):
-            needs = np.sort(np.log(record.outcome[record.kind == kind][-_LATEST_OF_A_KIND:]))
-            found[kinds == kind, level:] = needs[(LEVELS[level:] * len(needs)).astype(int)]
+    known, jobs = np.unique(record.kind, return_counts=True)
+    for kind in set(known[jobs >= _FEWEST_OF_A_KIND].tolist()) & set(kinds.tolist()):
+        rows = np.flatnonzero(record.kind == kind)
+        needs = np.sort(np.log(record.outcome[rows[-_LATEST_OF_A_KIND:]]))
+        is_steady = needs[3 * len(needs) // 4] - needs[len(needs) // 4] < _STEADY
+        for level in _JUDGED:
+            due = (1 - LEVELS[level]) * (record.cut[rows] > level).sum()
+            top = needs[(LEVELS[level:] * len(needs)).astype(int)]
+            has_mode = is_steady and top[0] > needs[len(needs) // 2] + _SLOW
+            if has_mode or (record.passed[rows] > level).sum() > due + _CHANCE[-1] * np.sqrt(due):
+                found[kinds == kind, level:] = top
     return found
 
 
