@@ -50,6 +50,13 @@ def test_a_slowdown_moves_the_whole_curve_and_is_told(history):
     assert "drift" in kinds
 
 
+def test_steady_growth_is_followed_to_its_latest_level(history):
+    expected, limit, kinds = history([(500 * 8 ** (day / 150), {}) for day in range(150)])
+    assert 3200 < expected < 4600
+    assert 4400 < limit < 8000
+    assert "drift" in kinds
+
+
 def test_a_slow_spell_that_is_over_moves_nothing(history):
     expected, _, kinds = history([(900 if 60 <= day < 80 else 300, {}) for day in range(90)])
     assert expected < 400

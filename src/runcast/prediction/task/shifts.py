@@ -29,6 +29,16 @@ def drift_of(errors: Floats) -> tuple[int, float]:
     return (count, shift + float(doubt) * (shift > 0)) if lasts else (0, 0.0)
 
 
+def lift_of(errors: Floats) -> Floats:
+    """What takes each run up to the level of the latest. Steady growth is a step, and more steps after that one."""
+    count, shift = drift_of(errors)
+    if shift <= 0:
+        return np.zeros(len(errors))
+    later = lift_of(errors[-count:])
+    level = np.median(errors[-count:] + later) - np.median(errors[-count:])
+    return np.append(np.full(len(errors) - count, shift + level), later)
+
+
 def unlike_siblings(names: Sequence[str], errors: Floats) -> dict[str, tuple[int, float]]:
     """The tasks of a stem whose runs mostly needed far more than expected: how many they have, and their error."""
     by_name = defaultdict(list)

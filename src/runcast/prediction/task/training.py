@@ -59,9 +59,9 @@ def fit_task_model(
         calibrated, held_out = fit_calibrated(sample, learner, seed)
         errors = np.log(sample.y)[: len(held_out)] - held_out
         is_dated = all(run.ended or run.started for run in kept)
-        latest, drift = shifts.drift_of(errors) if is_dated else (0, 0.0)
+        drift = shifts.drift_of(errors)[1] if is_dated else 0.0
         if drift > 0:  # the older runs are scaled up, so that they still show the shape and the spread
-            lift = drift * (np.arange(len(sample)) < len(sample) - latest)
+            lift = shifts.lift_of(errors)
             calibrated, lifted = fit_calibrated(lessons := replace(sample, y=sample.y * np.exp(lift)), learner, seed)
             held_out = lifted - lift
             errors = np.log(sample.y) - held_out
