@@ -25,7 +25,7 @@ _OVER_THE_LATEST = 1.25  # room above the most that a few runs needed
 _SURPRISE = 1.5  # times the limit: one such run counts, where it takes two that merely passed it
 _REFUTED_AT = 0.05  # or at a higher risk, so that asking for a lower one never gives less
 _AFTER_AN_EDIT = 2.0  # one that is probably harmless
-_WILD = 15.0  # a 1% limit of so many times the expected value, beyond the runs, is no more than "unknown"
+_WILD = 10.0  # a 1% limit of so many times the expected value, beyond the runs, is no more than "unknown"
 _LEAST_SAMPLES = 3
 _HAIR = 1e-9
 

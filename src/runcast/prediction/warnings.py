@@ -88,8 +88,9 @@ def about_ask(ask: Ask, model: TaskModel | None, job: Job, resource: Resource) -
 def _trial(model: TaskModel | None, job: Job) -> str:
     if model:
         (x,), (far,), _, _ = model.oddities([job])
-        if steps := [f"{model.encoding.names[c]}={_halfway(model, x, c)}" for c in np.flatnonzero(far).tolist()]:
-            return f"make a trial run at {' '.join(steps)}"
+        values = {model.encoding.names[c]: _halfway(model, x, c).replace(" ", "") for c in np.flatnonzero(far).tolist()}
+        if values:
+            return "make a trial run at " + " ".join(f"{name}={value}" for name, value in values.items())
     return "run it once under a generous limit"
 
 
