@@ -175,20 +175,19 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
     too_low = too_low & (bounds.is_default | (_SURPRISE * np.maximum(expected, lately.largest) > request))
     too_low |= np.where(bounds.is_default, _AFTER_A_KILL, 1 + _HAIR) * lately.killed_at > request
-    is_wild = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected)
-    is_wild = (
-        is_wild | ~np.isfinite(request) & (quantile > _WILD * np.maximum(expected, lately.largest))
-    ) & ~was_killed
+    is_guess = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected)
+    is_unbounded = ~np.isfinite(request) & (quantile > _WILD * np.maximum(expected, lately.largest))
+    is_wild, must_set = (is_guess | is_unbounded) & ~was_killed, np.isnan(request)
     final = ~np.array([engine.retries for engine in ENGINES])[bounds.engine]  # a kill would be the job's end
     fills_it = (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
-    checkpoints = final & ~np.isnan(request) & (not is_peak) & (runs > 0) & (fills_it | (2 * track.kills >= runs))
+    checkpoints = final & ~must_set & (not is_peak) & (runs > 0) & (fills_it | (2 * track.kills >= runs))
+    has_plainer_reason = few | changed | final & (missing | unrecorded | new_value)
     rules = {
         Reason.FIXED: bounds.is_fixed,
-        Reason.SET: np.isnan(request) & ~np.isnan(wanted) & ~is_wild,
+        Reason.SET: must_set & ~np.isnan(wanted) & ~is_wild,
         Reason.RUNS_TO_ITS_LIMIT: checkpoints & ~(bounds.is_default & (lately.killed_at > _OVER_THE_LATEST * request)),
-        Reason.PEAKS_FOLLOW_THE_LIMIT: is_cache & ~np.isnan(request),
-        Reason.TOO_FAR: is_wild
-        & (too_low | np.isnan(request) | ~(few | changed | final & (missing | unrecorded | new_value))),
+        Reason.PEAKS_FOLLOW_THE_LIMIT: is_cache & ~must_set,
+        Reason.TOO_FAR: is_wild & (too_low | must_set | ~has_plainer_reason),
         Reason.RAISED: bounds.is_default & too_low & (raised > request),
         Reason.KILLED: was_killed,
         Reason.FEW_RUNS: few | np.isnan(wanted),
