@@ -22,6 +22,7 @@ class Settings(NamedTuple):
     lower_memory: bool = False
     rescue: bool = False
     advise_only: bool = False
+    plain_sbatch: str = "advise"  # what Slurm's filter does, where a site has installed it
     sync_interval: float = 60.0
     sampling_s: float = 30.0  # between a scheduler's looks at memory: Slurm's default, until a site tells its own
     policy_weight: float = 1.0
@@ -45,6 +46,7 @@ _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
     **{f"time.{bound}": (TIME.amount, TIME.wanted) for bound in ("floor", "ceiling")},
     **{f"memory.{bound}": (MEMORY.amount, MEMORY.wanted) for bound in ("floor", "ceiling")},
     **dict.fromkeys(("lower_memory", "rescue", "advise_only"), _SWITCH),
+    "plain_sbatch": (lambda value: value if value in ("advise", "cut", "off") else None, '"advise", "cut" or "off"'),
     "sync.interval": (TIME.amount, TIME.wanted),
     "policy.weight": (_positive, "a positive number"),
     "policy.max_mape_rise": (_positive, "a positive number of percent"),
