@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+import runcast
+from runcast.run import Run
+from runcast.store.database import open_store
 from tests.readers.samples import GNU_TIME, TAU
 
 
@@ -12,6 +15,39 @@ def test_a_folder_of_profiles_is_one_run_as_long_as_its_slowest_rank(read):
     (run,) = read(TAU, "run/profile.0.0.0").runs
     assert (run.task, run.machine, run.runtime_s) == ("a&b", "n1", 3)
     assert run.observed == {"read_bytes": 2000, "read_bytes_per_s": 2 * 2**20}
+
+
+MESSAGES = """\
+"Message size sent to all nodes" 10 400 100 250 1
+"Message size sent to node 1" 10 400 100 250 1
+"Message size received from all nodes" 3 2 1 1.333333333333333 1
+"Message size received in wait" 3 2 1 1.333333333333333 1
+"Message size for all-reduce" 5 8 8 8 320
+"Message size for broadcast" 1 4 4 4 16
+"Message size for broadcast : main => MPI_Bcast()  " 1 4 4 4 16
+"[GROUP=MAX_MARKER] Message size for broadcast" 1 4 4 4 16
+"Message size for scan" 0 0 0 0 0
+"""
+
+
+def test_messages_are_added_up_over_the_ranks_and_each_counts_once(read):
+    read(TAU + MESSAGES, "run/profile.1.0.0")
+    (run,) = read(TAU + MESSAGES, "run/profile.0.0.0").runs
+    assert {name: value for name, value in run.observed.items() if not name.startswith("read")} == {
+        "messages_sent": 20, "message_bytes_sent": 5000, "messages_received": 6, "message_bytes_received": 8,
+        "collectives": 12, "collective_bytes": 88,
+    }  # fmt: skip
+    assert not run.features
+
+
+def test_a_profile_that_was_stored_without_its_messages_stays_one_run(tmp_path):
+    observed = {"read_bytes": 1000.0, "read_bytes_per_s": 2.0 * 2**20}
+    with open_store(write=True) as store, store.transaction():
+        store.add([Run(task="a&b", source="tau", machine="n1", runtime_s=2.5, observed=observed)])
+        store.connection.execute("UPDATE runs SET reading = 1")
+    (tmp_path / "profile.0.0.0").write_text(TAU + MESSAGES)
+    runcast.import_runs(tmp_path / "profile.0.0.0")
+    assert [run["observed"].get("messages_sent") for run in runcast.runs()] == [10]
 
 
 @pytest.mark.parametrize(

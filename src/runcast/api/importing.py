@@ -264,12 +264,15 @@ class _Importer:
             yield from amending.respelled(runs, partial(_feature_names, store))
         if store.has_earlier_reading("htcondor"):
             yield from former.htcondor_runs(reading)
+        if store.has_earlier_reading("tau"):
+            yield from amending.amended(former.tau_runs(reading), self.amendments, Reading(""), is_table=False)
 
 
 def import_machines(source: Any, *, store: StorePath = None) -> Machines:
     """Describe machines from a table with a `machine` column (a path, a frame or dicts), or HTCondor machine ads.
 
-    Properties that end in `_score` are speeds. They add to what is known of a machine. Gives what was read.
+    Properties that end in `_score`, or are named for a usual benchmark (`kflops`, `mips`), are speeds. All add to what
+    is known of a machine. Gives what was read.
     """
     if (records := records_of(source)) is not None:
         reading = Reading("the table")

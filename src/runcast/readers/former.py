@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from runcast.errors import InputError
+from runcast.readers import tau
 from runcast.readers.htcondor import ads
 from runcast.readers.reading import Reading
 from runcast.readers.source import Source
@@ -58,6 +59,14 @@ def htcondor_runs(reading: Reading) -> Iterator[Run]:
     """It stored DAGMan's own job."""
     if isinstance(reading, Source) and ads.recognises(reading):
         yield from ads.managers(_unheard(reading))
+
+
+def tau_runs(reading: Reading) -> Iterator[Run]:
+    """It left out the messages."""
+    if isinstance(reading, Source) and tau.recognises(reading):
+        added = {figure for figures in tau.MESSAGES.values() for figure in figures}
+        for run in tau.read(_unheard(reading)):
+            yield replace(run, observed={name: value for name, value in run.observed.items() if name not in added})
 
 
 def _unheard(reading: R) -> R:

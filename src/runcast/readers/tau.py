@@ -16,7 +16,17 @@ _FILE_NAME = re.compile(r"profile\.\d+\.\d+\.\d+")
 _FIRST_LINE = re.compile(r"\d+ templated_functions(?:_MULTI_(\S+))?")
 _WALL_CLOCK = re.compile(r"TIME|GET_TIME_OF_DAY|.*WALL_CLOCK_TIME|.*_TIMERS|TAUGPU_TIME|CLOCK_GET_TIME")
 _ATTRIBUTE = re.compile(r"<name>([^<]*)</name><value>([^<]*)</value>")
-_EVENT = re.compile(r'"(Bytes (?:Read|Written)|(?:Read|Write) Bandwidth \(MB/s\))" (\S+) \S+ \S+ (\S+) \S+ *')
+# Events by file, peer or call path, and the markers of extremes, repeat these.
+_EVENT = re.compile(
+    r'"(Bytes (?:Read|Written)|(?:Read|Write) Bandwidth \(MB/s\)|Message size (?:sent to|received from) all nodes'
+    r'|Message size for [\w-]+) *" (\S+) \S+ \S+ (\S+) \S+ *'
+)
+MESSAGES = {
+    "Message size sent to all nodes": ("messages_sent", "message_bytes_sent"),
+    "Message size received from all nodes": ("messages_received", "message_bytes_received"),
+    "Message size for": ("collectives", "collective_bytes"),  # broadcast, all-reduce and so on, as each rank counts it
+}
+"""By how an event's name starts, what its count and its total are observed as."""
 
 
 @dataclass
@@ -76,8 +86,9 @@ def _add(source: Source, profiles: _Profiles) -> None:
             profiles.runtime_s = max(profiles.runtime_s or 0, seconds / 1e6) if seconds else profiles.runtime_s
         elif event := _EVENT.fullmatch(line):
             count, mean = amount(event[2]) or 0, amount(event[3]) or 0
-            profiles.events[event[1]][0] += count
-            profiles.events[event[1]][1] += count * mean
+            name = next(filter(event[1].startswith, MESSAGES), event[1])
+            profiles.events[name][0] += count
+            profiles.events[name][1] += count * mean
         is_whole = is_whole or line.endswith(" aggregates")
     if not is_whole:
         source.warn("the profile is cut off, so its run may have been longer")
@@ -90,6 +101,12 @@ def _program(profiles: _Profiles) -> str:
 def _run(profiles: _Profiles, task: str) -> Run:
     totals = {name: total for name, (count, total) in profiles.events.items() if count}
     rates = {name: total / count * MIB for name, (count, total) in profiles.events.items() if count}
+    messages = {
+        figure: round(value, 0)
+        for name in MESSAGES
+        if name in totals
+        for figure, value in zip(MESSAGES[name], profiles.events[name], strict=True)
+    }
     started = epoch(profiles.metadata.get("Starting Timestamp"), 1e-6)
     return Run(
         task=task,
@@ -103,5 +120,6 @@ def _run(profiles: _Profiles, task: str) -> Run:
             written_bytes=totals.get("Bytes Written"),
             read_bytes_per_s=rates.get("Read Bandwidth (MB/s)"),
             written_bytes_per_s=rates.get("Write Bandwidth (MB/s)"),
+            **messages,
         ),
     )
