@@ -1,9 +1,12 @@
 import json
+import random
 
 import pytest
 
+import runcast
 from runcast.api.importing import import_machines, list_machines
 from runcast.errors import InputError
+from runcast.store.database import open_store
 
 ADS = """\
 Machine = "e1"
@@ -54,3 +57,50 @@ def test_a_bad_table_describes_nothing(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         import_machines(tmp_path / "m.csv")
     assert list_machines() == {}
+
+
+def times_on(old, new):
+    """The expected times on two machines that are stored as given, from runs on the first."""
+    noise = random.Random(0)
+    sizes = [100, 200, 400, 800] * 4
+    runcast.import_runs(
+        [{"task": "t", "machine": "old", "size": n, "runtime_s": n * noise.uniform(0.97, 1.03)} for n in sizes]
+    )
+    with open_store(write=True) as store:
+        store.describe_machines({"old": old, "new": new})
+    return [runcast.predict("t", {"size": 400, "machine": machine}) for machine in ("old", "new")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"java_mflops": 900, "kflops": 1e6, "mips": 4000}, {"java_mflops": 1800, "kflops": 2e6, "mips": 8000}),
+        ({"Linpack (GFLOP/s)": 30, "cores": 8}, {"Linpack (GFLOP/s)": 60, "cores": 4}),
+        ({"mips_score": 4000}, {"MIPS": 8000}),
+        ({"mips": 4000, "integer_score": 70, "scientific_score": 900}, {"mips": 8000}),
+    ],
+)
+def test_a_machine_twice_as_fast_gets_about_half_the_time(old, new):
+    slow, fast = times_on(old, new)
+    assert fast.expected_s / slow.expected_s == pytest.approx(0.5, abs=0.05)
+    assert any("scaled by its scores" in caution.message for caution in fast.warnings)
+
+
+@pytest.mark.slow
+def test_a_benchmark_that_took_twice_as_long_is_no_reason_for_less_time():
+    old, new = times_on({"linpack_seconds": 30}, {"linpack_seconds": 60})
+    assert new.expected_s == pytest.approx(old.expected_s, rel=0.05)
+    assert new.limit_s > 2 * old.expected_s
+
+
+def test_import_says_which_columns_are_speeds_and_which_are_not(cli, tmp_path):
+    (table := tmp_path / "m.csv").write_text("machine,KFlops,mips,hpl_time,cores\na,9,0,30,4\nb,18,5,15,4\n")
+    said = cli("machine", "import", table).err
+    assert "twice as fast): KFlops." in said
+    assert [line.split()[1] for line in said.splitlines() if "not taken" in line] == ["mips", "hpl_time"]
+    assert "in common" not in said
+    table.write_text("machine,geekbench\nc,2000\n")
+    assert "c and a have no speed in common" in cli("machine", "import", table).err
+    table.write_text("machine,cores\nd,2\n")
+    assert "no column is taken as a speed" in cli("machine", "import", table).err

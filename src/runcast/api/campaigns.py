@@ -13,6 +13,7 @@ from runcast.campaigns.execution import Execution, Hooks
 from runcast.campaigns.plan import Planned, can_predict, expected_job, job_for, planned_runs
 from runcast.campaigns.summary import Entry as Entry, History, Summary as Summary, problem_of, summarise
 from runcast.errors import InputError, RuncastError
+from runcast.features.speeds import is_score
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import runs_of
 from runcast.prediction.task.model import TaskModel
@@ -146,7 +147,7 @@ def _hand_over_machines(campaign: Campaign, runs: Sequence[Planned], store: Stor
         attempts.write_result(
             attempts.machine_folder(campaign.folder, name, "stored"), Result(None, {name: properties})
         )
-    return {name for name, properties in known.items() if any(key.endswith("_score") for key in properties)}
+    return {name for name, properties in known.items() if any(map(is_score, properties))}
 
 
 def _model(campaign: Campaign, store: StorePath) -> TaskModel | None:

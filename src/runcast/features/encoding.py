@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.arrays import Bools, Floats
+from runcast.features.speeds import Machines as Machines
 from runcast.run import VERSION, Job, Value
-
-Machines = Mapping[str, Mapping[str, Value]]
 
 FIELDS_AS_FEATURES = ("cpus", "gpus", "nodes", "machine")
 _MOSTLY = 0.9  # a column with this share of numbers is numeric, and its other values are missing

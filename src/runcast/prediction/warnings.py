@@ -234,7 +234,7 @@ def _unknown(model: TaskModel, job: Job, x: Floats, column: int) -> str:
     others = suggestion(value, model.encoding.columns[column].levels or ())
     if name != "machine":
         return f'no run had {name} "{value}", so the limits are wider. One run with it would narrow them.{others}'
-    if any(name.endswith("_score") and not np.isnan(cell) for name, cell in zip(model.encoding.names, x, strict=True)):
+    if model.has_speed(x):
         return (
             f'no run was on "{value}", so this is scaled by its scores, and wider. A few small runs there would help.'
         )

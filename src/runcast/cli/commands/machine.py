@@ -35,19 +35,36 @@ def command() -> None:
 def import_(file: str, output_format: str, store: Path | None) -> None:
     """Read a table with a `machine` column, or HTCondor machine ads.
 
-    Every other column is a property. Those that end in _score are speeds: twice the score, twice as fast.
+    Every other column is a property. Speeds (twice the figure, twice as fast) are those that end in _score, and those
+    named for a usual benchmark or its unit, such as kflops, mips, linpack, specint or geekbench.
 
     \b
     Example:
       runcast machine import machines.csv
       condor_status -long | runcast machine import -
     """
-    from runcast.api.importing import import_machines
+    from runcast.api.importing import import_machines, list_machines
+    from runcast.api.machines import speeds_of
 
     machines = import_machines(file, store=store)
     if output_format == "table":
         output.say(f"Described {counted(len(machines), 'machine')}.")
     _show(machines, output_format)
+    speeds = speeds_of(machines, list_machines(store=store))
+    if speeds.taken:
+        output.note(f"Taken as speeds (twice the figure, twice as fast): {', '.join(speeds.taken)}.")
+    else:
+        output.warn("no column is taken as a speed. If twice a figure means twice as fast, end its name in _score.")
+    for name in speeds.passed_over:
+        output.warn(
+            f"{name} is not taken as a speed, which is a processor's or a disk's rate, above 0 for every machine. "
+            "To use it, give it as NAME_score; for a time, where lower is faster, give 1 / time."
+        )
+    if speeds.apart:
+        output.warn(
+            f"{speeds.apart[0]} and {speeds.apart[1]} have no speed in common, so runs on one say little of the other. "
+            "Give both a figure under one name, or run `runcast machine bench` on both."
+        )
 
 
 @command.command("list")

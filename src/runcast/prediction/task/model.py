@@ -10,6 +10,7 @@ import numpy as np
 from runcast.arrays import Bools, Floats, Ints
 from runcast.features.encoding import Column, Encoding, known_of, property_names
 from runcast.features.job_table import JobTable, among, mixed
+from runcast.features.speeds import speed_names
 from runcast.limits.distribution import MEDIAN, SCORES, Distribution
 from runcast.limits.estimates import Estimates, Track, unknown
 from runcast.limits.spread import Calibrated
@@ -129,6 +130,12 @@ class TaskModel(NamedTuple):
         missing = np.isnan(x) & ~new & ~self.seen.optional & (self.seen.importance >= MATTERS)
         return x, outside & own, new & own, missing & own
 
+    def has_speed(self, x: Floats) -> Bools:
+        """Whether each job's machine can be compared with those of the runs."""
+        speeds = speed_names(self.machines)
+        found: Bools = (~np.isnan(x[..., [name in speeds for name in self.encoding.names]])).sum(axis=-1) > 0
+        return found
+
     def category(self, x: Floats, column: int) -> str:
         """As NAME=VALUE."""
         found = self.encoding.columns[column]
@@ -195,10 +202,9 @@ class TaskModel(NamedTuple):
         log_sd = np.where(levels == 1, LOG_SD_OF_UNKNOWN, 2 * self.seen.importance / np.sqrt(np.maximum(levels, 1)))
         log_sds = (new & ~self.seen.hints) * log_sd
         if "machine" in (names := self.encoding.names):
-            scored = ~np.isnan(x[:, [name.endswith("_score") for name in names]]).all(axis=1)
             column = names.index("machine")
             log_sds[:, column] = new[:, column] * np.where(
-                scored, LOG_SD_OF_NEW_MACHINE, max(log_sd[column], LOG_SD_OF_NEW_MACHINE)
+                self.has_speed(x), LOG_SD_OF_NEW_MACHINE, max(log_sd[column], LOG_SD_OF_NEW_MACHINE)
             )
         total: Floats = np.linalg.norm(log_sds, axis=1)
         return total

@@ -8,11 +8,11 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats
 from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of, property_names
+from runcast.features.speeds import is_of_storage, speed_names
 from runcast.models.learner import Sample
 from runcast.resources import RESOURCES, Resource
 from runcast.run import WORKFLOW_RUN, Run, array_of
 
-_STORAGE = re.compile(r"(.*_)?(io|iops|disk|storage|read|write)_score", re.IGNORECASE)
 _RUNS_FOR_A_HINT = 5  # under other requests than the usual one
 _INSTANT_S = 0.001
 # Each source has its own names: `read_bytes`, `rchar`, `io_in`, `Bytes Written`, `DiskWrite`.
@@ -30,8 +30,8 @@ def sample_of(runs: Iterable[Run], resource: Resource, machines: Machines) -> tu
     y = np.array([run.at_least(resource) for run in kept], float)
     # A zero is a time below the log's resolution: in a log of whole seconds, about half of one.
     y[y <= 0] = 0.5 if (y == y.round()).all() else _INSTANT_S
-    properties = property_names(machines)
-    speed = np.array([_share(name) * (name in properties) for name in encoding.names]) * ~encoding.categorical
+    properties, speeds = property_names(machines), speed_names(machines)
+    speed = np.array([_share(name) * (name in speeds) for name in encoding.names]) * ~encoding.categorical
     speed *= not RESOURCES[resource].is_peak
     groups: dict[object, int] = {}
     sample = Sample(
@@ -67,7 +67,7 @@ def _group(run: Run) -> object:
 
 def _share(name: str) -> float:
     """Until a task has run on two machines, its work is assumed to lean on computing twice as much as on storage."""
-    return 0.5 if _STORAGE.fullmatch(name) else float(name.endswith("_score"))
+    return 0.5 if is_of_storage(name) else 1.0
 
 
 def profile_names(runs: Sequence[Run]) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from runcast.arrays import Floats, Ints
 from runcast.features.encoding import Machines, property_names
 from runcast.features.job_table import tables_of_jobs
+from runcast.features.speeds import with_every_speed
 from runcast.limits.estimates import Track
 from runcast.limits.fitting.censoring import imputed
 from runcast.limits.fitting.spread import fit_calibrated
@@ -47,6 +48,7 @@ def fit_task_model(
     """From runs in the order that they ended. None if none of them tells of this resource."""
     from threadpoolctl import threadpool_limits
 
+    machines = with_every_speed(machines)
     encoding, bounded, killed, kept = sample_of(runs, resource, machines)
     if not kept:
         return None
@@ -89,9 +91,8 @@ def fit_task_model(
     )
     typical_error = float(np.median(np.abs(np.expm1(-errors[finished])))) if len(finished) >= 3 else None
     evidence = Evidence(len(sample), int(table.killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
-    described = {name: dict(known) for name, known in machines.items()}
     track = Track(*census_of(table).counts[:, -2:-1])
-    return TaskModel(encoding, described, calibrated, evidence, seen, track, new_inputs)
+    return TaskModel(encoding, machines, calibrated, evidence, seen, track, new_inputs)
 
 
 def _for_new_inputs(sample: Sample, inputs: Ints, learner: Learner | None, seed: int) -> NewInputs | None:
