@@ -41,6 +41,12 @@ BILLING = "billing"
 GPU_USE = "gpu_use"
 """Observed as how many GPUs' worth a job kept busy, at the most."""
 
+RISK, THRIFTY_RISK = "stated_risk", "stated_thrifty_risk"
+"""One of them is observed where runcast set a job's limits: the risk that it took, for this job or over all."""
+
+NO_LIMIT_S = 365 * 86400.0
+"""Slurm plans a job without a limit as a year. Recorded as its request, it keeps our limit from passing for one."""
+
 CAMPAIGN_JOBS = "runcast-"
 """How the names of a campaign's Slurm jobs start."""
 
@@ -88,6 +94,10 @@ class Job:
         """What the user asked for. Models read this, so that they never learn from our own limits."""
         request: float | None = getattr(self, f"user_requested_{RESOURCES[resource].unit}")
         return request or self.limit(resource)
+
+    def was_cut(self, resource: Resource) -> bool:
+        """Whether runcast gave it less than its user had asked for."""
+        return 0 < (self.limit(resource) or 0) < (self.request(resource) or 0)
 
     def ran(self, **outcome: Any) -> "Run":
         return Run(**{each.name: getattr(self, each.name) for each in fields(Job)} | outcome)

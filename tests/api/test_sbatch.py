@@ -144,7 +144,7 @@ def test_a_dry_run_shows_the_line_and_leaves_no_trace(cli, store, stand_in):
     before = sorted(store.rglob("*"))
     words = shlex.split(cli("sbatch", "--dry-run", "-J", "job.sh", "--", "job.sh", "it's").out)
     assert words[1].startswith("--time=")
-    assert words[2] == f"--comment=runcast:{words[1][2:]},asked=24h"
+    assert words[2] == f"--comment=runcast:{words[1][2:]},asked=24h,stated_risk=0.01"
     assert words[:1] + words[3:] == ["sbatch", "-J", "job.sh", "--", "job.sh", "it's"]
     scripts_own = ["job.sh", "--risk", "--dry-run"]
     assert shlex.split(cli("sbatch", "--dry-run", *scripts_own).out) == ["sbatch", *scripts_own]

@@ -40,7 +40,7 @@ def test_a_dozen_steady_runs_cut_the_time_and_the_users_request_is_remembered(he
     job, said = held("job.sh")
     assert 9 <= minutes(job) <= 20
     assert shown(job)["MinMemoryNode"] == "4000M"
-    assert shown(job)["Comment"] == f"runcast:time=0:{minutes(job):02}:00,asked=24h"
+    assert shown(job)["Comment"] == f"runcast:time=0:{minutes(job):02}:00,asked=24h,stated_risk=0.01"
     assert "instead of 24 h" in said
     assert "12 runs of job.sh" in said
     assert "--lower-memory" in said

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from runcast import settings as configured
 from runcast.errors import InputError, listed
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Run, current_user
+from runcast.run import NO_LIMIT_S, Run, current_user
 from runcast.schedulers.slurm import accounting, dependents, limits, queue, recovery, rerun, site
 from runcast.schedulers.slurm.dependents import Succession
 from runcast.schedulers.slurm.ledger import Ledger
@@ -176,7 +176,7 @@ def _remember(
         ours.run if ours else Run(task=first.task, source="sbatch", cluster=first.cluster, user=first.user),
         id=new_id,
         submitted=time.time(),
-        user_requested_s=asked["time"].asked or limits.NO_LIMIT_S,
+        user_requested_s=asked["time"].asked or NO_LIMIT_S,
         user_requested_memory_bytes=asked["memory"].asked or first.requested_memory_bytes,
     )
     spool.write(store.folder, replace(ours, run=run) if ours else Submission(run, asdict(recipe)))

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from runcast.engines import SLURM
 from runcast.errors import InputError, RuncastError
-from runcast.resources import RESOURCES, Resource
-from runcast.run import Run, current_user, stem
+from runcast.readers.sacct.comments import comment_on
+from runcast.resources import Resource
+from runcast.run import NO_LIMIT_S, RISK, THRIFTY_RISK, Run, current_user, stem
 from runcast.schedulers.slurm import background, draft, options, programs, queue, script, site
 from runcast.schedulers.slurm.draft import Change, Draft
 from runcast.schedulers.slurm.kills import Inquiry
 from runcast.schedulers.slurm.ledger import Cut, CutJob, Ledger
-from runcast.schedulers.slurm.limits import NO_LIMIT_S, JobLimit, limits_of
+from runcast.schedulers.slurm.limits import JobLimit, limits_of
 from runcast.schedulers.slurm.request import parse_memory, parse_time
 from runcast.settings import Settings
 from runcast.store import spool
@@ -57,6 +58,7 @@ class Plan:
     folder: Path | None = None
     cluster: str | None = None
     settings: Settings | None = None
+    terms: Mapping[str, float] = field(default_factory=dict)  # the stated risk, as a run observes it
     hints_at_memory: bool = True
     sooner: str | None = None  # a line on a partition that the cut opens to it
 
@@ -77,15 +79,10 @@ class Plan:
         return ["sbatch", *self.changes, *self._comment(), *follows, *words]
 
     def _comment(self) -> list[str]:
-        """Without spaces, which would make the accounts' SubmitLine ambiguous."""
         if not (self.changes and self.draft) or "comment" in self.draft.request:
             return []
-        parts = [
-            f"{each.option[2:]},asked={RESOURCES[each.resource].show(each.asked) if each.asked else 'unlimited'}"
-            for each in self.decisions
-            if each.option
-        ]
-        return [f"--comment=runcast:{','.join(parts).replace(' ', '')}"]
+        changes = ((each.resource, each.option, each.asked) for each in self.decisions if each.option)
+        return [f"--comment={comment_on(changes, self.terms)}"]
 
 
 def own_options(words: Sequence[str]) -> tuple[dict[str, str], list[str], bool]:
@@ -140,6 +137,7 @@ def plan(
         unseen = inquiry.unseen(read.task, read.recipe.job_name()) if inquiry else {}
         unfinished = inquiry.unfinished(read.recipe.job_name()) if inquiry else 0
         thrifty |= "thrifty" in read.wishes
+        so_far = replace(so_far, terms={THRIFTY_RISK if thrifty else RISK: settings.risk})
         decisions, warnings = advise(read, where, folder, settings, thrifty, unseen, unfinished)
         if "kill-on-invalid-dep" in so_far.dependency:
             warnings.append(_KEEPS_WAITING)
@@ -258,6 +256,7 @@ def _submission(planned: Plan, read: Draft, job_id: str | None, cluster: str | N
         user_requested_s=asked["time"] or NO_LIMIT_S if "time" in asked else None,
         user_requested_memory_bytes=asked.get("memory"),
         features=read.features,
+        observed=planned.terms if asked else {},
     )
     return spool.Submission(run, asdict(read.recipe), read.members)
 

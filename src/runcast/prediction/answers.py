@@ -1,7 +1,8 @@
 """Jobs to predictions: route, estimate, decide, and say why. It is the one path that every command takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from runcast.run import VERSION, Job, Run, Task, Value
 from runcast.settings import Settings
 
 _RECENT = 200
+_SCALARS = attrgetter(*(each.name for each in fields(Job) if each.name != "features"))
 
 Adjust = Callable[[Resource, Bounds], Bounds]
 """From the bounds that a job's own fields give, to those that its submitter knows of."""
@@ -87,23 +89,25 @@ def answer(
 
 
 def most_demanding(
-    models: Models,
-    task: Task,
-    runs: Sequence[Run],
-    settings: Settings,
-    adjust: Adjust | None = None,
-    *,
-    by_name: bool = False,
+    models: Models, task: Task, runs: Sequence[Run], settings: Settings, adjust: Adjust | None = None
 ) -> dict[Resource, tuple[Job, Prediction]]:
-    """A fixed request has to do for any job like these runs, so it goes by the one that needs most.
+    """A fixed request has to do for any job like these runs, so it goes by the one that needs most."""
+    jobs = jobs_like(task, runs)
+    return neediest(jobs, answer(models, jobs, settings, adjust=adjust))
 
-    `by_name`, each is asked about under its own name, and not the task's.
-    """
+
+def jobs_like(task: Task, runs: Sequence[Run], *, by_name: bool = False) -> list[Job]:
+    """The distinct ones. `by_name`, each is asked about under its own name, and not the task's."""
     version = {VERSION: runs[-1].features[VERSION]} if VERSION in runs[-1].features else {}
     named = ((run, task._replace(name=run.job_name or run.task) if by_name else task) for run in runs)
-    alike = (job_like(replace(run, features={**run.features, **version}), its) for run, its in named)
-    jobs = list({repr(job): job for job in alike}.values())
-    pairs = list(zip(jobs, answer(models, jobs, settings, adjust=adjust), strict=True))
+    alike = (
+        job_like(replace(run, features={**run.features, **version}) if version else run, its) for run, its in named
+    )
+    return list({(*_SCALARS(job), *job.features.items()): job for job in alike}.values())
+
+
+def neediest(jobs: Sequence[Job], predictions: Sequence[Prediction]) -> dict[Resource, tuple[Job, Prediction]]:
+    pairs = list(zip(jobs, predictions, strict=True))
     found = {
         r: max(pairs, key=lambda pair: (pair[1].asks[r].wanted or 0, pair[1].asks[r].limit or 0)) for r in RESOURCES
     }

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from runcast.engines import EXPORTED, engine_of
 from runcast.limits.policy import Reason
 from runcast.prediction import cores
-from runcast.prediction.answers import most_demanding, recent
+from runcast.prediction.answers import answer, jobs_like, neediest, recent
 from runcast.prediction.asks import Ask
 from runcast.prediction.cores import IdleCores
 from runcast.prediction.estimates import Evidence
@@ -71,7 +71,8 @@ def advice_for(models: Models, task: Task, runs: Sequence[Run], hindsight: Hinds
         alike = _like(max(kills, key=cores.cost_of), latest)
     else:
         alike = _costliest_kind([run for run in latest if not idle or run.cpus == idle.cpus])
-    found, asks = most_demanding(models, task, alike, settings, by_name=True), {}
+    jobs = jobs_like(task, alike, by_name=True)
+    found, asks = neediest(jobs, answer(models, jobs, settings)), {}
     for resource, (job, prediction) in found.items():
         ask, trial = prediction.asks[resource], hindsight.trial(task, resource)
         killed = [run for run in _like(alike[-1], kills) if run.ran_out_of(resource)]

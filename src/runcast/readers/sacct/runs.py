@@ -11,8 +11,9 @@ from runcast.readers.kills import with_cause
 from runcast.readers.reading import NEVER_STARTED, NO_FIGURES, UNFINISHED, Reading
 from runcast.readers.sacct import attempts, values
 from runcast.readers.sacct.attempts import Attempt, Cells
+from runcast.readers.sacct.comments import PREFIX, as_commented
 from runcast.readers.sacct.values import COUNTS, MINUTES, REQUESTS, STATES, TIMES, TRES
-from runcast.run import BILLING, GPU_USE, HELD, SIGKILL_CODES, SIGNAL, Run, Value
+from runcast.run import BILLING, GPU_USE, HELD, SIGKILL_CODES, SIGNAL, Run, State, Value
 
 Features = Mapping[str, tuple[int, Callable[[str], Value | None]]]
 """Each feature's column, and how to read its cells."""
@@ -51,15 +52,17 @@ class _Dump:
         if "state" not in self._names:
             states = ["FAILED" if code.strip("0:.") else "COMPLETED" for code in codes]
         runs = []
-        for run, attempt, state, code, start, node_list in zip(
+        for listed, attempt, state, code, start, node_list, comment in zip(
             self._as_listed(batch, column, states),
             batch,
             states,
             codes,
             column("start"),
             column("nodelist"),
+            column("comment"),
             strict=True,
         ):
+            run = as_commented(listed, comment) if comment.startswith(PREFIX) else listed
             has_place = start not in ("None", "Unknown") and not (node_list and node_list.startswith(_NO_PLACE))
             is_plain = state in ("COMPLETED", "TIMEOUT") and run.runtime_s and not attempt.had_memory_kill
             if is_plain and has_place and not self._resized:
@@ -144,7 +147,8 @@ class _Dump:
         if run.runtime_s is None and run.peak_memory_bytes is None:
             return NO_FIGURES
         if word == "FAILED" and exit_code in SIGKILL_CODES:
-            run = replace(run, observed={**run.observed, SIGNAL: 9.0})
+            cause: State = "out_of_memory" if run.was_cut("memory") else run.state
+            run = replace(run, state=cause, observed={**run.observed, SIGNAL: 9.0})
         if run.state in ("failed", "cancelled"):  # without cgroups, Slurm reports a memory kill as either
             return with_cause(run, signalled=word == "FAILED" or state in _BY_SLURM)
         return run

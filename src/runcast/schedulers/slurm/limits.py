@@ -14,9 +14,6 @@ from runcast.schedulers.slurm.request import Request, parse_memory
 from runcast.schedulers.slurm.site import Partition
 from runcast.units import MIB
 
-NO_LIMIT_S = 365 * 86400.0
-"""Slurm plans a job without a limit as a year. Recorded as its request, it keeps our limit from passing for one."""
-
 _ON_OTHER_NODES = 2.0
 _UNREAD = "the limits of its QOS and account, which can't be read"
 _PICKS_NODES = ("constraint", "nodelist", "nodefile", "exclude", "reservation", "gres", "tres-per-task", "tmp")

@@ -21,10 +21,10 @@ from runcast.prediction.models import Models
 from runcast.prediction.wait import live
 from runcast.prediction.widths import Scaled, Scaling, Width
 from runcast.resources import Resource
-from runcast.run import Job, Run, current_user
+from runcast.run import NO_LIMIT_S, Job, Run, current_user
 from runcast.schedulers.slurm import allocation, billing, waits
 from runcast.schedulers.slurm.draft import Draft
-from runcast.schedulers.slurm.limits import NO_LIMIT_S, JobLimit, limits_of, margin_in
+from runcast.schedulers.slurm.limits import JobLimit, limits_of, margin_in
 from runcast.schedulers.slurm.listing import Listed
 from runcast.schedulers.slurm.options import OUR_FLAGS, OUR_VALUES, Line, parse
 from runcast.schedulers.slurm.request import DEFERRING, Request, Setting, parse_memory

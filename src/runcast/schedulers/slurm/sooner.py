@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from runcast.run import current_user
+from runcast.run import NO_LIMIT_S, current_user
 from runcast.schedulers.slurm import options, script
 from runcast.schedulers.slurm.ledger import Cut
-from runcast.schedulers.slurm.limits import NO_LIMIT_S, limits_of, margin_in
+from runcast.schedulers.slurm.limits import limits_of, margin_in
 from runcast.schedulers.slurm.request import Request, parse_time
 from runcast.schedulers.slurm.site import Site
 from runcast.units import format_duration
