@@ -185,6 +185,9 @@ FIELDS = (
 SCALARS = FIELDS[:-2]
 """Those that hold one value each."""
 
+MOMENTS = ("submitted", "started", "ended")
+"""Those that hold a point in time."""
+
 UUID = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 
 _ID = re.compile(

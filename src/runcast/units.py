@@ -16,7 +16,7 @@ BYTES_IN = {
     **dict.fromkeys(("b", "byte", "bytes"), 1.0),
     **{prefix + suffix: 1024.0**power for power, prefix in enumerate("kmgtp", start=1) for suffix in ("", "b", "ib")},
 }
-MIB = 1024**2
+KIB, MIB = 1024, 1024**2
 _COUNT_IN = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -149,4 +149,4 @@ def format_time(moment: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     """`1 run`, `1,200 runs`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -26,7 +26,7 @@ from runcast.units import counted
 from runcast.workflows.dagman import workflow_of_dag
 from runcast.workflows.exports import htcondor, nextflow, snakemake
 from runcast.workflows.exports.amounts import Amounts, Limits, limits_of
-from runcast.workflows.exports.trust import Doubt, heading, worded
+from runcast.workflows.exports.caveats import Caveat, heading, worded
 from runcast.workflows.graph import graph_of
 from runcast.workflows.nextflow.pipeline import Pipeline
 from runcast.workflows.nextflow.plans import notes_on, plan_of
@@ -133,7 +133,7 @@ def _export(write: Callable[[list[str]], str], found: Mapping[str, Limits], note
         for name, amounts in _usable(found).items():
             for resource, count in ((r, each.over_ceiling) for r, each in amounts.items() if each.over_ceiling):
                 yield f"{counted(count, 'past run')} of {name} passed the {resource} ceiling."
-        yield from worded(((name, *doubt) for name, limits in found.items() for doubt in limits.doubts()), most)
+        yield from worded(((name, *caveat) for name, limits in found.items() for caveat in limits.caveats()), most)
         yield from notes(most)
 
     return Export(write(heading(risk, warnings(max(len(found), _NAMES_SHOWN)))), tuple(warnings(_NAMES_SHOWN)))
@@ -238,6 +238,6 @@ def _beyond(nodes: Iterable[htcondor.Node], amounts: Amounts, runs: Sequence[Run
     return [(node.size / largest, node.name) for node in nodes if node.size and node.size > _BEYOND * largest]
 
 
-def _heap(nodes: Mapping[str, htcondor.Node]) -> dict[Resource, Doubt]:
+def _heap(nodes: Mapping[str, htcondor.Node]) -> dict[Resource, Caveat]:
     texts = (node.own.get(name, "") for node in nodes.values() for name in ("arguments", "environment", "java_vm_args"))
-    return {"memory": Doubt("heap")} if any(map(_OWN_MEMORY.search, texts)) else {}
+    return {"memory": Caveat("heap")} if any(map(_OWN_MEMORY.search, texts)) else {}

@@ -1,13 +1,12 @@
 """Forecasting a whole workflow."""
 
-import gc
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runcast import settings
+from runcast.api.garbage import seldom_collecting
 from runcast.errors import InputError, suggestion
 from runcast.features.encoding import Machines
 from runcast.prediction.fresh_models import FreshModels
@@ -54,7 +53,7 @@ def forecast(
         raise InputError("a scale or a size is a positive number, such as --scale 10 for inputs ten times as large.")
     if cores and machines:
         raise InputError("give cores or machines, not both. A machine takes its cores as NAME:CORES.")
-    with _without_collection(), open_store(store) as opened:
+    with seldom_collecting(), open_store(store) as opened:
         hosts = (
             [Host(None, cores)] if cores else [host for text in machines for host in _hosts(text, opened.machines())]
         )
@@ -73,18 +72,6 @@ def _sizes(sizes: Mapping[str, float] | str | os.PathLike[str] | None, on: str) 
         return sizes
     with open_source(sizes) as sheet:
         return sizes_by_name(read_sheet(sheet, on, "--on"), sheet, Path(sizes).parent)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A large workflow is millions of objects with no cycles among them, which the collector would scan many times."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _hosts(text: str, known: Machines) -> list[Host]:

@@ -1,10 +1,8 @@
 """Reading logs, tables and descriptions of machines into the store."""
 
 import codecs
-import gc
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import partial
@@ -12,6 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
+from runcast.api.garbage import seldom_collecting
 from runcast.errors import InputError, suggestion
 from runcast.progress import Progress, silent
 from runcast.readers import amending, formats, former
@@ -105,7 +104,7 @@ def import_runs(
         if on_file:
             on_file(result)
         elif result.error:
-            raise InputError(result.error + " The files before it were imported." * bool(results))
+            raise InputError(f"{result.error} The files before it were imported." if results else result.error)
         results.append(result)
     return results
 
@@ -157,17 +156,6 @@ def _feature_table(features: Any, on: str | None, options: Options) -> tuple[ame
 
 def _feature_names(store: Store, task: Task) -> list[str]:
     return [name for run in store.runs([task], latest=1) for name in run.features]
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Runs form no cycles, and looking for any among them takes a fifth of a large import's time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @dataclass
@@ -225,7 +213,7 @@ class _Importer:
         is_table = title == formats.TABLE.title
         stream = amending.amended(runs, self.amendments, reading, is_table=is_table)
         first = list(islice(stream, _READ_AHEAD))
-        with open_store(self.folder, write=True) as store, store.transaction(), _seldom_collecting():
+        with open_store(self.folder, write=True) as store, store.transaction(), seldom_collecting():
             stream = chain(first, stream)
             if is_table:
                 stream = amending.respelled(stream, partial(_feature_names, store))

@@ -9,13 +9,12 @@ from typing import Any
 from runcast.api.frames import Frame, as_frame
 from runcast.errors import InputError
 from runcast.prediction.lookup import find_task, members
-from runcast.run import Run, Task
+from runcast.run import MOMENTS, Run, Task
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath
 from runcast.store.rows import to_record
 from runcast.units import format_time
 
-MOMENTS = ("submitted", "started", "ended")
 TASK_COLUMNS = ("task", "user", "runs", "killed", "median_runtime_s", "largest_peak_memory_bytes", "model")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from runcast.readers import bounds
 from runcast.readers.figures import amount, known, positive
-from runcast.readers.json_values import JsonStream, dig, listed, whole_text, word
+from runcast.readers.json_values import JsonStream, as_list, dig, whole_text, word
 from runcast.readers.kills import with_cause
 from runcast.readers.moments import parse_moment
 from runcast.readers.reading import NEVER_STARTED, UNFINISHED, attempt
@@ -42,7 +42,7 @@ def _runs(workflow: Any, execution: str | None, source: Source, depth: int = 0) 
         raise source.error(bounds.TOO_DEEP)
     if not isinstance(calls := dig(workflow, "calls"), dict):
         raise source.error("this is Cromwell's metadata without its calls. Fetch it again, with all keys")
-    for task, call in ((whole_text(task), call) for task, each in calls.items() for call in listed(each)):
+    for task, call in ((whole_text(task), call) for task, each in calls.items() for call in as_list(each)):
         if inner := dig(call, "subWorkflowMetadata"):
             yield from _runs(inner, execution, source, depth + 1) if dig(inner, "calls") else ()
         elif dig(call, "subWorkflowId"):
@@ -64,7 +64,7 @@ def _run(task: str, call: dict[str, Any], workflow: str | None, execution: str |
     def request(*names: str) -> str:
         return next(filter(None, (word(dig(call, "runtimeAttributes", name)) for name in names)), "")
 
-    events = listed(call.get("executionEvents"))
+    events = as_list(call.get("executionEvents"))
     work = next(filter(None, ([e for e in events if dig(e, "description") == name] for name in _WORK)), [])
     if events and not work and call["executionStatus"] != "Done":
         return NEVER_STARTED

@@ -64,7 +64,7 @@ def is_dag(text: str) -> bool:
 def read_dag(path: Path) -> Dag:
     """Paths are taken from the file's own folder."""
     files = _Files()
-    nodes = _Reading(files, path.parent).nodes(path)
+    nodes = _DagReader(files, path.parent).nodes(path)
     return Dag(nodes, [path for path, found in files.descriptions.items() if found is None], files.throttled)
 
 
@@ -121,7 +121,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"can't read {path}: {error.strerror}. Check the path in the DAG that names it.") from None
 
 
-class _Reading:
+class _DagReader:
     """One DAG's names. Its commands may come in any order, so nodes are declared first and linked after."""
 
     def __init__(self, files: _Files, folder: Path) -> None:
@@ -177,7 +177,7 @@ class _Reading:
         nested = command.keyword in ("SPLICE", "SUBDAG")
         members = [Node(name, name, folder, idle=idle, spelling=None if nested else _WORD.findall(command.line)[1])]
         if command.keyword == "SPLICE" or (nested and not idle and (folder / file).is_file()):
-            members = _within(name, _Reading(self.files, folder).nodes(folder / file), command.keyword == "SPLICE")
+            members = _within(name, _DagReader(self.files, folder).nodes(folder / file), command.keyword == "SPLICE")
         elif not idle:
             members[0].description = command.inline or named.get(file) or self.files.description(folder / file)
         self.files.nodes += 1

@@ -5,8 +5,6 @@ import math
 from runcast.run import State
 from runcast.units import parse_number
 
-KIB = 1024.0
-MIB = 1024.0**2
 _LARGEST = 1e30  # products and sums of such figures stay finite
 _YEAR_9999 = 253_370_764_800
 NOT_ENDED = "not ended"
@@ -36,7 +34,7 @@ def amount(value: object, scale: float = 1.0) -> float | None:
     number = parse_number(value.strip()) if isinstance(value, str) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
         return None
-    return number * scale if 0 <= number < _LARGEST else None
+    return float(number) * scale if 0 <= number < _LARGEST else None
 
 
 def positive(value: object, scale: float = 1.0) -> float | None:

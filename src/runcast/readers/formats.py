@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from runcast.errors import InputError
-from runcast.readers import strangers
+from runcast.readers import unsupported
 from runcast.readers.reading import CUT_OFF, Options, UnrecognisedError
 from runcast.readers.source import Source, open_source
 from runcast.readers.table.grid import read_grid
@@ -47,7 +47,7 @@ class Format(NamedTuple):
             yield first
         elif set(+source.skipped) == {CUT_OFF}:
             raise source.error(
-                strangers.refusal(source.head)
+                unsupported.refusal(source.head)
                 or f"it starts like a known format ({self.title}), but no record in it can be read. It may be cut off "
                 "or edited. Import it whole, as it was written"
             )
@@ -90,7 +90,7 @@ def detect(source: Source) -> Format:
         )
     if source.options.columns:
         return TABLE
-    if not found and (refusal := strangers.refusal(source.head)):
+    if not found and (refusal := unsupported.refusal(source.head)):
         raise UnrecognisedError(f"{source.name}: {refusal}")
     return found or TABLE
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from runcast.readers.figures import KIB, amount, known, positive
+from runcast.readers.figures import amount, known, positive
 from runcast.readers.source import Source
 from runcast.run import Run
-from runcast.units import parse_duration
+from runcast.units import KIB, parse_duration
 
 _DEFAULT = re.compile(
     r"([\d.,]{1,20})user ([\d.,]{1,20})system ([\d:.,]+)elapsed \S+CPU \(\d+avgtext\+\d+avgdata (\d+)maxresident\)k"

@@ -1,6 +1,7 @@
 """Dates and times in their many spellings, as seconds since 1970."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -32,6 +33,14 @@ def parse_moment(text: str, zone: tzinfo | None, *, day_first: bool = False) -> 
         return epoch(seconds_of(moment, zone))
     except (ValueError, ArithmeticError, OSError):
         return None
+
+
+def latest_moment(in_year: Callable[[int], str], zone: tzinfo | None, latest: float) -> float | None:
+    """For a date without a year: the last that isn't after `latest`. `in_year` spells it with one."""
+    this_year = datetime.fromtimestamp(latest, UTC).year
+    years = range(this_year + 1, this_year - 8, -1)  # far enough for a 29 February
+    moments = (parse_moment(in_year(year), zone) for year in years)
+    return next((moment for moment in moments if moment and moment <= latest), None)
 
 
 def seconds_of(moment: datetime, zone: tzinfo | None) -> float:

@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from runcast.readers.figures import MIB, positive
+from runcast.readers.figures import positive
 from runcast.readers.reading import Reading, quoted
 from runcast.readers.sizes import bytes_at
 from runcast.run import Run, Value
-from runcast.units import counted, parse_duration
+from runcast.units import MIB, counted, parse_duration
 
 STAGED = "staged_bytes"
 """Observed where a run's `input_bytes` is of all the files that were staged for it."""

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from runcast.readers.figures import MIB, amount, known, positive
+from runcast.readers.figures import amount, known, positive
 from runcast.readers.json_values import JsonStream, flattened, whole_text, word
 from runcast.readers.source import Source
 from runcast.readers.table.csv_cells import text_of
 from runcast.readers.table.grid import read_grid
 from runcast.readers.table.headers import key
 from runcast.run import Run, Value
-from runcast.units import parse_value
+from runcast.units import MIB, parse_value
 
 _FIGURES = ("s", "max_rss", "max_vms", "max_uss", "max_pss", "io_in", "io_out", "mean_load", "cpu_time", "cpu_usage")
 _OTHERS = ("h:m:s", "jobid", "rule_name", "wildcards", "params", "threads", "resources", "input_size_mb")

@@ -87,7 +87,7 @@ class Source(Reading):
     def ends_in_mid_line(self) -> bool:
         return not self.tail.rstrip("\0").endswith("\n")
 
-    def marked_lines(self) -> Iterator[tuple[int, str, bool]]:
+    def numbered_lines(self) -> Iterator[tuple[int, str, bool]]:
         """Each line's number and text, and whether it lacks its end, as the last of a log that was cut off does."""
         for number, (line, following) in enumerate(pairwise(chain(self.lines(), [None])), start=1):
             yield number, line or "", following is None and self.ends_in_mid_line

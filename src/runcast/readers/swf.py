@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from runcast.readers.figures import KIB, epoch, positive
+from runcast.readers.figures import epoch, positive
 from runcast.readers.reading import NEVER_STARTED
 from runcast.readers.source import Source
 from runcast.run import Run, State
+from runcast.units import KIB
 
 _FIELDS = 18
 _LARGEST = 5e10  # beyond any real figure; four such seconds still end before the year 9999

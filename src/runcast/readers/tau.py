@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from runcast.readers.figures import MIB, amount, epoch, known
+from runcast.readers.figures import amount, epoch, known
 from runcast.readers.reading import UnrecognisedError
 from runcast.readers.source import Source, open_source
 from runcast.run import Run
+from runcast.units import MIB
 
 _FILE_NAME = re.compile(r"profile\.\d+\.\d+\.\d+")
 _FIRST_LINE = re.compile(r"\d+ templated_functions(?:_MULTI_(\S+))?")

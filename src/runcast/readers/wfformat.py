@@ -11,7 +11,7 @@ from typing import Any
 
 from runcast import units
 from runcast.readers.figures import amount, known, positive
-from runcast.readers.json_values import dig, document, listed, word
+from runcast.readers.json_values import as_list, dig, document, word
 from runcast.readers.reading import NO_FIGURES
 from runcast.readers.source import Source
 from runcast.run import WORKFLOW_RUN, Job, Run, Value
@@ -122,7 +122,7 @@ def _graph(workflow: Any, source: Source) -> Instance:
         )
     files = _by_id(dig(workflow, "specification", "files")).items()
     sizes = {name: size for name, file in files if (size := amount(file.get("sizeInBytes"))) is not None}
-    machines = ((word(dig(entry, "nodeName")), entry) for entry in listed(dig(workflow, "execution", "machines")))
+    machines = ((word(dig(entry, "nodeName")), entry) for entry in as_list(dig(workflow, "execution", "machines")))
     return Instance(nodes, sizes, {name: positive(dig(entry, "cpu", "coreCount")) for name, entry in machines if name})
 
 
@@ -192,8 +192,8 @@ def _execution_name(workflow: Any, executed: Mapping[str, Any]) -> str:
 
 
 def _by_id(entries: Any) -> dict[str, dict[str, Any]]:
-    return {name: entry for entry in listed(entries) if (name := word(dig(entry, "id")))}
+    return {name: entry for entry in as_list(entries) if (name := word(dig(entry, "id")))}
 
 
 def _words(values: Any) -> tuple[str, ...]:
-    return tuple(filter(None, map(word, listed(values))))
+    return tuple(filter(None, map(word, as_list(values))))

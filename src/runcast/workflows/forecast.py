@@ -14,15 +14,14 @@ from runcast.prediction.models import Models
 from runcast.progress import Progress, silent
 from runcast.run import Job, Task, stem
 from runcast.settings import Settings
-from runcast.workflows.graph import Step, Workflow, critical_path, graph_of
+from runcast.workflows.graph import MOST_CORES, Step, Workflow, critical_path, graph_of
 from runcast.workflows.past_runs import PastRuns, handover_of
 from runcast.workflows.predictor import Predictor, input_bytes
 from runcast.workflows.results import Forecast, TaskForecast, Total
 from runcast.workflows.scheduling import Worker
-from runcast.workflows.simulation import Load, simulate
+from runcast.workflows.simulation import Workload, simulate
 from runcast.workflows.sizes import sized
 
-_MOST_CORES = 10**9  # a file may claim any number
 _WIDE = 3.0  # times what is expected: a total's limit below this is of use, whatever went into it
 
 
@@ -49,21 +48,20 @@ def forecast_of(
     hosts = hosts or [Host(None, count) for count in workflow.machines.values() if count]
     tasks = [history.task_of(step) for step in steps]
     predictor = Predictor(models, history, tasks, sized(workflow, graph, tasks, history), workflow.machines, settings)
-    cores = np.array([0 if step.idle else math.ceil(min(step.job.cpus or 1, _MOST_CORES)) for step in steps])
+    cores = np.array([0 if step.idle else math.ceil(min(step.job.cpus or 1, MOST_CORES)) for step in steps])
 
-    times = {
-        name: predictor.distribution("time", [name] * len(steps)) for name in {host.name: 0 for host in hosts} or [None]
-    }
+    distinct = list(dict.fromkeys(host.name for host in hosts)) or [None]
+    times = {name: predictor.distribution("time", [name] * len(steps)) for name in distinct}
     names = sorted(times, key=lambda name: np.nansum(times[name].median()))  # a step takes the fastest that is free
     machines = sorted((Worker(count, names.index(name)) for name, count in hosts), key=lambda machine: machine.kind)
     machines = machines or [Worker(int(cores.sum()))]
     handover = handover_of((run for task in set(tasks) if task for run in history.runs(task)), on_site=on_site)
-    load = Load([times[name] for name in names], cores, _numbered(tasks), handover)
-    played = simulate(graph, load, machines, settings.risk, progress)
+    workload = Workload([times[name] for name in names], cores, _numbered(tasks), handover)
+    played = simulate(graph, workload, machines, settings.risk, progress)
 
     kinds = np.array([machine.kind for machine in machines])[played.schedule.machines]
     placed = [names[kind] for kind in kinds.tolist()]
-    figures = _figures(predictor.decided(_each_on_its_own(load.times, kinds), "time"))
+    figures = _figures(predictor.decided(_each_on_its_own(workload.times, kinds), "time"))
     figures += _figures(predictor.decided(predictor.distribution("memory", placed), "memory"))
     forecasts = tuple(
         map(

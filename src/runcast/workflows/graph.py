@@ -8,6 +8,7 @@ from typing import NamedTuple
 from runcast.errors import InputError, suggestion
 from runcast.run import Job
 
+MOST_CORES = 10**9  # a file may claim any number
 _LONGEST_CYCLE_SHOWN = 10
 
 

@@ -23,8 +23,8 @@ from runcast.workflows.past_runs import PastRuns
 from runcast.workflows.sizes import Sized
 
 _AT_ONCE = 2000  # steps; a model's working arrays grow with them
-_TRACK = len(Track._fields)
 _MOST_MACHINES = 8
+_NOT_PASSED_ON = ("missing_feature", "few_runs")  # a forecast words these itself, for all its tasks
 _NEAR = 2.0  # sizes within this ratio count as seen
 
 
@@ -45,14 +45,14 @@ class Predictor:
         self.cautions: dict[tuple[str, str], tuple[float, str]] = {}  # by task and kind: for the largest input
         self.run_counts: dict[str, int] = {}
         self._settings = settings
-        self._facts = {resource: np.zeros((2 + _TRACK + len(Lately._fields), len(tasks))) for resource in RESOURCES}
+        # A column for each step: its engine, its checked runs and its `Track`; and its `Lately`.
+        self._counts = {resource: np.zeros((2 + len(Track._fields), len(tasks)), int) for resource in RESOURCES}
+        self._lately = {resource: np.zeros((len(Lately._fields), len(tasks))) for resource in RESOURCES}
 
     def decided(self, distribution: Distribution, resource: Resource) -> Decisions:
         """For what `distribution` gave. A step has no request to fall back on."""
-        engine, checked, *track = self._facts[resource][: 2 + _TRACK].astype(int)
-        estimates = Estimates(
-            distribution, Track(*track), Lately(*self._facts[resource][2 + _TRACK :]), checked=checked
-        )
+        engine, checked, *track = self._counts[resource]
+        estimates = Estimates(distribution, Track(*track), Lately(*self._lately[resource]), checked=checked)
         return decide(estimates, Bounds(np.array([np.nan]), engine), LimitPolicy(resource, self._settings))
 
     def distribution(self, resource: Resource, machines: Sequence[str | None]) -> Distribution:
@@ -84,19 +84,16 @@ class Predictor:
         for part in self._models.parts(jobs, table, resource):
             found, asked = part.estimates, [jobs[row] for row in part.rows]
             logs[part.rows] = found.distribution.logs
-            facts = np.broadcast_arrays(table.engine[part.rows], found.checked, *found.track, *found.lately)
-            self._facts[resource][:, np.array(rows)[part.rows // (len(places) or 1)]] = facts
+            steps = np.array(rows)[part.rows // (len(places) or 1)]
+            self._counts[resource][:, steps] = np.broadcast_arrays(table.engine[part.rows], found.checked, *found.track)
+            self._lately[resource][:, steps] = np.broadcast_arrays(steps, *found.lately)[1:]
             if part.evidence:
                 self.run_counts.setdefault(task.name, part.evidence[0].runs)
-            for job, cautions in zip(
-                asked, warnings.about_jobs(part, asked, resource, self._settings.risk), strict=True
-            ):
+            about_each = warnings.about_jobs(part, asked, resource, self._settings.risk)
+            for job, cautions in zip(asked, about_each, strict=True):
                 for caution in cautions:
                     key, size = (task.name, caution.kind), input_bytes(job) or 0.0
-                    if (
-                        caution.kind not in ("missing_feature", "few_runs")
-                        and size > self.cautions.get(key, (-1.0,))[0]
-                    ):
+                    if caution.kind not in _NOT_PASSED_ON and size > self.cautions.get(key, (-1.0,))[0]:
                         self.cautions[key] = size, caution.message
         distribution = Distribution(logs).mixed(len(places)) if len(places) > 1 else Distribution(logs)
         return distribution.widened(np.array([self.steps.log_sds[row] for row in rows])).logs
@@ -113,7 +110,8 @@ def _reaches(runs: Sequence[Run], listed: Collection[str]) -> list[tuple[str, fl
     least, most = min(map(min, sizes.values())), max(map(max, sizes.values()))
     spans = [(name, min(seen) / _NEAR, max(seen) * _NEAR) for name, seen in sizes.items() if name in listed]
     return [
-        (name, low * (low > least), high if high < most else math.inf) for name, low, high in spans[-_MOST_MACHINES:]
+        (name, low if low > least else 0.0, high if high < most else math.inf)
+        for name, low, high in spans[-_MOST_MACHINES:]
     ]
 
 

@@ -10,7 +10,7 @@ from runcast.readers import nextflow, wfformat
 from runcast.readers.dag import is_dag, read_dag
 from runcast.readers.source import open_source
 from runcast.workflows.dagman import workflow_of_dag
-from runcast.workflows.graph import Step, Workflow
+from runcast.workflows.graph import MOST_CORES, Step, Workflow
 from runcast.workflows.snakemake.workflow import planned_jobs, workflow_of_plan
 
 _SNAKEFILE = re.compile(r"^\s*(?:(?:rule|checkpoint|module)(?: +\w+)?|include|configfile) *:", re.MULTILINE)
@@ -50,5 +50,5 @@ def _of_instance(name: str, graph: wfformat.Instance) -> Workflow:
         Step(node.id, job, node.parents, [f for f in node.inputs if f in graph.sizes or f in written], node.outputs)
         for node, job in zip(nodes, wfformat.jobs_of(graph), strict=True)
     ]
-    cores = {machine: int(min(count, 10**9)) if count else None for machine, count in graph.machines.items()}
+    cores = {machine: int(min(count, MOST_CORES)) if count else None for machine, count in graph.machines.items()}
     return Workflow(name, steps, graph.sizes, machines=cores)

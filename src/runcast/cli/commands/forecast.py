@@ -82,7 +82,7 @@ def command(workflow: Path, html: Path | None, output_format: str, **choices: An
 def _print_totals(result: "Forecast") -> None:
     if not (result.makespan_s and result.cpu_hours):
         return
-    remark = "at least" * bool(result.without_history)
+    remark = "at least" if result.without_history else ""
     makespan = [units.format_duration(result.makespan_s.expected), TIME.show_limit(result.makespan_s.limit)]
     hours = [f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in vars(result.cpu_hours).values()]
     if result.guessed:

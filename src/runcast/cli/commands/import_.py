@@ -89,7 +89,7 @@ def _report(results: Sequence["Imported"], output_format: str) -> None:
             output.warn(warning)
     for result in results:
         if result.error:
-            output.error(f"{result.error} Nothing was imported{' from it' * (len(results) > 1)}.")
+            output.error(f"{result.error} Nothing was imported{' from it' if len(results) > 1 else ''}.")
 
 
 def _say_stored(results: Sequence["Imported"]) -> None:
@@ -117,5 +117,5 @@ def _say_columns(columns: dict[str, str]) -> None:
             lines["columns"].append(header if header == meaning else f"{header} as {meaning}")
     for label in ("columns", "features", "observed", "ignored"):
         if names := lines[label]:
-            more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+            more = f", and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
             output.say(f"  {label}: {', '.join(map(output.printable, names[:_NAMES_SHOWN]))}{more}")

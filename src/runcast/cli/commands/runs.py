@@ -44,7 +44,7 @@ def command(task: str | None, last: int | None, user: str | None, output_format:
         elif output_format == "json":  # a run to a line, so that a million need not fit in memory
             output.data_stream().write("[")
             for index, run in enumerate(latest(last)):
-                sys.stdout.write(f"{',' * bool(index)}\n{json.dumps(record_of(run), ensure_ascii=False)}")
+                sys.stdout.write(f"{',' if index else ''}\n{json.dumps(record_of(run), ensure_ascii=False)}")
             sys.stdout.write("\n]\n" if total else "]\n")
         elif total:
             shown = last or (_SHOWN if sys.stdout.isatty() else total)

@@ -31,7 +31,8 @@ def imputed(sample: Sample, killed: Bools, seed: int, alone: Bools | bool = Fals
         return sample
     if killed.all():
         return replace(sample, y=sample.y * WHERE_NONE_FINISHED)
-    random, sample = np.random.default_rng(seed), replace(given := sample, full=np.ones(len(sample), bool))
+    random, given = np.random.default_rng(seed), sample
+    sample = replace(given, full=np.ones(len(given), bool))
     bounds, logs = np.log(sample.y[killed]), np.log(sample.y)
     # Start from what the finished runs say: where every run was killed, nothing else would pull the bounds up.
     finished = sample.take(~killed)

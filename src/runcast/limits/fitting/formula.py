@@ -40,9 +40,8 @@ def fit_limit(bounded: Sample, killed: Bools, columns: Sequence[int], risk: floa
     sample = imputed(bounded, killed, 0)
     sample = replace(sample, x=sample.x[:, columns])
     formula, errors = _fitted(sample, powers)
-    if (
-        freaks := errors < without_freak_lows(errors, tuning.LOG_SD_OF_FORMULA)
-    ).any():  # they would drag the formula down
+    freaks = errors < without_freak_lows(errors, tuning.LOG_SD_OF_FORMULA)
+    if freaks.any():  # they would drag the formula down
         formula, errors = _fitted(sample := sample.take(np.flatnonzero(~freaks)), powers)
     x = sample.x
     spread = fit_spread(None, np.zeros((len(errors), 2)), errors, sample, 0)

@@ -24,9 +24,9 @@ def fit_quantile_forest(
         plain = [QuantileForest(neighbours, outcomes, centres, follow, 0.0) for follow in tuning.FOLLOW]
         rough = [option.among(near, centres[checked]) for option in plain]
         for (option, offsets), smoothing in product(zip(plain, rough, strict=True), tuning.SMOOTHING):
-            local = option._replace(smoothing=smoothing)
-            logs = local.smoothed(offsets, scale[checked]) + centres[checked, None]
-            tried.append((_cost(logs, outcomes[checked]), local, offsets))
+            candidate = option._replace(smoothing=smoothing)
+            logs = candidate.smoothed(offsets, scale[checked]) + centres[checked, None]
+            tried.append((_cost(logs, outcomes[checked]), candidate, offsets))
     _, best, offsets = min(tried, key=lambda each: each[0])
     return best, best.smoothed(offsets, scale[checked])
 

@@ -54,11 +54,11 @@ def _records(source: Source) -> Iterator[Mapping[str, str]]:
 
 def _lines(source: Source) -> Iterator[tuple[int, Any]]:
     """Each line's match or JSON value, or None. A file that lived through an upgrade has both kinds."""
-    for number, text, is_open in source.marked_lines():
+    for number, text, lacks_end in source.numbered_lines():
         if (line := text.strip()).startswith("{"):
             try:
                 yield number, json.loads(line)
             except (ValueError, RecursionError):
                 yield number, None
         elif len(line) > 1 and not line.startswith("#"):
-            yield number, None if is_open else _RECORD.match(line)
+            yield number, None if lacks_end else _RECORD.match(line)

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import tzinfo
 
-from runcast.readers.figures import KIB, amount, known, positive
+from runcast.readers.figures import amount, known, positive
 from runcast.readers.kills import is_signal, with_cause
 from runcast.readers.moments import parse_moment
 from runcast.readers.reading import NEVER_STARTED, Reading
 from runcast.run import Run, State
-from runcast.units import parse_duration, parse_size
+from runcast.units import KIB, parse_duration, parse_size
 
 _ABSENT = ("", "0", "NONE", "undefined")
 _SOFT = re.compile(r"-soft\b.*?(?=-hard\b|$)")

@@ -28,9 +28,9 @@ def read(source: Source) -> Iterator[Run]:
 def _records(source: Source) -> Iterator[Mapping[str, str]]:
     first = 0
     record: dict[str, str] = {}
-    for number, line, is_open in chain(source.marked_lines(), [(0, _FIRST, False)]):
+    for number, line, lacks_end in chain(source.numbered_lines(), [(0, _FIRST, False)]):
         name, _, value = " ".join(line.split()).partition(" ")
-        if is_open and name != _FIRST and _FIELD.fullmatch(name):
+        if lacks_end and name != _FIRST and _FIELD.fullmatch(name):
             record = {}
         elif name == _FIRST:
             if all(map(record.get, _NEEDED)):

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from statistics import median
 
-from runcast.readers.figures import KIB, MIB, amount, epoch, known, positive
+from runcast.readers.figures import amount, epoch, known, positive
 from runcast.readers.htcondor.reasons import with_reason
 from runcast.readers.kills import is_signal, with_cause
 from runcast.readers.reading import NEVER_STARTED, UNFINISHED, UnrecognisedError
 from runcast.readers.source import Source
 from runcast.run import Run, Value
-from runcast.units import parse_number
+from runcast.units import KIB, MIB, parse_number
 
 Ad = Mapping[str, str]
 """Attributes in lower case, and their unparsed values."""

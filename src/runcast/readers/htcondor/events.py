@@ -4,16 +4,17 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import tzinfo
 from typing import NamedTuple
 
-from runcast.readers.figures import MIB, amount, known, positive
+from runcast.readers.figures import amount, known, positive
 from runcast.readers.htcondor.reasons import with_reason
 from runcast.readers.kills import is_signal, with_cause
-from runcast.readers.moments import parse_moment
+from runcast.readers.moments import latest_moment, parse_moment
 from runcast.readers.reading import NEVER_STARTED, UNFINISHED
 from runcast.readers.source import Source
 from runcast.run import Run
+from runcast.units import MIB
 
 _EVENT = re.compile(
     r"^(\d{3}) \((\d{1,18})\.(\d{1,18})\.\d+\) ((?:\d{4}-\d\d-|\d\d/)\d\d[ T]\d\d:\d\d:\d\d\S*)",
@@ -191,10 +192,7 @@ def _moment(text: str, zone: tzinfo | None, latest: float) -> float | None:
     """Old dates lack the year: it is the last that puts them before `latest`."""
     if "/" not in text:
         return parse_moment(text, zone)
-    this_year = datetime.fromtimestamp(latest, UTC).year
-    years = range(this_year + 1, this_year - 8, -1)  # far enough for a 29 February
-    moments = (parse_moment(f"{year}-{text.replace('/', '-')}", zone) for year in years)
-    return next((moment for moment in moments if moment and moment <= latest), None)
+    return latest_moment(lambda year: f"{year}-{text.replace('/', '-')}", zone, latest)
 
 
 def _found(pattern: str, text: str) -> str | None:

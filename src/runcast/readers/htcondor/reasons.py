@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
-from runcast.readers.figures import MIB, positive
+from runcast.readers.figures import positive
 from runcast.run import Run
+from runcast.units import MIB
 
 _TIME_CODES = (46, 47)
 _OUT_OF_RESOURCES = 34  # memory or disk

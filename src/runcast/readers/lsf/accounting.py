@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from runcast.readers.figures import KIB, amount, epoch, positive
+from runcast.readers.figures import amount, epoch, positive
 from runcast.readers.kills import is_signal
 from runcast.readers.lsf.jobs import REASONS, Finished, run_of
 from runcast.readers.reading import NEVER_STARTED, attempt, top_lines
 from runcast.readers.source import Source
 from runcast.run import Run
+from runcast.units import KIB
 
 _TEXT = r'"[^"]*+(?:""[^"]*+)*+"'  # a quote inside is doubled
 
@@ -42,8 +43,8 @@ def read(source: Source) -> Iterator[Run]:
 
 
 def _runs(source: Source) -> Iterator[Run | str]:
-    for number, line, is_open in source.marked_lines():
-        if (record := _FINISH.match(line.rstrip())) and (not is_open or _LATER.search(line, record.end())):
+    for number, line, lacks_end in source.numbered_lines():
+        if (record := _FINISH.match(line.rstrip())) and (not lacks_end or _LATER.search(line, record.end())):
             yield run_of(_finished(record), source) if epoch(record["started"]) else NEVER_STARTED
         elif line.startswith('"JOB_FINISH" ') or (line.strip() and not _EVENT.match(line) and line[0] != "#"):
             source.cut_off(number)

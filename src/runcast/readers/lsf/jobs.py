@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from runcast.readers.figures import amount, known, positive
 from runcast.readers.kills import with_cause
-from runcast.readers.moments import parse_moment
+from runcast.readers.moments import latest_moment, parse_moment
 from runcast.readers.reading import Reading
 from runcast.run import Run, State
 from runcast.units import parse_size
@@ -110,6 +110,4 @@ def moment(text: str, zone: tzinfo | None) -> float | None:
     text = text.rstrip(" LEX")
     if not re.fullmatch(r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d(:\d\d)?", text):
         return parse_moment(text, zone)
-    latest, this_year = time.time() + _DAY_S, time.gmtime().tm_year
-    moments = (parse_moment(f"{text} {year}", zone) for year in range(this_year + 1, this_year - 8, -1))
-    return next((each for each in moments if each and each <= latest), None)
+    return latest_moment(lambda year: f"{text} {year}", zone, time.time() + _DAY_S)

@@ -46,9 +46,9 @@ def _runs(source: Source) -> Iterator[Run | str]:
 
 def _records(source: Source) -> Iterator[tuple[int, str, str, str]]:
     """Each line's number, type, job id and message."""
-    for number, line, is_open in source.marked_lines():
+    for number, line, lacks_end in source.numbered_lines():
         record = _RECORD.match(line)
-        if record and not (is_open and _is_cut(record)):
+        if record and not (lacks_end and _is_cut(record)):
             yield number, record[1], record[2], record[3]
         elif line.strip() and not line.startswith("#"):
             source.cut_off(number)

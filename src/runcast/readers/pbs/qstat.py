@@ -66,12 +66,12 @@ def _text_jobs(source: Source) -> Iterator[tuple[int, str, Mapping[str, str]]]:
     """Each job's line, id and attributes. A long value goes on in lines that are indented further."""
     first, job_id, name, indent = 0, "", "", 0
     pieces: dict[str, list[str]] = {}
-    for number, line, is_open in chain(source.marked_lines(), [(0, "Job Id: none", False)]):
+    for number, line, lacks_end in chain(source.numbered_lines(), [(0, "Job Id: none", False)]):
         if job := _JOB.fullmatch(line):
             if first:
                 yield first, job_id, {name: "".join(value) for name, value in pieces.items()}
             first, job_id, pieces = number, job[1], {}
-        elif is_open and line.startswith((" ", "\t")):
+        elif lacks_end and line.startswith((" ", "\t")):
             pieces = {}  # without its state, the job counts as cut off
         elif (attribute := _ATTRIBUTE.fullmatch(line)) and (not pieces or attribute.start(1) == indent):
             name, indent = attribute[1], attribute.start(1)

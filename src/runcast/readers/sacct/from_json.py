@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runcast.readers.figures import amount, positive, slurm_state
-from runcast.readers.json_values import JsonStream, dig, listed, word
+from runcast.readers.json_values import JsonStream, as_list, dig, word
 from runcast.readers.sacct.attempts import Cells
 from runcast.readers.sacct.runs import runs_of
 from runcast.readers.source import Source
@@ -34,7 +34,7 @@ def _rows(source: Source) -> Iterator[Cells]:
     stream.skip_past(_JOBS)
     for line, job in stream.items():
         if (job_id := _id(job)) and _state(dig(job, "state", "current")):
-            records = [_job(job, job_id), *(_step(step, job_id, n) for n, step in enumerate(listed(job.get("steps"))))]
+            records = [_job(job, job_id), *(_step(step, job_id, n) for n, step in enumerate(as_list(job.get("steps"))))]
             yield from (["" if (cell := row.get(name)) is None else str(cell) for name in _NAMES] for row in records)
         else:
             source.cut_off(line)
@@ -104,5 +104,5 @@ def _number(value: Any, *path: str) -> float | None:
 
 
 def _tres(entries: Any) -> dict[str, float]:
-    named = (("/".join(filter(None, (word(dig(e, "type")), word(dig(e, "name"))))), e) for e in listed(entries))
+    named = (("/".join(filter(None, (word(dig(e, "type")), word(dig(e, "name"))))), e) for e in as_list(entries))
     return {name: count for name, entry in named if (count := positive(dig(entry, "count"))) and count < 2**62}

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple, TypeVar
 
-from runcast.readers.figures import MIB, amount, positive, slurm_state
+from runcast.readers.figures import amount, positive, slurm_state
 from runcast.readers.moments import parse_moment
 from runcast.run import UUID
-from runcast.units import parse_size, parse_slurm_time
+from runcast.units import MIB, parse_size, parse_slurm_time
 
 T = TypeVar("T")
 Clock = Callable[[str], float | None]

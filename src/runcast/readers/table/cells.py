@@ -8,9 +8,9 @@ from typing import Any
 from runcast.readers.figures import table_state
 from runcast.readers.moments import parse_moment
 from runcast.readers.table.csv_cells import is_guarded, text_of
-from runcast.readers.table.headers import COUNTS, DURATIONS, MOMENTS, SIZES, TableColumn, key, split_unit
+from runcast.readers.table.headers import COUNTS, DURATIONS, SIZES, TableColumn, key, split_unit
 from runcast.readers.table.spelling import Spelling
-from runcast.run import Value
+from runcast.run import MOMENTS, Value
 from runcast.units import BYTES_IN, SECONDS_IN, parse_duration, parse_number, parse_size, parse_value
 
 SMALLEST_BARE_BYTES = 2**16

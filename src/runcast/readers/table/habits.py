@@ -24,7 +24,7 @@ _SUCCESS = re.compile(r"success(ful)?|succeeded")
 _NO = ("false", "no", "n", "0.0")
 
 
-def told_apart(columns: list[TableColumn], top: Sequence[list[str]], reading: Reading) -> list[str]:
+def times_of_day(columns: list[TableColumn], top: Sequence[list[str]], reading: Reading) -> list[str]:
     """The headers to keep from being the run time: a bare `time` beside a duration is the time of day."""
     times = [column for column in columns if headers.key(column.header) == "time" and column.name == "runtime_s"]
     if not times or "time" in map(headers.key, reading.options.columns.values()):
@@ -38,7 +38,7 @@ def told_apart(columns: list[TableColumn], top: Sequence[list[str]], reading: Re
     return [times[0].header] if has_durations else []
 
 
-def understood(
+def written_out(
     grid: CellGrid, columns: list[TableColumn], top: Sequence[list[str]], reading: Reading
 ) -> tuple[CellGrid, list[TableColumn]]:
     """The table as it would be, had it been written out in full. The import's summary tells of each change."""
@@ -68,13 +68,13 @@ def _changed(grid: CellGrid, change: Callable[..., Rows], *arguments: Any) -> Ce
 
 
 def _is_time_of_day(column: TableColumn, texts: list[str]) -> bool:
-    is_open = column.role in ("features", "observed") and headers.key(column.header) in _STARTS
-    return is_open and 2 * sum(map(bool, map(_OF_DAY.fullmatch, texts))) > len(texts)
+    is_unclaimed = column.role in ("features", "observed") and headers.key(column.header) in _STARTS
+    return is_unclaimed and 2 * sum(map(bool, map(_OF_DAY.fullmatch, texts))) > len(texts)
 
 
 def _is_time_stamp(column: TableColumn, texts: list[str]) -> bool:
-    is_open = column.role in ("features", "observed") and headers.key(column.header) == "time"
-    return is_open and bool(texts) and all(":" in text and parse_moment(text, None) for text in texts)
+    is_unclaimed = column.role in ("features", "observed") and headers.key(column.header) == "time"
+    return is_unclaimed and bool(texts) and all(":" in text and parse_moment(text, None) for text in texts)
 
 
 def _with_time_of_day(rows: Rows, at_date: int, at_time: int) -> Rows:
@@ -104,8 +104,8 @@ def outcome_reader(columns: Sequence[TableColumn], reading: Reading) -> Callable
     verdicts = [column for column in others if _SUCCESS.fullmatch(headers.key(column.name))]
 
     def with_outcome(run: Run, has_state: bool) -> Run:
-        is_open = run.state in ("failed", "cancelled") and "source" not in fields  # our own export's states stand
-        if is_open and (killed := with_cause(run, signalled=False)).state == "timeout":
+        may_be_kill = run.state in ("failed", "cancelled") and "source" not in fields  # our own export's states stand
+        if may_be_kill and (killed := with_cause(run, signalled=False)).state == "timeout":
             reading.columns[fields["state"]] = "state (timeout where it had reached its limit)"
             return killed
         for column in () if has_state else codes + verdicts:

@@ -15,7 +15,6 @@ OUTCOMES = ("runtime_s", "peak_memory_bytes")
 DURATIONS = tuple(name for name in SCALARS if name.endswith("_s"))
 SIZES = tuple(name for name in SCALARS if name.endswith("_bytes"))
 COUNTS = ("cpus", "gpus", "nodes")
-MOMENTS = ("submitted", "started", "ended")
 
 _ASKED = "(?:req|request|requested|alloc|allocated)"
 _USED = "(?:used|usage|use(?!.)|consumed|consumption|util|utili[sz]ation|utili[sz]ed|footprint)"
@@ -176,12 +175,12 @@ def read_header(
                     chosen[index] = column
                     taken.add(name)
 
-    _refuse_twins([text for index, text in enumerate(header) if index not in chosen], reading)
+    _refuse_repeats([text for index, text in enumerate(header) if index not in chosen], reading)
     claim(exact_field, ("scale",))
-    is_by_the_book = any(column.name in OUTCOMES for column in chosen.values())
+    has_exact_outcome = any(column.name in OUTCOMES for column in chosen.values())
     claim(lambda text: _alias(text, _SURE), ())
     claim(lambda text: _alias(text, _LIKELY), SCALARS)
-    if vague and not is_by_the_book:
+    if vague and not has_exact_outcome:
         has_outcome = any(column.name in OUTCOMES for column in chosen.values())
         claim(lambda text: _alias(text, _VAGUE), SCALARS if has_outcome else SIZES)
     columns = [chosen.get(index) or _unclaimed(text) for index, text in enumerate(header)]
@@ -247,7 +246,7 @@ def _unclaimed(header: str) -> TableColumn:
     return TableColumn(header, "features", text)
 
 
-def _refuse_twins(header: Sequence[str], reading: Reading) -> None:
+def _refuse_repeats(header: Sequence[str], reading: Reading) -> None:
     seen = set()
     for text in filter(None, header):
         if (name := _EXACT.get(key(text), text)) in seen:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from runcast.errors import InputError
-from runcast.readers import dag, strangers
+from runcast.readers import unsupported
 from runcast.readers.figures import NOT_ENDED
 from runcast.readers.reading import NO_FIGURES, UNFINISHED, Reading, UnrecognisedError, quoted
 from runcast.readers.source import Source
@@ -18,7 +18,7 @@ from runcast.readers.table.grid import CellGrid, read_grid
 from runcast.readers.table.headers import TableColumn
 from runcast.readers.table.spelling import Spelling
 from runcast.readers.table.summaries import Summaries
-from runcast.run import Job, Run, Value
+from runcast.run import MOMENTS, Job, Run, Value
 
 Entry = tuple[int, str, dict[str, Value]]
 
@@ -50,7 +50,7 @@ def read(source: Source) -> Iterator[Run]:
     try:
         return runs_of(_grid(source), source)
     except InputError:
-        if source.options.columns or "\0" in source.head or not strangers.is_prose(source.head):
+        if source.options.columns or "\0" in source.head or not unsupported.is_prose(source.head):
             raise
         raise _unknown(source) from None
 
@@ -59,8 +59,8 @@ def _grid(source: Source) -> CellGrid:
     return read_grid(source, partial(is_header, source, vague=True))
 
 
-def is_header(source: Reading, row: Sequence[str], *, vague: bool) -> bool:
-    chosen = {headers.key(headers.split_choice(choice, row)[0]) for choice in source.options.columns.values()}
+def is_header(reading: Reading, row: Sequence[str], *, vague: bool) -> bool:
+    chosen = {headers.key(headers.split_choice(choice, row)[0]) for choice in reading.options.columns.values()}
     return any(headers.names_an_outcome(cell, vague=vague) or headers.key(cell) in chosen for cell in row)
 
 
@@ -69,16 +69,16 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     if not grid.header and grid.delimiter is None:
         return iter(())
     top, options = _top(grid), reading.options
-    times = habits.told_apart(
+    times = habits.times_of_day(
         _columns(grid, Reading(reading.name, options, row_word=reading.row_word), vague=True), top, reading
     )
     reading.options = replace(options, observed=[*options.observed, *times])
     try:
-        columns = requests.told_from_use(grid, _run_columns(grid, reading), top, reading)
+        columns = requests.with_requests(grid, _run_columns(grid, reading), top, reading)
     finally:
         reading.options = options
     _describe(columns, reading)
-    grid, columns = habits.understood(_without_summaries(grid, reading, columns), columns, top, reading)
+    grid, columns = habits.written_out(_without_summaries(grid, reading, columns), columns, top, reading)
     return _runs(grid, reading, columns, habits.outcome_reader(columns, reading))
 
 
@@ -115,7 +115,7 @@ def _without_summaries(grid: CellGrid, reading: Reading, columns: list[TableColu
 def _runs(
     grid: CellGrid, reading: Reading, columns: list[TableColumn], with_outcome: Callable[[Run, bool], Run]
 ) -> Iterator[Run]:
-    strays, is_timed_by_dates = _Strays(), _is_timed_by_dates(columns)
+    strays, is_timed_by_dates = _StrayText(), _is_timed_by_dates(columns)
     for line, _, values in _records(grid, reading, columns):
         strays.see(line, values["features"])
         if is_timed_by_dates and "started" in values and "ended" in values:
@@ -133,7 +133,7 @@ def _runs(
     strays.warn(reading)
 
 
-class _Strays:
+class _StrayText:
     """Text in a column of numbers, such as `about 5`, which would silently become a category."""
 
     def __init__(self) -> None:
@@ -251,7 +251,7 @@ def _places(columns: Sequence[TableColumn], names: Sequence[str]) -> list[int]:
 
 
 def _spelling(grid: CellGrid, reading: Reading, columns: Sequence[TableColumn]) -> Spelling:
-    amounts, moments = _places(columns, headers.DURATIONS + headers.SIZES), _places(columns, headers.MOMENTS)
+    amounts, moments = _places(columns, headers.DURATIONS + headers.SIZES), _places(columns, MOMENTS)
     return Spelling(grid, reading, amounts, moments)
 
 
@@ -260,8 +260,6 @@ def _unknown(reading: Reading) -> UnrecognisedError:
 
 
 def _no_outcome(grid: CellGrid, reading: Reading) -> UnrecognisedError:
-    if isinstance(reading, Source) and dag.is_dag(reading.head):
-        return UnrecognisedError(f"{reading.name}: a DAG holds no runs. Import its .nodes.log, or `forecast` it.")
     if len(grid.header) < 2:
         return _unknown(reading)
     shown = ", ".join(map(quoted, grid.header[:12])) + (", ..." if len(grid.header) > 12 else "")

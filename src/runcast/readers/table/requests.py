@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from runcast.readers.figures import MIB
 from runcast.readers.reading import Reading
 from runcast.readers.table import cells, headers
 from runcast.readers.table.grid import CellGrid
 from runcast.readers.table.headers import TableColumn
-from runcast.units import BYTES_IN, SECONDS_IN, parse_duration, parse_size
+from runcast.units import BYTES_IN, MIB, SECONDS_IN, parse_duration, parse_size
 
 _OVERRUN = 1.1  # a kill comes a little after the limit
 
@@ -17,10 +16,10 @@ _OVERRUN = 1.1  # a kill comes a little after the limit
 class _Kind(NamedTuple):
     """A request is a multiple of one of `steps`. Measurements are seldom all multiples of `coarse`."""
 
-    used: str
+    used: str  # a run's field, as is the next
     request: str
-    doubtful: str
-    plainer: str
+    ambiguous: str  # a pattern for the headers that may mean either
+    plainer: str  # and for those that can only mean what was used
     steps: tuple[float, ...]
     coarse: float
 
@@ -45,7 +44,7 @@ _KINDS = (
 )
 
 
-def told_from_use(
+def with_requests(
     grid: CellGrid, given: Sequence[TableColumn], top: Sequence[list[str]], reading: Reading
 ) -> list[TableColumn]:
     """The columns, with the plainer of two headers as what was used, and the other as the request."""
@@ -57,12 +56,12 @@ def told_from_use(
     }
     for kind in _KINDS:
         sheet = _Sheet(kind, columns, top, settled)
-        if (index := sheet.doubtful()) is None:
+        if (index := sheet.ambiguous()) is None:
             continue
         if (used := sheet.plainer(index)) is not None:
-            sheet.beside(index, used)
+            sheet.settle_pair(index, used)
         elif columns[index].role == "field":
-            sheet.alone(index, grid, reading)
+            sheet.settle_alone(index, grid, reading)
     return [column if column in given else headers.with_known_unit(column, reading) for column in columns]
 
 
@@ -73,24 +72,25 @@ class _Sheet:
         self._kind, self._columns, self._top, self._settled = kind, columns, top, settled
         self._fields = {column.name: index for index, column in enumerate(columns) if column.role == "field"}
 
-    def doubtful(self) -> int | None:
+    def ambiguous(self) -> int | None:
         places = (index for index in range(len(self._columns)) if index not in self._settled)
-        return next((index for index in places if self._is_headed(index, self._kind.doubtful)), None)
+        return next((index for index in places if self._is_headed(index, self._kind.ambiguous)), None)
 
-    def plainer(self, doubtful: int) -> int | None:
-        if (taken := self._fields.get(self._kind.used, doubtful)) != doubtful:
+    def plainer(self, ambiguous: int) -> int | None:
+        if (taken := self._fields.get(self._kind.used, ambiguous)) != ambiguous:
             return taken
         for index, column in enumerate(self._columns):
-            if index in self._settled or column.role == "field" or self._is_headed(index, self._kind.doubtful):
+            if index in self._settled or column.role == "field" or self._is_headed(index, self._kind.ambiguous):
                 continue
             is_hinted = headers.field_of(column.header) == self._kind.used
             is_plain = is_hinted and headers.names_an_outcome(column.header, vague=False)
             is_plain |= self._is_headed(index, self._kind.plainer)
-            if (is_plain or (is_hinted and self._is_round(doubtful))) and self._suits(index, self._kind.used):
+            if (is_plain or (is_hinted and self._is_round(ambiguous))) and self._suits(index, self._kind.used):
                 return index
         return None
 
-    def beside(self, index: int, used: int) -> None:
+    def settle_pair(self, index: int, used: int) -> None:
+        """The ambiguous column stands beside a plainer one."""
         if used not in self._fields.values():
             self._columns[used] = self._as(used, self._kind.used)
         pairs = [(self._figure(index, row), self._figure(used, row)) for row in self._top]
@@ -100,7 +100,8 @@ class _Sheet:
         elif self._columns[index].role == "field":
             self._columns[index] = TableColumn(self._columns[index].header, "observed", self._columns[index].header)
 
-    def alone(self, index: int, grid: CellGrid, reading: Reading) -> None:
+    def settle_alone(self, index: int, grid: CellGrid, reading: Reading) -> None:
+        """The ambiguous column has no such neighbour, and was taken for what was used."""
         if self._kind.request in self._fields or not self._is_round(index):
             return
         figures = [figure for _, row in grid.rows() if (figure := self._figure(index, row))]

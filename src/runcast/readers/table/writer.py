@@ -5,8 +5,8 @@ from typing import TextIO
 
 from runcast.readers.moments import exact_time
 from runcast.readers.table.csv_cells import csv_line, guarded, number_cell
-from runcast.readers.table.headers import MOMENTS, is_plain_feature
-from runcast.run import SCALARS, Run, Value
+from runcast.readers.table.headers import is_plain_feature
+from runcast.run import MOMENTS, SCALARS, Run, Value
 
 
 def write_runs(file: TextIO, runs: Callable[[], Iterable[Run]]) -> None:

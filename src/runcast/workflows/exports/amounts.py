@@ -29,7 +29,7 @@ from runcast.resources import RESOURCES, Resource
 from runcast.run import Run, Task
 from runcast.settings import Settings
 from runcast.units import MIB
-from runcast.workflows.exports.trust import Doubt, about_kills, backtest, reason_to_leave
+from runcast.workflows.exports.caveats import Caveat, about_kills, backtest, reason_to_leave
 
 _MOST_FACTOR = 8.0
 _WILD = 20.0  # a limit of so many times what any of a few runs needed is no more than "unknown"
@@ -43,7 +43,7 @@ class Amount:
     room: Allowance
     largest: float  # the ask for the most demanding job seen, before any ceiling
     evidence: str
-    doubts: tuple[Doubt, ...]
+    caveats: tuple[Caveat, ...]
     over_ceiling: int = 0  # past runs that needed more
     requested: int = 0  # the most that any run was given
     has_folders: bool = False  # among its inputs
@@ -98,11 +98,11 @@ class Limits(NamedTuple):
     """One task's. A resource has an amount, or else a reason why it is left alone."""
 
     amounts: Amounts
-    left: Mapping[Resource, Doubt]
+    left: Mapping[Resource, Caveat]
 
-    def doubts(self) -> Iterator[tuple[Resource, Doubt]]:
+    def caveats(self) -> Iterator[tuple[Resource, Caveat]]:
         yield from self.left.items()
-        yield from ((resource, doubt) for resource, amount in self.amounts.items() for doubt in amount.doubts)
+        yield from ((resource, caveat) for resource, amount in self.amounts.items() for caveat in amount.caveats)
 
 
 def limits_of(
@@ -113,11 +113,11 @@ def limits_of(
     settings: Settings,
     *,
     by_size: bool,
-    left: Mapping[Resource, Doubt] | None = None,
+    left: Mapping[Resource, Caveat] | None = None,
 ) -> Limits:
     """`left` is what the engine can't take. A constant is what `predict` asks for the most demanding recent job."""
     bounds, risk = Bounds(np.array([np.nan]), ENGINES.index(engine)), settings.risk
-    left = {r: doubt for r in RESOURCES if (doubt := (left or {}).get(r) or reason_to_leave(runs, r, risk))}
+    left = {r: caveat for r in RESOURCES if (caveat := (left or {}).get(r) or reason_to_leave(runs, r, risk))}
     formulas = {r: size_formula(runs, r, risk) if by_size else None for r in RESOURCES if r not in left}
     jobs = [] if all(formulas.values()) else recent(runs)
     constants = most_demanding(models, task, jobs, settings, lambda *_: bounds) if jobs else {}
@@ -131,7 +131,7 @@ def limits_of(
         # A fit sets some runs aside, such as those that the other resource cut short.
         behind = constants[resource][1].evidence[resource].runs if resource in constants else len(needs)
         if (formula.limit.runs if formula else behind) < ENOUGH_FOR_A_FORMULA:
-            left[resource] = Doubt("few")
+            left[resource] = Caveat("few")
             continue
         if formula:
             amount = _by_formula(formula, _after_the_latest(room, formula, runs, table), kills)
@@ -139,7 +139,7 @@ def limits_of(
             amount = _constant(constants[resource][1], resource, room, needs, kills)
         wild = room.applied(np.array([_WILD * max(needs)]))[0] if len(needs) < runs_to_back(risk) else math.inf
         if amount is None or amount.largest > wild:
-            left[resource] = Doubt("scattered")
+            left[resource] = Caveat("scattered")
             continue
         amounts[resource] = replace(
             _checked(amount, runs, resource, room, risk),
@@ -150,39 +150,39 @@ def limits_of(
     return Limits(amounts, left)
 
 
-def _by_formula(formula: TaskFormula, room: Allowance, kills: Doubt | None) -> Amount:
+def _by_formula(formula: TaskFormula, room: Allowance, kills: Caveat | None) -> Amount:
     smallest, largest = room.applied(formula.limit.at(np.array(formula.limit.ranges).T))
     room = room._replace(floor=np.array([smallest])) if formula.limit.formula.terms else room
-    doubts = _unbacked(formula.limit.assumed, kills)
+    caveats = _unbacked(formula.limit.assumed, kills)
     if not formula.limit.formula.terms:
-        doubts.append(Doubt("flat"))
+        caveats.append(Caveat("flat"))
     evidence = formula.evidence(censored=kills is not None)
-    return Amount(formula if formula.variables else None, room, largest, evidence, tuple(doubts))
+    return Amount(formula if formula.variables else None, room, largest, evidence, tuple(caveats))
 
 
 def _constant(
-    prediction: Prediction, resource: Resource, room: Allowance, needs: Sequence[float], kills: Doubt | None
+    prediction: Prediction, resource: Resource, room: Allowance, needs: Sequence[float], kills: Caveat | None
 ) -> Amount:
     known, risk = prediction.evidence[resource], prediction.risk
     checked, assumed = known.checked or 0, known.runs < runs_to_back(risk)
     covered = 1 - (known.over(risk) or 0) / checked if checked > 2 else None
     text = backing(known.runs, what_runs_used(needs, resource), covered, assumed, risk, kills is not None)
-    doubts = (*_unbacked(assumed, kills), Doubt("constant"))
-    return Amount(None, room, prediction.asks[resource].wanted or 0, f"{text} It ignores input size.", doubts)
+    caveats = (*_unbacked(assumed, kills), Caveat("constant"))
+    return Amount(None, room, prediction.asks[resource].wanted or 0, f"{text} It ignores input size.", caveats)
 
 
-def _unbacked(assumed: bool, kills: Doubt | None) -> list[Doubt]:
-    return [doubt for doubt in (Doubt("unbacked") if assumed else None, kills) if doubt]
+def _unbacked(assumed: bool, kills: Caveat | None) -> list[Caveat]:
+    return [caveat for caveat in (Caveat("unbacked") if assumed else None, kills) if caveat]
 
 
 def _checked(amount: Amount, runs: Sequence[Run], resource: Resource, room: Allowance, risk: float) -> Amount:
-    evidence, doubts = amount.evidence, list(amount.doubts)
+    evidence, caveats = amount.evidence, list(amount.caveats)
     if tried := backtest(runs, resource, risk, room, by_size=amount.formula is not None):
         evidence += f" In a backtest, {tried}."
         if tried.refutes(risk):
             evidence += " Warning: the risk didn't hold."
-            doubts.append(Doubt("refuted", str(tried)))
-    return replace(amount, evidence=evidence, doubts=tuple(doubts))
+            caveats.append(Caveat("refuted", str(tried)))
+    return replace(amount, evidence=evidence, caveats=tuple(caveats))
 
 
 def _after_the_latest(room: Allowance, formula: TaskFormula, runs: Sequence[Run], table: JobTable) -> Allowance:

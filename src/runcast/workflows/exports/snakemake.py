@@ -10,7 +10,7 @@ from runcast.workflows.exports.amounts import Amount, Amounts
 
 RETRIES = 2
 
-Settings = Mapping[str, Mapping[str, Any]]
+SetResources = Mapping[str, Mapping[str, Any]]
 """`set-resources`: by rule, and then by resource."""
 
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
@@ -41,13 +41,13 @@ def comments(heading: Sequence[str], mark: str = "#") -> list[str]:
     return [f"{mark} {line}" for line in (*heading, note)]
 
 
-def set_resources(tasks: Mapping[str, Amounts], theirs: Settings, mark: str = "#") -> list[str]:
+def set_resources(tasks: Mapping[str, Amounts], theirs: SetResources, mark: str = "#") -> list[str]:
     """With those of `theirs` that ours don't replace."""
     usable = {task: amounts for task, amounts in tasks.items() if can_be_set(task)}
     return ["set-resources:", *_rules(usable, theirs, mark)] if usable or theirs else []
 
 
-def _rules(tasks: Mapping[str, Amounts], theirs: Settings, mark: str) -> Iterator[str]:
+def _rules(tasks: Mapping[str, Amounts], theirs: SetResources, mark: str) -> Iterator[str]:
     for task in {**theirs, **tasks}:
         amounts, kept, ours = tasks.get(task, {}), dict(theirs.get(task, {})), []
         for resource, amount in amounts.items():

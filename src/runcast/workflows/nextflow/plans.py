@@ -12,7 +12,7 @@ from runcast.readers.nextflow import ARRAY
 from runcast.readers.nextflow_work import HEAP, STAGED
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Run
-from runcast.workflows.exports.trust import Doubt
+from runcast.workflows.exports.caveats import Caveat
 from runcast.workflows.nextflow.pipeline import Pipeline, Process
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
@@ -38,18 +38,18 @@ class Plan(NamedTuple):
     runs: Sequence[Run]
     variables: Sequence[str]
     process: Process
-    left: Mapping[Resource, Doubt]
+    left: Mapping[Resource, Caveat]
     notes: Sequence[str]
 
 
 def plan_of(name: str, runs: Sequence[Run], typed: Sequence[str], pipeline: Pipeline | None) -> Plan:
     """A formula is only ever applied to the files whose size it was fitted to."""
     found = pipeline.process(name) if pipeline else _UNREAD
-    process, left = found or _UNREAD, dict[Resource, Doubt]()
+    process, left = found or _UNREAD, dict[Resource, Caveat]()
     if process.strategy is None or not found:
-        left = dict.fromkeys(RESOURCES, Doubt("strategy" if found else "absent"))
+        left = dict.fromkeys(RESOURCES, Caveat("strategy" if found else "absent"))
     elif process.sees_memory or any(HEAP in run.observed for run in runs):
-        left["memory"] = Doubt("heap")
+        left["memory"] = Caveat("heap")
     if any(map(_is_staged, runs)):
         runs = [run if _is_staged(run) else _without_size(run) for run in runs]
     variables, note = _variables(name, runs, typed, process, is_read=pipeline is not None)

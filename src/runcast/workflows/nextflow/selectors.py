@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from runcast.errors import listed
 from runcast.workflows.exports.amounts import Limits
-from runcast.workflows.exports.trust import Doubt
+from runcast.workflows.exports.caveats import Caveat
 from runcast.workflows.nextflow.pipeline import Pipeline
 
 
@@ -19,8 +19,8 @@ def kept_apart(found: Mapping[str, Limits], recorded: Collection[str], pipeline:
     result = {}
     for name, (amounts, left) in found.items():
         exposed = {r: [other for other in reached[name] if r not in settled.get(other, ())] for r in amounts}
-        doubts = {r: Doubt("namesake", f"also {listed(others)}") for r, others in exposed.items() if others}
-        result[name] = Limits({r: amount for r, amount in amounts.items() if r not in doubts}, {**left, **doubts})
+        caveats = {r: Caveat("namesake", f"also {listed(others)}") for r, others in exposed.items() if others}
+        result[name] = Limits({r: amount for r, amount in amounts.items() if r not in caveats}, {**left, **caveats})
     return result
 
 

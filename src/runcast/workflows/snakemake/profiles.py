@@ -91,7 +91,7 @@ def _comments(section: str) -> list[str]:
     return [comment.rstrip() for gap in gaps for comment in re.findall(r"#.*", gap)]
 
 
-def _by_rule(profile: Profile) -> snakemake.Settings:
+def _by_rule(profile: Profile) -> snakemake.SetResources:
     """A profile may also list them as on the command line."""
     given = profile.settings.get(_KEY) or {}
     if isinstance(given, dict) and all(isinstance(each, dict) for each in given.values()):

@@ -38,8 +38,10 @@ def fit_and_validate(sample: Sample, seed: int) -> tuple[Auto, Floats]:
         logs, weights, hedge = np.zeros((0, 3)), np.array([1.0, 0.0]), 0.0
     guesses = blended(logs, weights, hedge)
     errors = np.log(sample.y)[: len(logs)] - guesses[:, 0]
-    way_on = fit_extrapolation(sample, members.law, lambda x: blended(members.logs(x), weights, hedge)[:, 0], errors)
-    return Auto(collinear, members, weights, hedge, way_on), guesses
+    extrapolation = fit_extrapolation(
+        sample, members.law, lambda x: blended(members.logs(x), weights, hedge)[:, 0], errors
+    )
+    return Auto(collinear, members, weights, hedge, extrapolation), guesses
 
 
 def _hedge(blend: Floats, plain: Floats, sample: Sample) -> float:

@@ -36,26 +36,26 @@ _WORDS = {
 }
 
 
-class Doubt(NamedTuple):
+class Caveat(NamedTuple):
     """`kind` is a key of `_WORDS`. `seen` has its figures, if it has any."""
 
     kind: str
     seen: str = ""
 
 
-def reason_to_leave(runs: Sequence[Run], resource: Resource, risk: float) -> Doubt | None:
+def reason_to_leave(runs: Sequence[Run], resource: Resource, risk: float) -> Caveat | None:
     blind = [run for run in _unanswered_kills(runs, resource) if run.needed(resource) is None]
     if len(blind) > risk * len(runs):
-        return Doubt("blind", f"{sum(run.ran_out_of(resource) for run in runs):,} of {len(runs):,} runs killed")
+        return Caveat("blind", f"{sum(run.ran_out_of(resource) for run in runs):,} of {len(runs):,} runs killed")
     told = sum(run.at_least(resource) is not None for run in runs)
-    return None if told >= ENOUGH_FOR_A_FORMULA else Doubt("few" if told else "unknown")
+    return None if told >= ENOUGH_FOR_A_FORMULA else Caveat("few" if told else "unknown")
 
 
-def about_kills(runs: Sequence[Run], resource: Resource, risk: float) -> Doubt | None:
+def about_kills(runs: Sequence[Run], resource: Resource, risk: float) -> Caveat | None:
     """A kill shows that a job needs more, and not how much."""
     killed = [run for run in runs if run.ran_out_of(resource)]
     if max(len(_unanswered_kills(runs, resource)), sum(r.needed(resource) is None for r in killed)) > risk * len(runs):
-        return Doubt("kills", f"{len(killed):,} of {len(runs):,} runs killed")
+        return Caveat("kills", f"{len(killed):,} of {len(runs):,} runs killed")
     return None
 
 
@@ -103,11 +103,11 @@ def _at_face_value(run: Run, resource: Resource) -> Run:
     return replace(run, state="completed", **figure)
 
 
-def worded(doubts: Iterable[tuple[str, Resource, Doubt]], most: int = 12) -> Iterator[str]:
+def worded(caveats: Iterable[tuple[str, Resource, Caveat]], most: int = 12) -> Iterator[str]:
     """A sentence for each kind, with so many of the tasks that it concerns."""
     found: dict[str, dict[str, dict[Resource, str]]] = defaultdict(lambda: defaultdict(dict))
-    for task, resource, doubt in doubts:
-        found[doubt.kind][task][resource] = doubt.seen
+    for task, resource, caveat in caveats:
+        found[caveat.kind][task][resource] = caveat.seen
     for kind, words in _WORDS.items():
         if kind in found:
             yield words.format(listed((_named(task, seen) for task, seen in found[kind].items()), most))

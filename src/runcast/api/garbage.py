@@ -1,0 +1,16 @@
+"""Sparing the garbage collector where it would find nothing."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Runs and steps form no cycles, and looking for any among millions takes a fifth of a large import's time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
