@@ -74,10 +74,22 @@ def test_any_text_gives_a_finite_number_or_none_or_itself(text):
         ("4GB", "input", 4 * GB),
         ("2h", "horizon", 7200),
         ("30min", "horizon", 1800),
+        ("3GB", "size_gb", 3),
+        ("4G", "mem-mb", 4096),
+        ("512 MB", "Size (GB)", 0.5),
+        ("2h", "limit_min", 120),
+        ("2h", "limit_s", 7200),
+        ("5M", "reads_min", 5e6),
+        ("4GB", "kmer_k", 4 * GB),
+        ("4GB", "climb", 4 * GB),
     ],
 )
 def test_a_value_may_carry_a_unit(text, name, value):
     assert units.parse_value(text, name) == value
+
+
+def test_a_value_that_is_shown_in_its_names_unit_reads_back():
+    assert units.parse_value(units.format_value(20_000.0, "size_mb"), "size_mb") == 20_000
 
 
 @pytest.mark.parametrize("text", ["xz", "hg38", "2d", "3D", "16S", "1H", "30x", "1.2.3", "nan"])

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 SECONDS_IN = {
@@ -22,6 +23,7 @@ _COUNT_IN = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _SIGNED = re.compile(rf"[-+]?{_NUMBER}", re.ASCII)
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([a-zA-Zµ]+)[\s,]*", re.ASCII)
+_LAST_WORD = re.compile(r"(?<=[\W_])([a-zµ]{2,12})\W{0,3}$")
 _SLURM_TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?(\.\d+)?", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(?:(\d+):)?(\d+):(\d+(?:\.\d*)?)", re.ASCII)
 
@@ -74,19 +76,31 @@ def parse_size(text: str, unit: str = "b") -> float | None:
 def parse_value(text: str, name: str = "") -> float | str:
     """A feature's value: a number, which may carry a unit (`48M`, `4GB`, `2h`), or else the text itself.
 
-    A lone K, M, G or T counts in thousands, unless the feature's name says that it is in bytes.
+    It is in the unit that ends the feature's name, as a bare number is: `3GB` is 3 for `size_gb`. Without one, it is
+    in bytes or seconds. A lone K, M, G or T counts in thousands, unless the name says that it is a size.
     """
     if (number := parse_number(text.strip())) is not None:
         return number
     if not (amount := _AMOUNT.fullmatch(text.strip())):
         return text
-    if amount[2] in _COUNT_IN and not name.endswith("bytes"):
-        number = _finite(float(amount[1]) * _COUNT_IN[amount[2]])
-    elif len(amount[2]) > 1 or name.endswith("bytes"):
-        number = parse_size(text)
-    if number is None and amount[2] not in ("d", "D", "H", "S"):  # `2d`, `3D`, `1H` and `16S` are mostly names
-        number = parse_duration(text)
+    unit, is_size = amount[2], name.endswith("bytes") or _unit_of(name) in BYTES_IN
+    if unit in _COUNT_IN and not is_size:
+        number = _finite(float(amount[1]) * _COUNT_IN[unit])
+    elif unit.lower() in BYTES_IN and (len(unit) > 1 or is_size):
+        number = in_unit_of(name, float(amount[1]), unit.lower(), BYTES_IN)
+    elif unit.lower() in SECONDS_IN and unit not in ("d", "D", "H", "S"):  # `2d`, `3D`, `1H` and `16S` are mostly names
+        number = in_unit_of(name, float(amount[1]), unit.lower(), SECONDS_IN)
     return text if number is None else number
+
+
+def in_unit_of(name: str, count: float, unit: str, scales: Mapping[str, float]) -> float | None:
+    """So many of `unit`, in the one of `scales` that ends a feature's name, or else in bytes or seconds."""
+    return _finite(count * scales[unit] / scales.get(_unit_of(name), 1.0))
+
+
+def _unit_of(name: str) -> str:
+    """The last word of `size_gb` or `Size (MB)`. A single letter, as in `kmer_k`, is seldom a unit."""
+    return word[1] if (word := _LAST_WORD.search(name.lower())) else ""
 
 
 def _finite(number: float) -> float | None:
@@ -136,6 +150,8 @@ def format_value(value: float | str, name: str = "") -> str:
     if name.endswith("_s") and value >= 0:
         return format_duration(value)
     value = float(f"{value:.4g}")  # first, so that 999,999 is 1M
+    if _unit_of(name) in BYTES_IN:  # where `20k` would read back as a size
+        return f"{value:.10g}"
     for suffix in "TGMk":
         if abs(value) >= max(_COUNT_IN[suffix], 1e4):
             return f"{value / _COUNT_IN[suffix]:.4g}{suffix}"

@@ -59,6 +59,13 @@ def test_a_new_store_lists_nothing(cli, tmp_path):
     assert cli("--store", tmp_path / "new", "runs", "--format", "json").out == "[]\n"
 
 
+@pytest.mark.parametrize("condition", [["sort", "--before", ""], ["--user", ""]])
+def test_an_empty_condition_forgets_nothing(cli, condition):
+    before = runcast.runs()
+    cli("forget", *condition, status=2)
+    assert runcast.runs() == before != []
+
+
 def test_forgetting_removes_just_those_runs_and_what_was_learned_from_them(cli, store):
     runcast.train()
     assert runcast.forget("sort", before="2025-03-11T00:00Z") == 10

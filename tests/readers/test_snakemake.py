@@ -29,6 +29,11 @@ def test_the_rule_comes_from_the_path_unless_a_task_is_given(read, path, given, 
     assert read(PLAIN, path, task=given).runs[0].task == task
 
 
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz"])
+def test_a_packed_files_suffix_is_no_part_of_its_tag(read, suffix):
+    assert read(PLAIN, f"benchmarks/map/s1.tsv{suffix}").runs[0].name == "map (s1)"
+
+
 def test_a_literal_is_never_run(read, tmp_path):
     (run,) = read(SNAKEMAKE.replace("{'fast': True}", f"open({str(tmp_path / 'made')!r}, 'w')")).runs
     assert "fast" not in run.features

@@ -181,6 +181,11 @@ def test_a_unit_in_a_features_cell_is_turned_into_its_headers(read):
     assert read("Size (MB),runtime\n512,1\n2 GB,1\n").each("features") == [{"Size (MB)": 512}, {"Size (MB)": 2048}]
 
 
+def test_a_unit_given_for_a_features_column_is_turned_into_its_names(read):
+    result = read("size,runtime\n2048,1\n3GB,1\n", columns={"features.size_gb": "size:MB"})
+    assert result.each("features") == [{"size_gb": 2}, {"size_gb": 3}]
+
+
 def test_start_and_end_give_a_run_time(read):
     assert read("start,end\n2025-03-02 14:30,2025-03-02 15:00\n").each("runtime_s") == [1800]
 

@@ -198,3 +198,15 @@ def test_a_limit_that_rests_on_guesses_is_shown_as_unknown(remember, instance, c
     assert figures["guessed"] == ["work"]
     assert figures["makespan_s"]["limit"] > 15 * 600
     assert "unknown" not in cli("forecast", instance({"s": ("split", [])})).out
+
+
+def test_a_kind_of_task_shows_no_ask_while_its_largest_has_none(remember, instance, cli):
+    remember("work", lambda mb: 10 + 4 * mb, spread=0.3, count=20)
+    path = instance({"a": ("work", []), "b": ("work", ["a"])}, {"a": 10_000_000})
+    assert [task.ask_s is None for task in forecast(path).tasks] == [False, True]
+    (row,) = (line for line in cli("forecast", path).out.splitlines() if line.split()[:1] == ["work"])
+    assert row.split()[-3:] == ["-", "-", "-"]
+
+
+def test_one_machine_need_not_be_in_a_list(instance):
+    assert forecast(instance(FAN), machines="big:4").cores == 4

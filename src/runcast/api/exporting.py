@@ -86,7 +86,7 @@ def export(
     with open_store(store) as opened:
         if dag:
             return _for_dag(Path(dag), PastRuns(opened, user), FreshModels(opened), in_force)
-        chosen = _chosen(opened, tasks, user, engine)
+        chosen = _chosen(opened, [tasks] if isinstance(tasks, str) else tasks, user, engine)
         # A DAG's nodes have a name each, so they go by their stem.
         runs = {n: runs_of(opened, t, None if engine == "htcondor" else "task", LATEST_RUNS) for n, t in chosen.items()}
         if not any(map(_tell_anything, runs.values())):

@@ -54,9 +54,8 @@ def forecast(
     if cores and machines:
         raise InputError("give cores or machines, not both. A machine takes its cores as NAME:CORES.")
     with seldom_collecting(), open_store(store) as opened:
-        hosts = (
-            [Host(None, cores)] if cores else [host for text in machines for host in _hosts(text, opened.machines())]
-        )
+        named = [machines] if isinstance(machines, str) else machines
+        hosts = [Host(None, cores)] if cores else [host for text in named for host in _hosts(text, opened.machines())]
         history, path = PastRuns(opened, user), Path(workflow)
         if not snakemake_arguments and (attempts := read_trace(path)):
             planned = workflow_of_trace(str(path), attempts, history, scale, _sizes(sizes, on))

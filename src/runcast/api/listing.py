@@ -102,7 +102,9 @@ def forget(
 
     if not (everything or task is not None or user is not None or before or ids):
         raise InputError("say what to forget: a task, --user, --before DATE, --id ID, or --all.")
-    moment = _moment(before) if before else None
+    if user == "":  # as from a variable that isn't set. It would stand for every task without an owner
+        raise InputError("--user is empty. Give a name, or leave it out.")
+    moment = None if before is None else _moment(before)
     with open_store(store) as opened:
         chosen = chosen_tasks(opened, task, user)
         if user and chosen:  # what is nobody's goes only if that user has none

@@ -9,7 +9,7 @@ from typing import Any
 
 from runcast.readers.figures import amount, known, positive
 from runcast.readers.json_values import JsonStream, flattened, whole_text, word
-from runcast.readers.source import Source
+from runcast.readers.source import PACKED_SUFFIX, Source
 from runcast.readers.table.csv_cells import text_of
 from runcast.readers.table.grid import read_grid
 from runcast.readers.table.headers import key
@@ -62,7 +62,7 @@ def _run(record: Mapping[str, Any], rule: str | None, sample: str | None, source
 
 def _named_by(path: Path | None) -> tuple[str | None, str | None]:
     """RULE and x, in `benchmarks/RULE/x.tsv` or `benchmarks/RULE.x.tsv`."""
-    text = whole_text(path.as_posix().removesuffix(".gz")) if path else ""
+    text = whole_text(PACKED_SUFFIX.sub("", path.as_posix())) if path else ""
     if not (match := re.fullmatch(r".*/benchmarks?/(?:([^/]+)/(.+)|([^/.]+)(?:\.([^/]+))?)\.\w+", text)):
         return None, None
     return match[1] or match[3], match[2] or match[4]

@@ -24,7 +24,7 @@ from runcast.readers.reading import Options, Reading
 
 _BLOCK = 2**18
 _PACKERS = {b"\x1f\x8b": "gzip", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}, b"\xfd7zXZ\0": "lzma"}
-_PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 _NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_8"]
 _CURE = "If names look wrong, give --encoding"
 
@@ -164,7 +164,7 @@ def open_source(
         magic = file.read(8)
         if packer := next((packer for mark, packer in _PACKERS.items() if magic.startswith(mark)), None):
             file = stack.enter_context(_copy(name, islice(_unpacked(name, file, packer), 1 if head_only else None)))
-        stem = Path(_PACKED_SUFFIX.sub("", name)).stem
+        stem = Path(PACKED_SUFFIX.sub("", name)).stem
         yield Source(
             name,
             options or Options(),

@@ -112,7 +112,7 @@ def _print_tasks(tasks: Sequence["TaskForecast"]) -> None:
     }
     rows = []
     for name in sorted(work, key=lambda name: -work[name])[:_MOST_ROWS]:
-        largest = [max(getattr(task, column) or 0 for task in kinds[name]) for column in columns]
+        largest = [_largest([getattr(task, column) for task in kinds[name]]) for column in columns]
         cells = [shown(value) if value else "-" for value, shown in zip(largest, columns.values(), strict=True)]
         rows.append([name, f"{len(kinds[name]):,}", units.format_duration(work[name]) if work[name] else "-", *cells])
     if rows:
@@ -122,3 +122,8 @@ def _print_tasks(tasks: Sequence["TaskForecast"]) -> None:
         output.table(header, rows, indent="  ")
     if len(kinds) > _MOST_ROWS:
         output.say(f"  and {len(kinds) - _MOST_ROWS:,} more. --format csv lists every task.")
+
+
+def _largest(figures: Sequence[float | None]) -> float | None:
+    """Unknown if any is: an ask is withheld for just those tasks that may need the most."""
+    return None if None in figures else max(filter(None, figures), default=0.0)

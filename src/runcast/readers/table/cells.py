@@ -8,10 +8,10 @@ from typing import Any
 from runcast.readers.figures import table_state
 from runcast.readers.moments import parse_moment
 from runcast.readers.table.csv_cells import is_guarded, text_of
-from runcast.readers.table.headers import COUNTS, DURATIONS, SIZES, TableColumn, key, split_unit
+from runcast.readers.table.headers import COUNTS, DURATIONS, SIZES, TableColumn, key
 from runcast.readers.table.spelling import Spelling
 from runcast.run import MOMENTS, Value
-from runcast.units import BYTES_IN, SECONDS_IN, parse_duration, parse_number, parse_size, parse_value
+from runcast.units import BYTES_IN, SECONDS_IN, in_unit_of, parse_duration, parse_number, parse_size, parse_value
 
 SMALLEST_BARE_BYTES = 2**16
 """No process is this small, so a smaller bare number is in some other unit."""
@@ -40,17 +40,9 @@ def _value(column: TableColumn, spelling: Spelling, cell: str) -> Value | None:
     if (text := text_of(cell)) is None or is_guarded(cell):
         return text
     plain = spelling.plain(text, is_amount=False)
-    if (number := parse_number(plain)) is not None:
-        unit = column.unit or ""
-        return parse_number(repr(number * (SECONDS_IN.get(unit) or BYTES_IN.get(unit, 1))))
-    if isinstance(value := parse_value(plain, column.name), str):
-        return text
-    unit = split_unit(column.name)[1] or ""  # "2 GB" among the bare numbers of "Size (MB)" is 2048
-    if len(unit) > 1 and unit in BYTES_IN and (size := parse_size(plain)) is not None:
-        return size / BYTES_IN[unit]
-    if len(unit) > 1 and unit in SECONDS_IN and (seconds := parse_duration(plain)) is not None:
-        return seconds / SECONDS_IN[unit]
-    return value
+    if column.unit and (number := parse_number(plain)) is not None:
+        return in_unit_of(column.name, number, column.unit, SECONDS_IN if column.unit in SECONDS_IN else BYTES_IN)
+    return text if isinstance(value := parse_value(plain, column.name), str) else value
 
 
 def _amount(column: TableColumn, spelling: Spelling, text: str) -> float | None:
