@@ -1,4 +1,5 @@
 import gzip
+import importlib
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from runcast.api.importing import import_runs
@@ -185,7 +187,7 @@ def test_frames_and_dicts_are_read_as_tables_are(library):
         {"id": 7, "Elapsed": timedelta(minutes=2), "started": start, "ratio": 1.234, "fast": True},
         {"id": None, "Elapsed": timedelta(seconds=0.5), "started": None, "ratio": float("nan"), "fast": False},
     ]
-    import_runs(pytest.importorskip(library).DataFrame(rows) if library else rows, task="t")
+    import_runs(importlib.import_module(library).DataFrame(rows) if library else rows, task="t")
     assert stored("id", "runtime_s", "started", "features") == [
         ("7", 120, start.timestamp(), {"ratio": 1.234, "fast": "True"}),
         (None, 0.5, None, {"fast": "False"}),
@@ -209,7 +211,7 @@ def test_progress_is_shown_on_a_terminal_only():
 
 
 def test_a_frame_of_sacct_s_rows_has_its_steps_folded():
-    frame = pytest.importorskip("pandas").read_csv(io.StringIO(samples.SACCT.split("\n12_3")[0]), sep="|")
+    frame = pd.read_csv(io.StringIO(samples.SACCT.split("\n12_3")[0]), sep="|")
     (result,) = import_runs(frame)
     assert (result.format, stored("id", "runtime_s", "peak_memory_bytes")) == ("sacct", [("11", 600, 900 * 2**20)])
 

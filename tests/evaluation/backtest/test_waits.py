@@ -2,7 +2,6 @@ import csv
 import io
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,13 +36,13 @@ def test_no_predicted_wait_depends_on_what_happened_later(tmp_path):
     assert not np.array_equal(one[251:], other[251:])
 
 
-def test_a_wait_starts_when_the_job_becomes_eligible(cli, store):
-    Path("jobs.txt").write_text(
+def test_a_wait_starts_when_the_job_becomes_eligible(cli, tmp_path):
+    (tmp_path / "jobs.txt").write_text(
         "JobID|JobName|User|State|Submit|Eligible|Start|End\n"
         "1|a|ann|COMPLETED|2025-01-01T10:00:00|2025-01-01T10:00:00|2025-01-01T10:05:00|2025-01-01T11:00:00\n"
         "2|b|ann|COMPLETED|2025-01-01T10:00:01|2025-01-01T11:00:00|2025-01-01T11:00:30|2025-01-01T12:00:00\n"
     )
-    cli("import", "jobs.txt")
+    cli("import", tmp_path / "jobs.txt")
     rows = csv.DictReader(io.StringIO(cli("backtest", "--from=0", "--format=csv").out))
     assert [(float(row["wait_s"]), row["expected_wait_s"]) for row in rows] == [(300, ""), (30, "")]
 

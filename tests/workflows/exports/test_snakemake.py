@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from runcast.api.exporting import export
 
@@ -10,7 +11,7 @@ ODD_NAMES = ['it\'s "odd"', "$HOME ${x}", "two words", "a#b\\", "line\nbreak: 1"
 
 
 def read(text):
-    return pytest.importorskip("yaml").safe_load(text)
+    return yaml.safe_load(text)
 
 
 def value(expression, size_mb, attempt=1):
@@ -28,6 +29,11 @@ def test_limits_follow_input_size_and_attempt_between_floor_and_ceiling(remember
     assert rule["mem_mb_per_cpu"] == 0
     assert value(rule["runtime"], 200, attempt=3) == 48 * 60
     assert re.search(r"# From 200 runs with input_bytes 1 MB to 100 MB; it covered 9[89](\.5)?% of held-out runs", text)
+
+
+def test_one_task_need_not_be_in_a_list(remember):
+    remember("align", lambda mb: 600)
+    assert list(read(export("snakemake", "align").text)["set-resources"]) == ["align"]
 
 
 def test_runs_measured_outside_a_scheduler_get_room_for_snakemake_itself(remember):
