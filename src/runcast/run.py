@@ -50,6 +50,12 @@ NO_LIMIT_S = 365 * 86400.0
 CAMPAIGN_JOBS = "runcast-"
 """How the names of a campaign's Slurm jobs start."""
 
+BENCHMARK_JOBS = f"{CAMPAIGN_JOBS}benchmark-"
+"""The same for those that only time a machine. They are no work of the user's, and so no history."""
+
+LOAD = "load"
+"""Observed as the machine's load average over a run, the run's own share included."""
+
 
 class Task(NamedTuple):
     """What shares a model. A scheduler's job name is its owner's; other runs have none, and speak for anyone."""
@@ -79,6 +85,7 @@ class Job:
     machine: str | None = None
     scale: Scale = "full"
     features: Mapping[str, Value] = field(default_factory=dict)
+    load: float | None = None  # from other work, where whoever asks knows it. It is never stored
 
     @property
     def job_name(self) -> str | None:

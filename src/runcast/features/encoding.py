@@ -25,6 +25,10 @@ def is_amount_of_input(name: str) -> bool:
     return bool(re.fullmatch(_AMOUNT_OF_INPUT, name.partition("(")[0].strip()))
 
 
+def counts_cpus(name: str) -> bool:
+    return bool(re.fullmatch(r"(?i)(n|num)?_?(threads|cores|cpus|procs|processes|ranks|workers)|np", name))
+
+
 def property_names(machines: Machines) -> set[str]:
     return {name for known in machines.values() for name in known}
 

@@ -1,12 +1,12 @@
 """How a job's time changes with its CPUs and nodes, by its task's own model and the CPU time of its runs."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar
 
+from runcast.features.encoding import counts_cpus
 from runcast.limits.policy import Reason
 from runcast.prediction import cores
 from runcast.prediction.asks import Ask
@@ -28,7 +28,6 @@ _MOST_WIDTHS = 7
 _MOST_TASKS = 20
 _AMPLE = 10.0  # times the longest run
 _NOISE = 1.25  # between two widths' times
-_COUNTS_CPUS = re.compile(r"(?i)(n|num)?_?(threads|cores|cpus|procs|processes|ranks|workers)|np")
 
 
 class Width(NamedTuple):
@@ -82,7 +81,7 @@ class Scaling(NamedTuple):
 
 def width_of(job: Job) -> Width:
     """A table may tell its CPUs only in a feature, such as `threads`."""
-    stated = (value for name, value in job.features.items() if _COUNTS_CPUS.fullmatch(name))
+    stated = (value for name, value in job.features.items() if counts_cpus(name))
     return Width(job.nodes, job.cpus or next((value for value in stated if not isinstance(value, str)), None))
 
 
@@ -140,8 +139,7 @@ def _twins(runs: Sequence[Run]) -> list[str]:
     return [
         name
         for name in names
-        if _COUNTS_CPUS.fullmatch(name)
-        or (varies and all(run.features.get(name, run.cpus) == run.cpus for run in runs))
+        if counts_cpus(name) or (varies and all(run.features.get(name, run.cpus) == run.cpus for run in runs))
     ]
 
 

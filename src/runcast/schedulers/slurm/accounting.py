@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from runcast.readers.reading import Options
 from runcast.readers.sacct import text as sacct
 from runcast.readers.source import text_source
-from runcast.run import Run, current_user
+from runcast.run import BENCHMARK_JOBS, Run, current_user
 from runcast.schedulers.slurm import programs, queue
 from runcast.schedulers.slurm.programs import PATIENCE_S
 
@@ -95,7 +95,11 @@ def stored_script(job_id: str) -> str | None:
 
 def parse(output: bytes, now: float) -> list[Run]:
     source = text_source("sacct's output", output, Options(timezone=UTC, encoding="utf-8"))
-    return [run for run in sacct.read(source) if run.name != queue.RESCUE and not _is_half_written(run, now)]
+    return [run for run in sacct.read(source) if not _is_our_own(run) and not _is_half_written(run, now)]
+
+
+def _is_our_own(run: Run) -> bool:
+    return run.name == queue.RESCUE or (run.name or "").startswith(BENCHMARK_JOBS)
 
 
 def _is_half_written(run: Run, now: float) -> bool:
