@@ -6,7 +6,17 @@ OLDEST := build/oldest
 # A worker takes whole files, which share costly fixtures. Workers are few, as each may start a Slurm and compile the
 # M5P kernels, and have one thread each, as they already fill the cores.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
-QUICK := -k "not slurm and not real_pool and not test_guides and not test_install"
+
+# The slow tests that lean on a library: scikit-learn, scipy, numba, threadpoolctl, psutil or Snakemake.
+LIBRARY_TESTS := \
+	tests/models/test_catalog.py \
+	tests/models/test_published_learners.py \
+	tests/models/auto/test_auto.py \
+	tests/evaluation/compare/test_compare.py::test_the_result_is_the_same_on_several_cores_and_progress_reaches_the_end \
+	tests/measurement \
+	tests/workflows/snakemake/test_profiles.py \
+	tests/workflows/snakemake/test_recorder.py::test_jobs_are_recorded_and_then_forecast \
+	tests/workflows/snakemake/test_resources.py::test_a_function_knows_the_rules_params
 
 .PHONY: demo check test lint test-oldest clean
 
@@ -30,13 +40,15 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The lowest versions that pyproject.toml allows. Their wheels exist for Python 3.11.
+# The lowest versions that pyproject.toml allows. Their wheels exist for Python 3.11. None of these tests may skip.
 test-oldest: BIN := $(OLDEST)/bin
+test-oldest: export RUNCAST_TEST_EVERYTHING := 1
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --resolution lowest-direct --editable ".[dev]"
-	$(PYTEST) $(QUICK)
+	$(PYTEST) -m "not slow"
+	$(PYTEST) -m slow $(LIBRARY_TESTS)
 
 clean:
 	rm -rf .venv build dist .hypothesis .*_cache
