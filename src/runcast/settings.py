@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from runcast import units
 from runcast.errors import InputError
@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     sampling_s: float = 30.0  # between a scheduler's looks at memory: Slurm's default, until a site tells its own
     policy_weight: float = 1.0
     policy_max_mape_rise: float | None = None
+    site_models: Path | Literal[False] = False  # the folder that `runcast publish` writes
 
     def floor(self, resource: Resource) -> float:
         return getattr(self, f"{resource}_floor") or 0.0
@@ -40,6 +41,13 @@ def _positive(value: object, most: float = math.inf) -> float | None:
     return number if number and 0 < number <= most else None
 
 
+def _folder(value: object) -> Path | Literal[False] | None:
+    if value is False:
+        return False
+    path = Path(os.path.expanduser(value)) if isinstance(value, str) and "\0" not in value else None
+    return path if path and path.is_absolute() else None
+
+
 _SWITCH = (lambda value: value if isinstance(value, bool) else None), "true or false"
 _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
     "risk": (lambda value: _positive(value, 0.5), "a share above 0 and at most 0.5, such as 0.01"),
@@ -47,6 +55,7 @@ _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
     **{f"memory.{bound}": (MEMORY.amount, MEMORY.wanted) for bound in ("floor", "ceiling")},
     **dict.fromkeys(("lower_memory", "rescue", "advise_only"), _SWITCH),
     "plain_sbatch": (lambda value: value if value in ("advise", "cut", "off") else None, '"advise", "cut" or "off"'),
+    "site_models": (_folder, 'a full path in quotes, such as "/opt/runcast/models", or false'),
     "sync.interval": (TIME.amount, TIME.wanted),
     "policy.weight": (_positive, "a positive number"),
     "policy.max_mape_rise": (_positive, "a positive number of percent"),
@@ -54,10 +63,11 @@ _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
 
 
 def files() -> list[Path]:
-    """The files that there are, the weaker first. RUNCAST_CONFIG names the user's."""
+    """The files that there are, the weaker first. RUNCAST_SITE_CONFIG and RUNCAST_CONFIG name others."""
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "runcast", "config.toml")
     own = Path(os.path.expanduser(os.environ.get("RUNCAST_CONFIG") or usual))
-    return [path for path in (SITE_FILE, own) if os.path.isfile(path)]
+    site = Path(os.environ.get("RUNCAST_SITE_CONFIG") or SITE_FILE)
+    return [path for path in (site, own) if os.path.isfile(path)]
 
 
 def load(risk: float | None = None) -> Settings:

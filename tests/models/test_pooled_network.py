@@ -25,7 +25,7 @@ def test_it_learns_which_anchor_a_job_follows():
     x = random.integers(2, size=(80_000, 1)).astype(np.float32)
     anchors = np.column_stack([np.full(80_000, 10), random.uniform(3, 7, 80_000)]).astype(np.float32)
     logs = np.where(x[:, 0], anchors[:, 1] + random.normal(0, 0.1, 80_000), 10 + random.uniform(-1.5, -0.3, 80_000))
-    network = Trainer(untrained(1), lessons_of(x, anchors, logs), np.ones(len(x))).advance(len(x))
+    network = Trainer(Optimiser(untrained(1)), lessons_of(x, anchors, logs), np.ones(len(x))).advance(len(x))
     found = network.quantiles(np.float32([[1], [0]]), np.float32([[10, 4], [10, 4]]), np.array([0.1, 0.5, 0.9]))
     assert found == pytest.approx(np.array([[3.872, 4, 4.128], [8.62, 9.1, 9.58]]), abs=0.06)
 

@@ -37,7 +37,7 @@ def signed(data, old, new, form=3):
 @pytest.mark.parametrize(
     ("change", "fault"),
     [
-        (lambda data: b"", "can't be read"),
+        (lambda data: b"", "is damaged"),
         (lambda data: data[:-100], "damaged"),
         (lambda data: data[:-100] + bytes(100), "damaged"),
         (lambda data: bytes(10) + data[10:], "damaged"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from runcast import settings, units
 from runcast.api.slurm_sync import cursor_key
 from runcast.errors import RuncastError
+from runcast.prediction.site import models as site_models
 from runcast.run import current_user
 from runcast.schedulers.slurm import accounting, background, health, programs, site
 from runcast.schedulers.slurm.health import Finding
@@ -27,7 +28,7 @@ def doctor(*, store: StorePath = None) -> list[Finding]:
         findings.append(health.accounting(config) or _accounting())
         findings += [check(config) for check in (health.memory_sampling, health.memory_limits, health.comments)]
         findings += filter(None, [health.page_cache(config), health.job_limits(site.rules_of(config))])
-    findings.append(_settings())
+    findings += _settings()
     try:
         findings += _store(locate(store), config.get("ClusterName"))
     except RuncastError as error:
@@ -59,12 +60,25 @@ def _accounting() -> Finding:
     )
 
 
-def _settings() -> Finding:
+def _settings() -> Iterator[Finding]:
     try:
-        settings.load()
+        in_force = settings.load()
     except RuncastError as error:
-        return Finding("settings", "problem", str(error), "Until then, `runcast sbatch` submits jobs unchanged.")
-    return Finding("settings", "ok", ", ".join(map(str, settings.files())) or "defaults")
+        yield Finding("settings", "problem", str(error), "Until then, `runcast sbatch` submits jobs unchanged.")
+        return
+    yield Finding("settings", "ok", ", ".join(map(str, settings.files())) or "defaults")
+    if in_force.site_models:
+        yield _site_models(in_force.site_models)
+
+
+def _site_models(folder: Path) -> Finding:
+    try:
+        found = site_models.load(folder)
+    except site_models.NoSiteModelsError as error:
+        advice = "runcast goes on without them. Ask the site's staff to look at their nightly `runcast publish`."
+        return Finding("site models", "warning", str(error), advice)
+    age = units.format_duration(max(time.time() - found.published, 0))
+    return Finding("site models", "ok", f"{folder}, published {age} ago, from {units.counted(found.jobs, 'job')}")
 
 
 def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
@@ -75,7 +89,7 @@ def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
     mounts = _MOUNTS.read_text(errors="replace") if _MOUNTS.exists() else ""
     yield health.file_system(nearest, mounts, shutil.disk_usage(nearest).free)
     with open_store(folder) as store:
-        runs = sum(task.runs for task in store.tasks())
+        runs = store.count()
         damage = store.damage()
         latest = [] if damage else [run for run in store.runs(latest=_LATEST_RUNS) if run.user == current_user()]
         cursors = [store.note(cursor_key(cluster or "", all_users)) for all_users in (False, True)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from runcast.errors import InputError
 from runcast.prediction import widths
 from runcast.prediction.fresh_models import FreshModels
-from runcast.prediction.lookup import SAMPLING_NOTE
+from runcast.prediction.lookup import SAMPLING_NOTE, is_large_site
 from runcast.prediction.wait.training import publish_waits
 from runcast.progress import Progress, silent
 from runcast.run import current_user
@@ -19,6 +19,7 @@ _DAY_S = 86400.0
 _FIRST_LOOK_BACK_S = 90 * _DAY_S
 _OVERLAP_S = 3600.0  # the accounts lag by seconds, or for as long as slurmdbd was down
 _SHORTEST_WINDOW_S = 600.0
+_LATEST_RUNS = 50_000  # more than end at any site in that hour
 # Slurm's words for MaxQueryTimeRange, and for its cap on an answer's size.
 _TOO_MUCH = ("too wide of a date range", "query result exceeds size limit")
 
@@ -71,7 +72,8 @@ def sync(
                 site.remembered(opened.folder, cluster)
         (models := FreshModels(opened)).train_stale(progress)
         widths.train(models, opened, current_user())
-        kills.mark_learned(ledger.Ledger(opened.folder, name), now, opened.columns(kills.COLUMNS))
+        latest = opened.columns(kills.COLUMNS, latest=_LATEST_RUNS if is_large_site(opened) else None)
+        kills.mark_learned(ledger.Ledger(opened.folder, name), now, latest)
         publish_waits(opened)
     return Synced(name, start, now, new, updated)
 

@@ -68,6 +68,9 @@ class JobTable:
     def take(self, rows: Ints | Bools | slice) -> "JobTable":
         return JobTable(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    def joined(self, later: "JobTable") -> "JobTable":
+        return JobTable(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
+
     @property
     def task(self) -> Ints:
         return mixed(self.user, self.name)

@@ -18,6 +18,7 @@ USUAL = 11
 
 _LONG_RUN = 120  # and how many are counted, since a few can't show how rarely a job runs long
 _SHARES = np.log([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9])  # of its request: those that passed each are counted
+_MOST_OF_A_USER = 300
 _JOBS_AT_ONCE = 4096  # keeps the working arrays in the cache
 _HAIR = 1e-12  # so that no rounding puts a limit below the request that it stands for
 _GRACE = 0.05  # schedulers let a job run a little past its limit
@@ -83,6 +84,22 @@ def recent_past_of(log: JobTable) -> Past:
         jobs, counts = grouping.last(grouping.keys, np.full(len(grouping.keys), len(log)))
         wanted[jobs[np.arange(DEPTH)[:, None] < counts]] = True
     return past_of(log.take(wanted))._replace(long_run=past.long_run[:, wanted])
+
+
+def telling_of_later(log: JobTable) -> Bools:
+    """Of jobs in the order of ending, a bounded number for each user, which show a later job nearly all that all do."""
+    of_user, of_kind = _later_ones(log.user), _later_ones(log.kind)
+    wanted = np.flatnonzero((of_user < _LONG_RUN) | (of_kind < DEPTH))
+    kept = np.zeros(len(log), bool)
+    kept[wanted[_later_ones(log.user[wanted]) < _MOST_OF_A_USER]] = True
+    return kept
+
+
+def _later_ones(keys: Ints) -> Ints:
+    """How many jobs after each have its key."""
+    order, later = np.argsort(keys, kind="stable"), np.empty(len(keys), int)
+    later[order] = np.searchsorted(keys[order], keys[order], "right") - np.arange(1, len(keys) + 1)
+    return later
 
 
 def _counts(grouping: Grouping, flags: Bools) -> Ints:

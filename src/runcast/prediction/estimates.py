@@ -29,6 +29,7 @@ class Evidence:
     model: str = "auto"
     typical_error: float | None = None  # the median, as a share, on held-out runs
     held_out: Floats | None = field(default=None, repr=False, compare=False)  # each checked run's normal score
+    site_model: str | None = None  # the date of the site's model, if it rests on one
 
     @property
     def checked(self) -> int | None:
@@ -36,7 +37,7 @@ class Evidence:
 
     def summary(self, risk: float) -> dict[str, object]:
         """For JSON."""
-        names = ("runs", "killed", "basis", "model", "typical_error", "checked")
+        names = ("runs", "killed", "basis", "model", "typical_error", "checked", "site_model")
         return {name: getattr(self, name) for name in names} | {"over_limit": self.over(risk)}
 
     def over(self, risk: float) -> int | None:

@@ -8,13 +8,14 @@ import numpy as np
 from runcast.features.job_table import tables_of_jobs
 from runcast.prediction import lookup
 from runcast.prediction.estimates import Basis, Evidence
-from runcast.prediction.models import POOLED_KEY, Models, key_of
-from runcast.prediction.routing import PooledShelf, pool_of, router_of
+from runcast.prediction.models import Models, key_of
+from runcast.prediction.pooled.shelves import PooledShelves
+from runcast.prediction.routing import PooledShelf
 from runcast.prediction.task.latest import LATEST
 from runcast.prediction.task.model import TaskModel, TaskShelf
 from runcast.progress import Progress, silent
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Job, Task, stem
+from runcast.run import Job, Task, current_user, stem
 from runcast.store import published
 from runcast.store.database import Store, TaskInfo
 
@@ -25,16 +26,16 @@ STALE_SHARE = 0.02
 class FreshModels(Models):
     def __init__(self, store: Store, stale_share: float = STALE_SHARE) -> None:
         super().__init__(store.folder)
-        self.store, self._stale_share = store, stale_share
+        self.store, self._stale_share, self._pools = store, stale_share, PooledShelves(store)
 
     def train(self, tasks: Sequence[Task], progress: Progress = silent) -> list[dict[Resource, Evidence]]:
         """The evidence of the pooled model where it answers for a task, and else of the task's own."""
         jobs, found = _jobs(tasks), [dict[Resource, Evidence]() for _ in tasks]
         for step, (resource, table) in enumerate(tables_of_jobs(jobs).items()):
             table, pooled = self.route(jobs, table, resource)
-            if pooled.any() and self.pooled and (model := self.pooled.models.get(resource)):
-                part = model.part(np.flatnonzero(pooled), table.take(pooled), self.pooled.routers[resource])
-                for row, evidence in zip(part.rows, part.evidence, strict=True):
+            if pooled.any():
+                part = self.pooled_part(jobs, table, pooled, resource)
+                for row, evidence in zip(part.rows, part.evidence, strict=False):  # there is none without a model
                     found[row][resource] = evidence
             for row in np.flatnonzero(~pooled).tolist():
                 progress(len(tasks) if step else row, len(tasks))
@@ -43,8 +44,8 @@ class FreshModels(Models):
         return found
 
     def train_stale(self, progress: Progress = silent) -> None:
-        """Publish whatever a reader without the database may ask for."""
-        tasks = [info.task for info in (*self.store.tasks(), *self.store.job_names)]
+        """Publish whatever a reader without the database may ask for. In a large site's store, that is oneself."""
+        tasks = self._pools.tasks_of({current_user()})
         jobs = _jobs(tasks)
         pooled = [self.route(jobs, table, r, whatever_features=True)[1] for r, table in tables_of_jobs(jobs).items()]
         own = np.flatnonzero(~np.all(pooled, axis=0)).tolist()
@@ -53,25 +54,12 @@ class FreshModels(Models):
             for basis in ("task", "stem") if pooled[0].any() else ("task", "stem", "user"):
                 self.model(tasks[row], basis, "time")
 
-    def _may_pool(self, jobs: Sequence[Job]) -> bool:
+    def _pooled_for(self, jobs: Sequence[Job]) -> PooledShelf | None:
         """Other tasks must not wait for the pooled model to train."""
         newest = map(self.store.newest, {Task(job.task) for job in jobs})
-        return any(job.user or job.scheduled for job in jobs) or any(run and run.scheduled for run in newest)
-
-    def _pooled(self) -> PooledShelf:
-        """Any change makes it stale, since it answers from the very latest jobs."""
-        chosen = self.store.tasks_with_chosen_models()
-        stamp = ascii((self.store.changes(), chosen))
-        if (shelf := published.load_or_withdraw(self.folder, POOLED_KEY, PooledShelf)) and shelf.stamp == stamp:
-            return shelf
-        from runcast.models.pooled import shipped
-        from runcast.prediction.pooled.training import fit_pooled
-
-        tables, _ = lookup.in_order(lookup.read_columns(self.store))
-        routers = {resource: router_of(table, chosen).folded() for resource, table in tables.items()}
-        models = {r: fit_pooled(tables[r], shipped.network()) for r in tables if len(pool_of(tables[r]))}
-        self._publish(POOLED_KEY, shelf := PooledShelf(routers, models, self.store.only_owner(), stamp))
-        return shelf
+        if any(job.user or job.scheduled for job in jobs) or any(run and run.scheduled for run in newest):
+            return self._pools.of({job.user or current_user() for job in jobs})
+        return None
 
     def _shelf(self, task: Task, basis: Basis) -> TaskShelf | None:
         found = [] if basis == "stem" and "#" not in stem(task.name) else lookup.members(self.store, task, basis)

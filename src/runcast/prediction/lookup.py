@@ -4,7 +4,7 @@ A task's runs are its owner's jobs of that name, those among them that a `runcas
 task, and the runs of that name that are nobody's: tables, workflows, measured commands.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -24,6 +24,9 @@ from runcast.store.database import Store, TaskInfo
 MOST_RUNS = 50_000
 """A task's model learns from the latest so many; older ones add little but training time."""
 
+LARGE_SITE = 200_000
+"""The runs from which a store of several users is learned bit by bit, and not anew after each change."""
+
 SAMPLING_NOTE = "memory sampling"
 
 _LAST_RUNS = 20
@@ -32,8 +35,8 @@ _ROWS_AT_ONCE = 500  # the garbage collector makes longer lists of rows slow
 
 def find_task(store: Store, name: str, user: str | None = None, *, or_stem: bool = False) -> Task:
     """With `or_stem`, a name that has no runs will do if others of its stem have."""
-    if not (found := _named(store, name=name) or (or_stem and _named(store, stem=stem(name)))):
-        if not (names := {info.name for info in _named(store)}):
+    if not (found := named(store, name=name) or (or_stem and named(store, stem=stem(name)))):
+        if not (names := {info.name for info in named(store)}):
             raise no_runs(store, f'there is no task "{name}": ')
         raise InputError(f'there is no task "{name}".{suggestion(name, names)}')
     if (owner := owner_among(store, found, user)) is not None:
@@ -58,9 +61,9 @@ def no_runs(store: Store, lead: str = "") -> InputError:
 def members(store: Store, task: Task, basis: Basis = "task") -> list[TaskInfo]:
     """What the runs of a task, its stem or its user are stored under; the owner's first."""
     if basis == "user":
-        return _named(store, owner=task.owner) if task.owner else []
+        return named(store, owner=task.owner) if task.owner else []
     by = {"name": task.name} if basis == "task" else {"stem": stem(task.name)}
-    return [info for owner in dict.fromkeys((task.owner, "")) for info in _named(store, owner=owner, **by)]
+    return [info for owner in dict.fromkeys((task.owner, "")) for info in named(store, owner=owner, **by)]
 
 
 def runs_of(store: Store, task: Task, basis: Basis | None = "task", latest: int = MOST_RUNS) -> list[Run]:
@@ -102,12 +105,21 @@ def chosen_model(found: Sequence[TaskInfo]) -> tuple[str, int]:
 
 def read_columns(store: Store, more: Sequence[str] = (), tasks: Sequence[Task] | None = None) -> Columns:
     """`TABLE_FIELDS` and some more, of every run or of some tasks', in the order that they were stored in."""
-    columns: dict[str, list[Any]] = {name: [] for name in (*TABLE_FIELDS, *more)}
-    rows = store.columns(list(columns), tasks)
+    names = list(dict.fromkeys((*TABLE_FIELDS, *more)))
+    return columns_of(names, store.columns(names, tasks))
+
+
+def columns_of(names: Sequence[str], rows: Iterator[tuple[Any, ...]]) -> Columns:
+    columns: dict[str, list[Any]] = {name: [] for name in names}
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         for column, values in zip(columns.values(), zip(*batch, strict=True), strict=True):
             column += values
     return columns
+
+
+def is_large_site(store: Store) -> bool:
+    """Then no command that runs by itself may read all of it."""
+    return store.count() > LARGE_SITE and len(store.owners()) > 1
 
 
 def tasks_of(store: Store, columns: Columns) -> list[Task]:
@@ -117,7 +129,7 @@ def tasks_of(store: Store, columns: Columns) -> list[Task]:
     def task_of(name: str, owner: str, job_name: str | None, user: str | None) -> Task:
         if job_name:
             return Task(job_name, user or "")
-        return Task(name, owner or owner_among(store, _named(store, name=name), None) or "")
+        return Task(name, owner or owner_among(store, named(store, name=name), None) or "")
 
     return list(map(task_of, *(columns[name] for name in ("task", "owner", "job_name", "user"))))
 
@@ -129,6 +141,6 @@ def in_order(columns: Columns) -> tuple[dict[Resource, JobTable], Ints]:
     return {resource: table.take(order) for resource, table in tables.items()}, order
 
 
-def _named(store: Store, **wanted: str) -> list[TaskInfo]:
+def named(store: Store, **wanted: str) -> list[TaskInfo]:
     jobs = [info for info in store.job_names if all(getattr(info, key) == value for key, value in wanted.items())]
     return store.tasks(**wanted) + jobs

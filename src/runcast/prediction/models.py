@@ -38,10 +38,8 @@ class Models:
     def parts(self, jobs: Sequence[Job], table: JobTable, resource: Resource) -> Iterator[Part]:
         """Each job is in one of them. Tasks that borrow from one stem share a model, and are answered together."""
         table, pooled = self.route(jobs, table, resource)
-        if pooled.any() and self.pooled and (model := self.pooled.models.get(resource)):
-            yield model.part(np.flatnonzero(pooled), table.take(pooled), self.pooled.routers[resource])
-        elif pooled.any():
-            yield Part(np.flatnonzero(pooled), unknown(int(pooled.sum())))
+        if pooled.any():
+            yield self.pooled_part(jobs, table, pooled, resource)
         by_task, by_model = defaultdict(list), defaultdict(list)
         for row in np.flatnonzero(~pooled).tolist():
             by_task[Task(jobs[row].task, jobs[row].user or "")].append(row)
@@ -55,13 +53,19 @@ class Models:
             else:
                 yield Part(np.array(rows), unknown(len(rows)))
 
+    def pooled_part(self, jobs: Sequence[Job], table: JobTable, pooled: Bools, resource: Resource) -> Part:
+        """From what `route` gave."""
+        if (shelf := self._pooled_for(jobs)) and (model := shelf.models.get(resource)):
+            return model.part(np.flatnonzero(pooled), table.take(pooled), shelf.routers[resource])
+        return Part(np.flatnonzero(pooled), unknown(int(pooled.sum())))
+
     def route(
         self, jobs: Sequence[Job], table: JobTable, resource: Resource, *, whatever_features: bool = False
     ) -> tuple[JobTable, Bools]:
         """The jobs as the pooled model takes them, and which of them are for it to answer."""
-        if not (self._may_pool(jobs) and self.pooled):
+        if not (shelf := self._pooled_for(jobs)):
             return table, np.zeros(len(jobs), bool)
-        router, model = self.pooled.routers[resource], self.pooled.models.get(resource)
+        router, model = shelf.routers[resource], shelf.models.get(resource)
         table = router.recognised(table)
         # One's own job is submitted this minute. Anybody else's log may be years old, and is taken up where it ends.
         now = np.where(table.user == hashed(current_user()), time.time() // 60 * 60, -np.inf)
@@ -93,13 +97,10 @@ class Models:
 
     @cached_property
     def pooled(self) -> PooledShelf | None:
-        return self._pooled()
-
-    def _pooled(self) -> PooledShelf | None:
         return published.load(self.folder, POOLED_KEY, PooledShelf)
+
+    def _pooled_for(self, jobs: Sequence[Job]) -> PooledShelf | None:
+        return self.pooled
 
     def _shelf(self, task: Task, basis: Basis) -> TaskShelf | None:
         return published.load(self.folder, key_of(task, basis), TaskShelf)
-
-    def _may_pool(self, jobs: Sequence[Job]) -> bool:
-        return True

@@ -150,7 +150,7 @@ def _mostly_killed(runs: str, resource: Resource) -> Caution:
 
 
 def _about_record(learned: "Learned", resource: Resource, risk: float) -> Iterator[Caution]:
-    if (checked := len(learned.record)) < (needed := runs_to_back(risk)):
+    if (checked := max(len(learned.record), learned.checked_at_site)) < (needed := runs_to_back(risk)):
         yield Caution(
             "few_runs",
             f"the limits were checked on {checked:,} recent jobs, and a risk of {100 * risk:g}% takes {needed:,}, so "

@@ -170,10 +170,23 @@ class Store:
         return map(from_row, self.connection.execute(query))
 
     def columns(
-        self, names: Sequence[str], tasks: Sequence[Task] | None = None, *, steps: bool = True
+        self,
+        names: Sequence[str],
+        tasks: Sequence[Task] | None = None,
+        *,
+        steps: bool = True,
+        after: int = 0,
+        latest: int | None = None,
     ) -> Iterator[tuple[Any, ...]]:
-        """Some scalar fields (or `owner`, `job_name`, `number`) of each run, as by `runs`, but many times quicker."""
-        where = self._of_tasks(tasks, steps)
+        """Some scalar fields (or `owner`, `job_name`, `number`) of each run, as by `runs`, but many times quicker.
+
+        `after` is the number of the last run to leave out. `latest` keeps so many of the last to end.
+        """
+        where = self._of_tasks(tasks, steps) + (f" AND number > {after:d}" if after else "")
+        if latest is not None:
+            if self.can_write:  # only large stores are asked this, so others' imports are spared the index
+                self.connection.execute("CREATE INDEX IF NOT EXISTS runs_by_end ON runs (ended)")
+            where = f"number IN (SELECT number FROM runs WHERE {where} ORDER BY ended DESC LIMIT {latest:d})"
         selected = ", ".join(_JOB_NAME if name == "job_name" else name for name in names)
         return self.connection.execute(f"SELECT {selected} FROM runs WHERE {where} ORDER BY number")
 
@@ -218,15 +231,24 @@ class Store:
             WHERE {_WRAPPED} AND {_JOB_NAME} IS NOT NULL GROUP BY user, runs.name"""
         return [TaskInfo(name, user, stem_of(name), *rest) for name, user, *rest in self.connection.execute(query)]
 
+    def owners(self) -> list[str]:
+        """The first and the last of the users whose jobs these are."""
+        owners = "(SELECT {}(owner) FROM tasks WHERE owner > '' AND runs > 0)"
+        ends = self.connection.execute(f"SELECT {owners.format('min')}, {owners.format('max')}").fetchone()
+        return sorted(set(ends) - {None})
+
     def only_owner(self) -> str | None:
         """The user whose jobs these are, unless they are several users', or none's."""
-        owners = "(SELECT {}(owner) FROM tasks WHERE owner > '' AND runs > 0)"
-        first, last = self.connection.execute(f"SELECT {owners.format('min')}, {owners.format('max')}").fetchone()
-        return first if first == last else None
+        return owners[0] if len(owners := self.owners()) == 1 else None
 
     def changes(self) -> int:
         """A count that rises with every run that is added, updated or forgotten."""
         return int(self.connection.execute("SELECT total(changes) FROM tasks").fetchone()[0])
+
+    def count(self, after: int = 0) -> int:
+        """The runs, or those that were stored after the one with this number."""
+        query = f"SELECT count(*) FROM runs WHERE number > {after:d}" if after else "SELECT total(runs) FROM tasks"
+        return int(self.connection.execute(query).fetchone()[0])
 
     def newest(self, task: Task) -> Run | None:
         """The last run to be stored under a task: a quick look at what its runs are like."""

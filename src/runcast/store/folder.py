@@ -83,8 +83,8 @@ def prepare(folder: Path) -> None:
         raise InputError(f"can't make the store {folder}: {error.strerror}. Name another with --store.") from None
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes | bytearray]) -> None:
-    """Readers see the old file or the whole new one, whenever the writer dies."""
+def write_atomically(path: Path, chunks: Iterable[bytes | bytearray], mode: int | None = None) -> None:
+    """Readers see the old file or the whole new one, whenever the writer dies. A `mode` overrides the umask."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(8).hex()}.draft")
     try:
@@ -92,6 +92,8 @@ def write_atomically(path: Path, chunks: Iterable[bytes | bytearray]) -> None:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
+        if mode is not None:
+            draft.chmod(mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

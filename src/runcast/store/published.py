@@ -26,11 +26,15 @@ T = TypeVar("T")
 _FORMAT = 3  # raise it when a stored field changes its meaning; fields that come or go are noticed anyway
 _ALIGNMENT = 16
 
+COPIED_BYTES = 2_000_000
+"""A smaller file is read, and not mapped: on NFS, a process dies if another host replaces a file that it maps."""
+
 # A file names its parts by these tags, which never change. When a class moves or is renamed, only its entry does.
 PARTS = {
     "evaluation.select.commons": {"commons": "Commons"},
     "evaluation.select.result": {"member": "Member", "scores": "Scores"},
     "features.encoding": {"column": "Column", "encoding": "Encoding"},
+    "features.job_table": {"job table": "JobTable"},
     "features.queue": {"queue log": "QueueLog", "requests": "Requests"},
     "features.recent": {"grouping": "Grouping", "past": "Past"},
     "limits.correction": {"record": "Record"},
@@ -56,8 +60,11 @@ PARTS = {
     "models.wait.mixture": {"mixture": "Mixture"},
     "prediction.census": {"census": "Census"},
     "prediction.estimates": {"evidence": "Evidence"},
-    "prediction.pooled.model": {"last jobs": "LastJobs", "learned": "Learned", "pooled model": "PooledModel"},
+    "prediction.pooled.model": {"last jobs": "LastJobs", "learned": "Learned", "pooled model": "PooledModel",
+                                "prior": "Prior"},
     "prediction.routing": {"pooled shelf": "PooledShelf", "router": "Router"},
+    "prediction.site.learning": {"site learning": "SiteLearning", "taught": "Taught"},
+    "prediction.site.models": {"site models": "SiteModels"},
     "prediction.task.latest": {"latest": "Latest"},
     "prediction.task.model": {"new inputs": "NewInputs", "seen": "Seen",
                               "task model": "TaskModel", "task shelf": "TaskShelf"},
@@ -71,28 +78,35 @@ _TAGS = {home: tag for tag, home in _HOMES.items()}
 class UnusableModelError(RuncastError):
     def __init__(self, fault: str) -> None:
         super().__init__(f"the trained model {fault}. The next `runcast sync`, `train` or `predict` replaces it.")
+        self.fault = fault
 
 
 def publish(folder: Path, key: tuple[str, ...], model: object) -> bool:
-    """`model` is one of `PARTS`, made of those, arrays, JSON's scalars, tuples, lists and dicts.
-
-    False if it can't be written, as on a full disk: whoever trained it can still answer.
-    """
-    arrays = bytearray()
-    header = json.dumps(_encoded(model, arrays)).encode()
-    header += b" " * (-(len(_first_line(0)) + len(header) + 1) % _ALIGNMENT) + b"\n"
+    """False if it can't be written, as on a full disk: whoever trained it can still answer."""
     try:
-        write_atomically(_path(folder, key), [_first_line(zlib.crc32(arrays, zlib.crc32(header))), header, arrays])
+        write_atomically(_path(folder, key), serialised(model))
     except OSError:
         return False
     return True
 
 
+def serialised(model: object) -> list[bytes | bytearray]:
+    """`model` is one of `PARTS`, made of those, arrays, JSON's scalars, tuples, lists and dicts."""
+    arrays = bytearray()
+    header = json.dumps(_encoded(model, arrays)).encode()
+    header += b" " * (-(len(_first_line(0)) + len(header) + 1) % _ALIGNMENT) + b"\n"
+    return [_first_line(zlib.crc32(arrays, zlib.crc32(header))), header, arrays]
+
+
 def load(folder: Path, key: tuple[str, ...], kind: type[T]) -> T | None:
     """What was published under this key, if anything. Raises UnusableModelError."""
+    return load_file(_path(folder, key), kind)
+
+
+def load_file(path: Path, kind: type[T]) -> T | None:
     try:
-        status = (path := _path(folder, key)).stat()
-        first, header, arrays, checksum = _read(path, status.st_ino, status.st_ctime_ns, status.st_size)
+        status = path.stat()
+        first, header, arrays, checksum = _read(path, status.st_size, status.st_ino, status.st_ctime_ns)
     except FileNotFoundError:
         return None
     except (OSError, ValueError):
@@ -121,11 +135,14 @@ def withdraw_all(folder: Path, but: Iterable[tuple[str, ...]] = ()) -> None:
         path.unlink(missing_ok=True)
 
 
-@lru_cache(maxsize=1)  # a question is checked against its model, and then put to it
-def _read(path: Path, *version: int) -> tuple[bytes, bytes, memoryview, int]:
+@lru_cache(maxsize=2)  # a question is checked against its model, and then put to it, beside the site's
+def _read(path: Path, size: int, *version: int) -> tuple[bytes, bytes, memoryview, int]:
     with path.open("rb") as file:
         first, header = file.readline(), file.readline()
-        arrays = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :]
+        if size < COPIED_BYTES:
+            arrays = memoryview(file.read())
+        else:
+            arrays = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :]
     return first, header, arrays, zlib.crc32(arrays, zlib.crc32(header))
 
 

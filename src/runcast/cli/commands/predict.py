@@ -115,6 +115,8 @@ def _print_one(prediction: "Prediction", values: tuple[str, ...], output_format:
 def _sentence(evidence: "Evidence", risk: float) -> str:
     killed = f" ({evidence.killed:,} killed)" * bool(evidence.killed)
     model = {"auto": "", "history": ", and the history of all jobs"}.get(evidence.model, f", by {evidence.model}")
+    if evidence.site_model:
+        model = f", and the site's model of {evidence.site_model}"
     text = f"from {units.counted(evidence.runs, 'run')}{killed}{_WHOSE[evidence.basis]}{model}."
     if evidence.typical_error is None:
         return text

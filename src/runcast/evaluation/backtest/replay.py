@@ -14,12 +14,13 @@ from runcast.evaluation.backtest.tally import Tallies, last_two
 from runcast.features.job_table import UNTIMED, Columns, JobTable
 from runcast.limits.distribution import Distribution
 from runcast.limits.policy import LimitPolicy, Reason, decide
-from runcast.models.pooled import shipped
 from runcast.prediction.answers import bounds_of
 from runcast.prediction.estimates import Part
 from runcast.prediction.lookup import at_site, in_order, no_runs, read_columns, tasks_of
+from runcast.prediction.pooled.shelves import prior_of, site_models_for
 from runcast.prediction.pooled.training import Replay
 from runcast.prediction.routing import pool_of, router_of
+from runcast.prediction.site.models import SiteModels
 from runcast.progress import Progress
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Task
@@ -52,6 +53,7 @@ class _History(NamedTuple):
     tasks: Sequence[Task]
     numbers: Ints  # in the store
     asked: Ints
+    site: SiteModels | None
 
     @property
     def first(self) -> int:
@@ -75,7 +77,8 @@ def replay(
     tasks, wanted = [tasks[place] for place in places.tolist()], set(only or ())
     rows = np.arange(len(tasks)) if only is None else np.flatnonzero([task in wanted for task in tasks])
     asked = rows[start.row(logs["time"] if only is None else logs["time"].take(rows)) :]
-    history = _History(store, logs, tasks, numbers, asked)
+    site, about_site = _site_before(store, logs["time"].submitted[asked[0]])
+    history = _History(store, logs, tasks, numbers, asked, site)
     runs, done = _replayed(history, columns, places[asked].tolist()), 0
     measured = [resource for resource in RESOURCES if not np.isnan(logs[resource].need).all()]
 
@@ -84,13 +87,21 @@ def replay(
         progress(done := done + count, len(runs) * len(measured))
 
     found: dict[Resource, tuple[Outcome, ...]] = {}
-    notes, settings = list(_about_times(history, columns)), at_site(settings, store)
+    notes, settings = [*_about_times(history, columns), *about_site], at_site(settings, store)
     with threadpool_limits(1):
         for resource in measured:
             expected_s = found["time"][-1].expected if "time" in found else np.zeros(len(asked))
             found[resource], reasons = _outcomes(history, runs, resource, policies, settings, expected_s, advance)
             notes += _about_answers(logs[resource].take(asked), resource, found[resource][-1], reasons)
     return Backtest(runs, len(places), found.get("time", ()), found.get("memory", ()), tuple(notes))
+
+
+def _site_before(store: Store, moment: float) -> tuple[SiteModels | None, list[str]]:
+    if not (site := site_models_for(store)):
+        return None, []
+    if site.learned_until > moment:
+        return None, ["The site's models may have learned from the replayed runs, so they are left out here."]
+    return site, ["It starts from the site's models, which learned from earlier jobs only."]
 
 
 def _replayed(history: _History, columns: Columns, places: Sequence[int]) -> Replayed:
@@ -139,7 +150,7 @@ def _parts(history: _History, resource: Resource) -> Iterator[Part]:
     router, pooled = router_of(log, history.store.tasks_with_chosen_models()), np.zeros(len(log), bool)
     pooled[history.asked] = router.pools(log.take(history.asked))
     if pooled.any() and len(pool_of(log)):
-        for rows, learned, distribution in Replay(log, history.first, shipped.network()).rounds():
+        for rows, learned, distribution in Replay(log, history.first, prior_of(history.site, resource)).rounds():
             if (wanted := pooled[rows]).any():
                 some = Distribution(distribution.logs[wanted])
                 yield Part(rows[wanted], learned.estimates(some, log.take(rows[wanted]), router))

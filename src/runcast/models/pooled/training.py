@@ -51,10 +51,10 @@ def lessons_of(x: Floats, anchors: Floats, logs: Floats) -> Lessons:
 class Optimiser:
     """All weights are views of one array, so that a step is a few operations in all."""
 
-    def __init__(self, start: Network) -> None:
-        self.start, self.steps = start, 0
-        self.rest = np.concatenate([part.ravel() for layer in start.layers for part in layer], dtype=np.float32)
-        self.weights, self.average = self.rest.copy(), self.rest.copy()
+    def __init__(self, start: Network, reached: Network | None = None) -> None:
+        """It is drawn back toward `start`, and goes on from there or from what earlier training `reached`."""
+        self.start, self.steps, self.rest = start, 0, _flat(start)
+        self.weights, self.average = _flat(reached or start), _flat(reached or start)
         self.gradient, self.momentum, self.square = np.zeros((3, len(self.rest)), np.float32)
         self.layers, self.slopes = self._layers(self.weights), self._layers(self.gradient)
 
@@ -88,12 +88,16 @@ class Optimiser:
         return [(block[:-1], block[-1]) for block in map(np.reshape, parts, shapes)]
 
 
+def _flat(network: Network) -> Floats:
+    return np.concatenate([part.ravel() for layer in network.layers for part in layer], dtype=np.float32)
+
+
 class Trainer:
     """Adapts a network to jobs, in the order that they ended. It learns from no more of them than it is told to."""
 
-    def __init__(self, start: Network, lessons: Lessons, stakes: Floats) -> None:
-        self.optimiser, self.lessons, self.drawn = Optimiser(start), lessons, np.cumsum(stakes**_STAKES)
-        self.known, self.random = 0, np.random.default_rng(0)
+    def __init__(self, optimiser: Optimiser, lessons: Lessons, stakes: Floats, known: int = 0) -> None:
+        self.optimiser, self.lessons, self.drawn = optimiser, lessons, np.cumsum(stakes**_STAKES)
+        self.known, self.random = known, np.random.default_rng(0)
 
     def advance(self, known: int) -> Network:
         """The network once it has learned from the first `known` jobs."""

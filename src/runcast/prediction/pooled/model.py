@@ -27,6 +27,15 @@ _JOBS_AT_ONCE = 2048
 _TAIL, _TAIL_JOBS = 0.7, 300
 
 
+class Prior(NamedTuple):
+    """What a store starts from: the network that comes with runcast, or the one that its site publishes."""
+
+    network: Network
+    scores: Floats | None = None  # the correction that the site's record called for
+    checked: int = 0  # the jobs in that record
+    site_date: str | None = None  # when it was published
+
+
 @dataclass(frozen=True)
 class Learned:
     """What was known at one moment."""
@@ -34,6 +43,8 @@ class Learned:
     network: Network
     record: Record
     scores: Floats  # the correction that the record calls for
+    site_date: str | None = None  # that of its `Prior`
+    checked_at_site: int = 0
 
     def uncorrected(self, jobs: NetworkInputs) -> Distribution:
         further = _TAIL / (1 + (len(self.record) / _TAIL_JOBS) ** 2) * np.maximum(SCORES - score_of(0.05), 0)
@@ -106,6 +117,7 @@ class PooledModel(NamedTuple):
     def _evidence(self, basis: int, key: int, runs: int, kills: int) -> Evidence:
         """The runs of a job's own task, stem or user, and how the model did on the latest of those."""
         checked = self.keys[basis] == key
+        found = Evidence(runs, kills, BASES[basis], POOLED, site_model=self.learned.site_date)
         if len(errors := np.sort(self.errors[checked & ~np.isnan(self.errors)])) < 3:
-            return Evidence(runs, kills, BASES[basis], POOLED)
-        return Evidence(runs, kills, BASES[basis], POOLED, float(errors[len(errors) // 2]), self.held_out[checked])
+            return found
+        return replace(found, typical_error=float(errors[len(errors) // 2]), held_out=self.held_out[checked])

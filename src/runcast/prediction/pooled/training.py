@@ -12,10 +12,9 @@ from runcast.features.job_table import JobTable
 from runcast.features.recent import NetworkInputs, describe, past_of, recent_past_of
 from runcast.limits.correction import WINDOWS, Record, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
-from runcast.models.pooled.network import Network
-from runcast.models.pooled.training import MEMORY, Trainer, lessons_of
+from runcast.models.pooled.training import MEMORY, Lessons, Optimiser, Trainer, lessons_of
 from runcast.prediction.estimates import BASES
-from runcast.prediction.pooled.model import USUAL, LastJobs, Learned, PooledModel
+from runcast.prediction.pooled.model import USUAL, LastJobs, Learned, PooledModel, Prior
 from runcast.prediction.routing import pool_of
 
 _ROUND_SHARE = 0.02  # of the jobs so far
@@ -31,10 +30,10 @@ class Round(NamedTuple):
 
 
 class Replay:
-    """`log` is in the order of submission. The replay starts from `network`, in time for a record by row `first`."""
+    """`log` is in the order of submission. The replay starts from `prior`, in time for a record by row `first`."""
 
-    def __init__(self, log: JobTable, first: int, network: Network) -> None:
-        self.log, self.pool, self.kinds = log, pool_of(log), log.kind
+    def __init__(self, log: JobTable, first: int, prior: Prior) -> None:
+        self.log, self.prior, self.pool, self.kinds = log, prior, pool_of(log), log.kind
         scheduled = np.flatnonzero(log.scheduled)
         self.start = max(int(np.searchsorted(scheduled, first)) - max(WINDOWS), 0)
         self.asked = scheduled[self.start :]
@@ -45,9 +44,8 @@ class Replay:
         lessons = self.pool[self.forgotten :]
         self.rows = np.flatnonzero(np.bincount(np.concatenate([lessons, self.asked])))
         self.described = describe(past_of(log.take(self.pool)), log.take(self.rows))
-        self.outcomes, taught = log.outcomes(), self._described(lessons)
-        stakes = log.width[lessons] * np.exp(taught.anchors[:, 0])
-        self.trainer = Trainer(network, lessons_of(taught.x, taught.anchors, np.log(self.outcomes[lessons])), stakes)
+        self.outcomes = log.outcomes()
+        self.trainer = Trainer(Optimiser(prior.network), *lessons_from(log.take(lessons), self._described(lessons)))
         self.record = self.running = self._record(self.asked[:0], np.empty((0, len(SCORES))))
 
     def rounds(self) -> Iterator[Round]:
@@ -70,7 +68,9 @@ class Replay:
         self.record = self.record.joined(self.running.take(order[:count])).take(slice(-max(WINDOWS), None))
         self.running = self.running.take(order[count:])
         network = self.trainer.advance(self._known(moment) - self.forgotten)
-        return Learned(network, self.record, honest_scores(self.record))
+        scores, prior = honest_scores(self.record), self.prior
+        scores = scores if prior.scores is None else np.maximum(scores, prior.scores)
+        return Learned(network, self.record, scores, prior.site_date, prior.checked)
 
     def _record(self, rows: Ints, logs: Floats) -> Record:
         log = self.log
@@ -86,23 +86,31 @@ class Replay:
         return NetworkInputs(*(column[places] for column in self.described))
 
 
-def fit_pooled(log: JobTable, network: Network) -> PooledModel:
-    """`network`, adapted to a log that is in the order of submission and has a job to pool."""
+def lessons_from(jobs: JobTable, described: NetworkInputs) -> tuple[Lessons, Floats]:
+    """And what each job reserves."""
+    lessons = lessons_of(described.x, described.anchors, np.log(jobs.outcomes()))
+    return lessons, jobs.width * np.exp(described.anchors[:, 0])
+
+
+def fit_pooled(log: JobTable, prior: Prior) -> PooledModel:
+    """`prior`, adapted to a log that is in the order of submission and has a job to pool."""
     with threadpool_limits(1):  # the matrices are small, and a login node's many cores only slow them down
-        replay = Replay(log, len(log), network)
+        replay = Replay(log, len(log), prior)
         deque(replay.rounds(), maxlen=0)
         learned = replay.learned_by(np.inf)
-    pool, record, latest = log.take(replay.pool), learned.record, log.take(np.flatnonzero(log.scheduled)[::-1])
-    checked = Distribution(learned.corrected_record.logs)
-    outcome = np.fmin(record.outcome, record.request)
+    return pooled_model(log, learned, log.take(learned.record.job))
+
+
+def pooled_model(log: JobTable, learned: Learned, recorded: JobTable) -> PooledModel:
+    """For the users of such a log. `recorded` are the jobs in the record."""
+    record, latest = learned.record, log.take(np.flatnonzero(log.scheduled)[::-1])
+    checked, outcome = Distribution(learned.corrected_record.logs), np.fmin(record.outcome, record.request)
     return PooledModel(
-        past=recent_past_of(pool),
+        past=recent_past_of(log.take(pool_of(log))),
         learned=learned,
         last=(_first_of_each(latest, latest.task), _first_of_each(latest, latest.stem)),
-        keys=np.array([getattr(log, basis)[record.job] for basis in BASES]),
-        errors=np.where(
-            log.telling()[record.job], np.abs(np.fmin(checked.median(), record.request) / outcome - 1), np.nan
-        ),
+        keys=np.array([getattr(recorded, basis) for basis in BASES]),
+        errors=np.where(recorded.telling(), np.abs(np.fmin(checked.median(), record.request) / outcome - 1), np.nan),
         held_out=np.interp(1 - checked.risk_of(outcome), LEVELS, SCORES),
     )
 

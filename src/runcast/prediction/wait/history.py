@@ -28,10 +28,10 @@ class ClusterLog(NamedTuple):
         return np.flatnonzero(found), order[places[found]]
 
 
-def read_logs(store: Store) -> list[ClusterLog]:
-    """The runs that have a time of submission, and a start no earlier."""
+def read_logs(store: Store, latest: int | None = None) -> list[ClusterLog]:
+    """The runs that have a time of submission, and a start no earlier: of all, or of the `latest` to end."""
     # One read, so that the columns agree whatever is stored meanwhile.
-    cells = np.fromiter(store.columns(_TEXTS + _NUMBERS), (object, len(_TEXTS + _NUMBERS))).T
+    cells = np.fromiter(store.columns(_TEXTS + _NUMBERS, latest=latest), (object, len(_TEXTS + _NUMBERS))).T
     cluster, user, partition = map(_hashes, cells[:3].tolist())
     number, cpus, gpus, limit_s, submitted, started, ended, runtime_s = cells[len(_TEXTS) :].astype(float)
     started = np.where(np.isnan(started), ended - runtime_s, started)

@@ -13,6 +13,7 @@ from runcast.features.queue import NOT_YET, OFFSET_S, Questions, QueueLog, Reque
 from runcast.limits.correction import corrected
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.wait.mixture import Mixture
+from runcast.prediction.site.models import in_use
 from runcast.store import published
 
 Basis = Literal["site", "own", "few", "hidden"]
@@ -205,10 +206,16 @@ class WaitShelves(NamedTuple):
 KEY = ("waits",)
 
 
-def load(folder: Path, cluster: str | None) -> WaitShelf:
-    """What `sync` or `train` last published for this cluster, or else for jobs that name none."""
+def load(folder: Path, cluster: str | None, *, is_private: bool = False) -> WaitShelf:
+    """What `sync` or `train` last published for this cluster, or else for jobs that name none. One that knows few users
+    gives way to the site's, unless the queue `is_private`.
+    """
     clusters = shelves.clusters if (shelves := published.load(folder, KEY, WaitShelves)) else {}
-    return clusters.get(cluster or "") or clusters.get("") or WaitShelf()
+    own = clusters.get(cluster or "") or clusters.get("") or WaitShelf()
+    if is_private or (own.model and own.model.is_of_site) or not (site := in_use()):
+        return own
+    model = site.waits.get(cluster or "") or site.waits.get("")
+    return WaitShelf(model) if model else own
 
 
 def _moment(queue: Queue) -> int:

@@ -13,6 +13,8 @@ from runcast.features.queue import QueueLog, WaitInputs, logged
 from runcast.limits.correction import WINDOWS, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.wait.training import MEMORY, Trainer
+from runcast.prediction.lookup import is_large_site
+from runcast.prediction.site.learning import WORTH_LEARNING
 from runcast.prediction.wait.history import read_logs
 from runcast.prediction.wait.live import (
     ENOUGH_JOBS,
@@ -35,6 +37,7 @@ _LONGEST_LEVEL, _LONGEST_AMONG = 0.995, 20_000
 
 _PENDING_MARGIN = 0.4  # the jobs that wait longest are those that a store is most likely to lack yet
 _ALONE_S = 7 * 86400
+_LATEST = 200_000  # of a large site's runs: those that are learned from, and the queue that they met
 
 RECORD = max(WINDOWS)
 """A replay that starts this many jobs early has a whole record to correct itself by."""
@@ -85,14 +88,17 @@ class Replay:
         return least, np.where(self.started[rows] < now, logs + _PRECISION, np.inf)
 
 
-def publish_waits(store: Store) -> None:
-    """Train each cluster's model, if any run has changed."""
-    shelves = published.load_or_withdraw(store.folder, KEY, WaitShelves)
-    if not store.can_write or (shelves and shelves.stamp == store.changes()):
-        return
-    stamp, logs = store.changes(), read_logs(store)
+def publish_waits(store: Store, least: int = WORTH_LEARNING) -> WaitShelves:
+    """Train each cluster's model, if any run has changed; in a large site's store, if `least` have."""
+    shelves, is_large = published.load_or_withdraw(store.folder, KEY, WaitShelves), is_large_site(store)
+    if shelves and 0 <= store.changes() - shelves.stamp < (least if is_large else 1):
+        return shelves
+    stamp, logs = store.changes(), read_logs(store, _LATEST if is_large else None)
     with threadpool_limits(1):
-        published.publish(store.folder, KEY, WaitShelves({each.name: fit_waits(each.log) for each in logs}, stamp))
+        shelves = WaitShelves({each.name: fit_waits(each.log) for each in logs}, stamp)
+    if store.can_write:
+        published.publish(store.folder, KEY, shelves)
+    return shelves
 
 
 def fit_waits(log: QueueLog) -> WaitShelf:

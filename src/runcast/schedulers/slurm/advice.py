@@ -18,6 +18,7 @@ from runcast.settings import Settings
 from runcast.units import counted, format_duration
 
 _TO_TELL = ("outside_range", "unknown_value", "mostly_killed", "giveaway")  # the others ask nothing of a submitter
+_STILL_TELLING = (Reason.FEW_RUNS, Reason.NONE_TO_SPARE, Reason.NOT_LOWERED)  # the job is like its runs so far
 
 
 def advise(
@@ -86,12 +87,17 @@ def _most_demanding(members: Sequence[Prediction], resource: Resource) -> Predic
 
 def _change(limit: JobLimit, prediction: Prediction, terms: str) -> Change:
     resource, ask = limit.resource, prediction.asks[limit.resource]
-    if ask.reason >= Reason.FIXED or not (ask.amount and ask.expected):
-        return Change(resource, limit.asked, limit.fixed or ask.why)
-    evidence = prediction.evidence[resource]
+    evidence, why = prediction.evidence.get(resource), ask.why
+    if not (evidence and ask.expected):
+        return Change(resource, limit.asked, limit.fixed or why)
     name = stem(prediction.task) if evidence.basis == "stem" else prediction.task
     expected = RESOURCES[resource].show(ask.expected)
-    reason = f"expected {expected}, from {counted(evidence.runs, 'run')} of {name}, {terms}"
+    if ask.reason >= Reason.FIXED or not ask.amount:
+        if evidence.site_model and evidence.basis != "user" and ask.reason in _STILL_TELLING:
+            why += f" (the site's model expects {expected})"
+        return Change(resource, limit.asked, limit.fixed or why)
+    site = " and the site's model" if evidence.site_model else ""
+    reason = f"expected {expected}, from {counted(evidence.runs, 'run')} of {name}{site}, {terms}"
     if not ask.backed:
         reason += " (widened, as the runs are few)"
     return Change(resource, limit.asked, reason, f"--{limit.option}={limit.text(ask.amount)}")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from runcast.errors import InputError, suggestion
 from runcast.resources import Resource
@@ -58,7 +58,9 @@ class Draft(NamedTuple):
         """A flag beats a #RUNCAST line, which beats the files."""
         if risk is None and "risk" in self.wishes and (risk := parse_number(self.wishes["risk"])) is None:
             raise InputError(f'"--risk {self.wishes["risk"]}" on a #RUNCAST line is no number. Give one such as 0.05')
-        switched_on = {name: True for name, given in flags.items() if given or name.replace("_", "-") in self.wishes}
+        switched_on: dict[str, Any] = {
+            name: True for name, given in flags.items() if given or name.replace("_", "-") in self.wishes
+        }
         return Settings(**load(risk)._asdict() | switched_on)
 
     def jobs(self, partition: Partition, cluster: str) -> list[Job]:

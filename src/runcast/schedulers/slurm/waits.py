@@ -90,7 +90,7 @@ class Forecaster:
     def __init__(self, folder: Path, site: Site) -> None:
         self._site = site
         try:
-            self._shelf = live.load(folder, site.cluster)
+            self._shelf = live.load(folder, site.cluster, is_private=site.hides_jobs)
         except UnusableModelError:  # the next sync replaces it
             self._shelf = live.WaitShelf()
 

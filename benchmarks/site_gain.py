@@ -1,0 +1,62 @@
+"""What a site's published models give a user, beside that user's own store alone.
+
+    python -m benchmarks.site_gain LOG...
+
+The site publishes once, from the jobs that had ended in the first third of a log. Up to 24 users whose first job
+came later each replay their first 200 jobs, alone in a store. Figures are as in the scorer's `personal` suite.
+"""
+
+import io
+import os
+import random
+import sys
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.score import histories, sites
+from runcast.cli.main import execute
+
+USERS, REGULAR, FIRST_JOBS, RISKS = 24, 40, 200, (0.05, 0.01)
+
+
+def runcast(*arguments: object) -> str:
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        if execute(list(map(str, arguments))):
+            sys.exit(err.getvalue())
+    return out.getvalue()
+
+
+def figures(jobs: pd.DataFrame, store: Path, risk: float) -> list[float]:
+    text = runcast("backtest", "--from", 0, "--risk", risk, "--format", "csv", "--store", store)
+    answers = pd.read_csv(io.StringIO(text), dtype={"id": str})
+    found, each = sites.judged(jobs[3:], answers, "s"), sites.outcomes(jobs[3:], answers, "s")
+    return [*vars(found).values(), 100 * (each.given < each.request).mean()]
+
+
+def main(path: Path, folder: Path) -> None:
+    jobs = histories.read_log(path)
+    midnight = jobs.submitted.iloc[len(jobs) // 3] // 86400 * 86400
+    runcast("import", histories.write(jobs[jobs.ended < midnight], folder / "site.csv"), "--store", folder / "staff")
+    runcast("publish", folder / "models", "--store", folder / "staff")
+    (folder / "site.toml").write_text(f'site_models = "{folder / "models"}"')
+    later = [own for _, own in jobs.groupby("user") if len(own) >= REGULAR and own.submitted.iloc[0] >= midnight]
+    drawn = [own[:FIRST_JOBS] for own in random.Random(0).sample(later, min(USERS, len(later)))]
+    for number, own in enumerate(drawn):
+        runcast("import", histories.write(own, folder / "own.csv"), "--store", folder / str(number))
+    for risk in RISKS:
+        line = f"{histories.name_of(path):10} {len(drawn):2} users, risk {risk:.0%}"
+        for name in ("alone", "site"):
+            os.environ["RUNCAST_CONFIG"] = str(folder / f"{name}.toml")
+            means = np.mean([figures(own, folder / str(number), risk) for number, own in enumerate(drawn)], axis=0)
+            line += "  {}: error {:.1f}, reserved {:.1f}, killed {:.2f}, cut {:.0f}".format(name, *means)
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    for log in sys.argv[1:] or sys.exit(__doc__):
+        with tempfile.TemporaryDirectory() as scratch:
+            main(Path(log), Path(scratch))

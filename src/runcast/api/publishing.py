@@ -1,0 +1,100 @@
+"""Handing a site's models to its users, without its records."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from runcast import units
+from runcast.errors import InputError
+from runcast.limits.policy import ENOUGH_TO_CUT
+from runcast.prediction.pooled.model import Prior
+from runcast.prediction.routing import ADAPTED
+from runcast.prediction.site.learning import learn
+from runcast.prediction.site.models import FILE, STALE_DAYS, SiteModels, release
+from runcast.prediction.wait.live import WaitModel
+from runcast.prediction.wait.training import publish_waits
+from runcast.progress import Progress, silent
+from runcast.store import published
+from runcast.store.database import Store, open_store
+from runcast.store.folder import StorePath, write_atomically
+
+_DAY_S = 86400
+_MOST_CLUSTERS = 10  # whose wait models fit in the file
+
+
+@dataclass(frozen=True)
+class Published:
+    path: Path
+    size_bytes: int
+    jobs: int
+    models: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def publish(folder: Path, *, store: StorePath = None, progress: Progress = silent) -> Published:
+    """Learn what is new in the store, and replace the models in `folder`, which anyone may then read."""
+    folder = Path(os.path.abspath(folder))
+    with open_store(store) as opened:
+        if folder.resolve().is_relative_to(opened.folder.resolve()):
+            raise InputError(f"{folder} is in the store, which must stay private. Name a folder outside it.")
+        site, is_of_one = _models_of(opened, progress), len(opened.owners()) < 2
+    try:
+        _make_public(folder)
+        write_atomically(folder / FILE, published.serialised(site), 0o644)
+    except OSError as error:
+        raise InputError(
+            f"can't write to {folder}: {error.strerror}. Any models there are as they were. Name a folder of yours."
+        ) from None
+    models = (*site.priors, *["wait"] * bool(site.waits))
+    warnings = (*_about_jobs(site, is_of_one), *_about_folder(folder))
+    return Published(folder / FILE, (folder / FILE).stat().st_size, site.jobs, models, warnings)
+
+
+def _models_of(store: Store, progress: Progress) -> SiteModels:
+    taught = {r: each for r, each in learn(store, progress=progress).taught.items() if each.jobs >= ENOUGH_TO_CUT}
+    if not taught:
+        raise InputError(
+            f"the store {store.folder} has fewer than {ENOUGH_TO_CUT} jobs from a scheduler, so nothing was published. "
+            "Run `runcast sync --all-users`, or import the site's accounts."
+        )
+    now, until = time.time(), max(each.earlier.ended[-1] for each in taught.values())
+    date = time.strftime("%Y-%m-%d", time.localtime(now))
+    priors = {r: Prior(each.network, each.scores, len(each.record), date) for r, (each, *_) in taught.items()}
+    jobs = max(each.jobs for each in taught.values())
+    return SiteModels(release(), now, float(-(-until // _DAY_S) * _DAY_S), jobs, priors, _waits_of(store))
+
+
+def _waits_of(store: Store) -> dict[str, WaitModel]:
+    """The busiest clusters'. A model of one user's jobs is blind to the queue."""
+    shelves = publish_waits(store, least=1).clusters
+    found = [(name, shelf.model) for name, shelf in shelves.items() if shelf.model and shelf.model.is_of_site]
+    return dict(sorted(found, key=lambda pair: -pair[1].jobs.sum())[:_MOST_CLUSTERS])
+
+
+def _make_public(folder: Path) -> None:
+    """Folders that are there keep their modes."""
+    for each in reversed((folder, *folder.parents)):
+        if not each.exists():
+            each.mkdir()
+            each.chmod(0o755)
+
+
+def _about_jobs(site: SiteModels, is_of_one: bool) -> Iterator[str]:
+    if is_of_one:
+        yield "the jobs are all one user's. `runcast sync --all-users` pulls the site's, if Slurm shows them to you."
+    if site.jobs < ADAPTED:
+        yield f"with fewer than {ADAPTED} jobs, the models differ little from those that come with runcast."
+    if 0 < site.learned_until < site.published - STALE_DAYS * _DAY_S:
+        last = units.format_time(site.learned_until - 1)[:10]
+        yield f"the last job ended on {last}. If the site has run any since, see why `runcast sync` doesn't bring them."
+
+
+def _about_folder(folder: Path) -> Iterator[str]:
+    real = folder.resolve()
+    if closed := next((each for each in (real, *real.parents) if not each.stat().st_mode & stat.S_IXOTH), None):
+        yield f"other users can't reach the models, as {closed} is closed to them. Open it, or name another folder."
+    if real.stat().st_mode & stat.S_IWOTH:
+        yield f"anyone may put files in {folder}, and so set everyone's limits. Run `chmod o-w` on it."

@@ -1,0 +1,85 @@
+"""The pooled models of a store, trained and published when they are missing or stale."""
+
+import math
+from collections.abc import Set
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from runcast.features.job_table import JobTable
+from runcast.prediction import lookup
+from runcast.prediction.models import POOLED_KEY
+from runcast.prediction.routing import PooledShelf, pool_of, router_of
+from runcast.prediction.site.models import SiteModels, in_use
+from runcast.resources import Resource
+from runcast.run import Task, current_user
+from runcast.store import published
+from runcast.store.database import Store
+
+if TYPE_CHECKING:
+    from runcast.prediction.pooled.model import PooledModel, Prior
+    from runcast.prediction.site.learning import SiteLearning
+
+
+def site_models_for(store: Store) -> SiteModels | None:
+    """A store of several users has the site's jobs itself, and may be the very one that the models came from."""
+    return site if (site := in_use()) and len(store.owners()) < 2 else None
+
+
+def prior_of(site: SiteModels | None, resource: Resource) -> "Prior":
+    from runcast.models.pooled import shipped
+    from runcast.prediction.pooled.model import Prior
+
+    return site.priors[resource] if site and resource in site.priors else Prior(shipped.network())
+
+
+class PooledShelves:
+    """One shelf serves all users. In a large site's store, each has what the site has taught, and their own jobs."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self._users = store, frozenset[str]()
+        self._shelf: PooledShelf | None = None
+
+    def of(self, users: Set[str]) -> PooledShelf:
+        if not self._shelf or (self._is_large and not users <= self._users):
+            self._shelf, self._users = self._fresh(users), frozenset(users)
+        return self._shelf
+
+    def tasks_of(self, users: Set[str]) -> list[Task]:
+        """Those that the users' shelf is for."""
+        if not self._is_large:
+            return [info.task for info in (*self.store.tasks(), *self.store.job_names)]
+        return [info.task for owner in sorted({*users, ""}) for info in lookup.named(self.store, owner=owner)]
+
+    def _fresh(self, users: Set[str]) -> PooledShelf:
+        """Any change makes it stale, since it answers from the very latest jobs."""
+        store, chosen, site = self.store, self.store.tasks_with_chosen_models(), site_models_for(self.store)
+        stamp = ascii((store.changes(), chosen, site and site.published, self._is_large and sorted(users)))
+        if (shelf := published.load_or_withdraw(store.folder, POOLED_KEY, PooledShelf)) and shelf.stamp == stamp:
+            return shelf
+        tables, _ = lookup.in_order(lookup.read_columns(store, tasks=self.tasks_of(users) if self._is_large else None))
+        routers = {resource: router_of(table, chosen).folded() for resource, table in tables.items()}
+        if self._is_large:
+            routers = {resource: router._replace(adapted_since=-math.inf) for resource, router in routers.items()}
+        found = {r: self._model(table, r, site) for r, table in tables.items() if len(pool_of(table))}
+        shelf = PooledShelf(routers, {r: model for r, model in found.items() if model}, store.only_owner(), stamp)
+        if store.can_write and (users == {current_user()} or not self._is_large):
+            published.publish(store.folder, POOLED_KEY, shelf)
+        return shelf
+
+    def _model(self, log: JobTable, resource: Resource, site: SiteModels | None) -> "PooledModel | None":
+        from runcast.prediction.pooled.training import fit_pooled, pooled_model
+
+        if not self._is_large:
+            return fit_pooled(log, prior_of(site, resource))
+        taught = self._learning.taught.get(resource)
+        return pooled_model(log, taught.learned, taught.recorded) if taught else None
+
+    @cached_property
+    def _is_large(self) -> bool:
+        return lookup.is_large_site(self.store)
+
+    @cached_property
+    def _learning(self) -> "SiteLearning":
+        from runcast.prediction.site.learning import WORTH_LEARNING, learn
+
+        return learn(self.store, WORTH_LEARNING)

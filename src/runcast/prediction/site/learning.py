@@ -1,0 +1,140 @@
+"""The pooled networks of a whole site, taught a night's jobs at a time.
+
+Each night's jobs are first predicted by the network of the night before, which is what the site's users were given.
+That makes the record. What is kept between nights is bounded by the number of users, and never leaves the store.
+"""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from runcast.arrays import Floats
+from runcast.features.job_table import TABLE_FIELDS, JobTable, tables_of
+from runcast.features.recent import NetworkInputs, describe, past_of, telling_of_later
+from runcast.limits.correction import WINDOWS, Record, honest_scores, record_of
+from runcast.limits.distribution import SCORES
+from runcast.models.pooled import shipped
+from runcast.models.pooled.training import MEMORY, Optimiser, Trainer
+from runcast.prediction.lookup import columns_of, is_large_site
+from runcast.prediction.pooled.model import Learned
+from runcast.prediction.pooled.training import lessons_from
+from runcast.prediction.routing import pool_of
+from runcast.prediction.site.models import release
+from runcast.progress import Progress, silent
+from runcast.resources import Resource
+from runcast.store import published
+from runcast.store.database import Store
+
+WORTH_LEARNING = 1000
+"""New jobs for which a large site's models are taught unasked. A user's own latest jobs always count at once."""
+
+_KEY = ("site",)
+_RUNS_AT_ONCE = 250_000
+_CHECKED_SHARE = 0.2  # at first, the latest jobs stand for a night's
+_RECORD = max(WINDOWS)
+
+
+class Taught(NamedTuple):
+    """Of one resource."""
+
+    learned: Learned
+    recorded: JobTable  # the jobs in its record
+    earlier: JobTable  # those that later jobs look back on, in the order of ending
+    jobs: int  # that were ever read
+
+
+class SiteLearning(NamedTuple):
+    """A resource that no job measured is left out."""
+
+    taught: Mapping[Resource, Taught]
+    runs: int  # in the store
+    last: int  # the number of the last of them
+    release: str
+
+
+def learn(store: Store, least: int = 1, progress: Progress = silent) -> SiteLearning:
+    """What a large site's store has taught, once it has `least` new runs. A small one is learned from the start."""
+    is_kept = is_large_site(store)
+    before = published.load_or_withdraw(store.folder, _KEY, SiteLearning) if is_kept else None
+    if not before or before.release != release() or before.runs + store.count(before.last) != store.count():
+        before = SiteLearning({}, 0, 0, release())
+    elif store.count(before.last) < least:
+        return before
+    with threadpool_limits(1):
+        after = _continued(store, before, progress)
+    if is_kept and store.can_write:
+        published.publish(store.folder, _KEY, after)
+    return after
+
+
+class _Jobs(NamedTuple):
+    """Both in the order of ending."""
+
+    earlier: JobTable
+    new: JobTable  # to be learned from
+    ever: int  # read
+
+    def with_more(self, more: JobTable) -> "_Jobs":
+        new = _by_end(self.new.joined(more))
+        earlier = _thinned(self.earlier.joined(new.take(slice(-MEMORY)))) if len(new) > MEMORY else self.earlier
+        return _Jobs(earlier, new.take(slice(-MEMORY, None)), self.ever + len(more))
+
+
+def _continued(store: Store, before: SiteLearning, progress: Progress) -> SiteLearning:
+    names, total = (*TABLE_FIELDS, "number"), store.count(before.last)
+    rows, read, last = store.columns(names, after=before.last), 0, before.last
+    jobs = {r: _Jobs(each.earlier, each.earlier.take(slice(0)), each.jobs) for r, each in before.taught.items()}
+    while numbers := (columns := columns_of(names, islice(rows, _RUNS_AT_ONCE)))["number"]:
+        for resource, table in tables_of(columns).items():
+            none = table.take(slice(0))
+            jobs[resource] = jobs.get(resource, _Jobs(none, none, 0)).with_more(table.take(pool_of(table)))
+        read, last = read + len(numbers), numbers[-1]
+        progress(read, total)
+    taught = {r: _taught(before.taught.get(r), each) for r, each in jobs.items() if len(each.new)}
+    return SiteLearning({**before.taught, **taught}, before.runs + read, last, before.release)
+
+
+def _taught(before: Taught | None, jobs: _Jobs) -> Taught:
+    log = jobs.earlier.joined(jobs.new)
+    order = np.argsort(log.ended, kind="stable")
+    log, is_new = log.take(order), order[-MEMORY:] >= len(jobs.earlier)
+    latest = log.take(slice(-MEMORY, None))
+    described, unseen = describe(past_of(log), latest), np.flatnonzero(is_new)
+    lessons, stakes = lessons_from(latest, described)
+    optimiser = Optimiser(shipped.network(), before.learned.network if before else None)
+    trainer = Trainer(optimiser, lessons, stakes * _evening_out(latest), len(latest) - len(unseen) if before else 0)
+    if before:
+        judged, recorded = before.learned, before.recorded
+    else:
+        unseen = unseen[int((1 - _CHECKED_SHARE) * len(unseen)) :]
+        recorded = latest.take(slice(0))
+        judged = Learned(trainer.advance(int(unseen[0])), _record(recorded, np.empty((0, len(SCORES)))), SCORES)
+    record = judged.record
+    if len(rows := unseen[:: len(unseen) // _RECORD + 1]):  # not so for old jobs that were imported late
+        logs = judged.uncorrected(NetworkInputs(*(column[rows] for column in described))).logs
+        record = record.joined(_record(latest.take(rows), logs)).take(slice(-_RECORD, None))
+        recorded = recorded.joined(latest.take(rows)).take(slice(-_RECORD, None))
+    learned = Learned(trainer.advance(len(latest)), record, honest_scores(record))
+    return Taught(learned, recorded, log.take(telling_of_later(log)), jobs.ever)
+
+
+def _evening_out(jobs: JobTable) -> Floats:
+
+    _, whose, counts = np.unique(jobs.user, return_inverse=True, return_counts=True)
+    return counts[whose] ** -2.0
+
+
+def _record(jobs: JobTable, logs: Floats) -> Record:
+    return record_of(np.arange(len(jobs)), logs, jobs.outcomes(), jobs.request, jobs.width, jobs.user, jobs.kind)
+
+
+def _by_end(jobs: JobTable) -> JobTable:
+    return jobs.take(np.argsort(jobs.ended, kind="stable"))
+
+
+def _thinned(jobs: JobTable) -> JobTable:
+    jobs = _by_end(jobs)
+    return jobs.take(telling_of_later(jobs))
