@@ -24,7 +24,7 @@ on_a_site = pytest.mark.parametrize("slurm_cluster", ["--site"], indirect=True, 
 
 class Cluster:
     def __init__(self, folder):
-        self.conf = folder / "slurm.conf"
+        self.folder, self.conf = folder, folder / "slurm.conf"
 
     def run(self, *command):
         """What one of Slurm's programs prints."""

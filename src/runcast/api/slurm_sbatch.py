@@ -1,24 +1,23 @@
 """Submitting a job with predicted limits. Whatever goes wrong on our side, the job is submitted."""
 
-import hashlib
 import math
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from runcast.engines import SLURM
-from runcast.errors import InputError, RuncastError
-from runcast.readers.sacct.comments import comment_on
+from runcast.errors import InputError
 from runcast.resources import Resource
-from runcast.run import NO_LIMIT_S, RISK, THRIFTY_RISK, Run, current_user, stem
-from runcast.schedulers.slurm import background, draft, options, programs, queue, script, site
+from runcast.run import RISK, THRIFTY_RISK, stem
+from runcast.schedulers.slurm import draft, options, programs, queue, script, site
+from runcast.schedulers.slurm.aftercare import told
 from runcast.schedulers.slurm.draft import Change, Draft
 from runcast.schedulers.slurm.kills import Inquiry
-from runcast.schedulers.slurm.ledger import Cut, CutJob, Ledger
+from runcast.schedulers.slurm.ledger import Cut, Ledger
 from runcast.schedulers.slurm.limits import JobLimit, limits_of
+from runcast.schedulers.slurm.plan import Plan as Plan
 from runcast.schedulers.slurm.request import parse_memory, parse_time
 from runcast.settings import Settings
 from runcast.store import spool
@@ -37,52 +36,6 @@ _REFUSED_LIMITS = re.compile(
     rb"(?:time limit|memory|policy|node configuration|unspecified error|permission denied)",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """What would be submitted. `obstacle` says why nothing could be decided, if so.
-
-    `cuts` are the changes that go below the user's limits, and `dependency` has the options that stand in for the
-    user's, so that the job follows a rerun.
-    """
-
-    arguments: Sequence[str]
-    stdin: bytes | None = None
-    decisions: Sequence[Change] = ()
-    cuts: Sequence[Cut] = ()
-    dependency: Mapping[str, str] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
-    obstacle: str | None = None
-    draft: Draft | None = None
-    folder: Path | None = None
-    cluster: str | None = None
-    settings: Settings | None = None
-    terms: Mapping[str, float] = field(default_factory=dict)  # the stated risk, as a run observes it
-    hints_at_memory: bool = True
-    sooner: str | None = None  # a line on a partition that the cut opens to it
-
-    @property
-    def changes(self) -> list[str]:
-        if self.settings and self.settings.advise_only:
-            return []
-        return [decision.option for decision in self.decisions if decision.option]
-
-    @property
-    def worth_telling(self) -> list[Change]:
-        return [each for each in self.decisions if each.option or each.resource != "memory" or self.hints_at_memory]
-
-    @property
-    def command(self) -> list[str]:
-        words = options.parse(self.arguments, script.is_script).words(self.dependency)
-        follows = [f"--{name}={value}" for name, value in self.dependency.items()]
-        return ["sbatch", *self.changes, *self._comment(), *follows, *words]
-
-    def _comment(self) -> list[str]:
-        if not (self.changes and self.draft) or "comment" in self.draft.request:
-            return []
-        changes = ((each.resource, each.option, each.asked) for each in self.decisions if each.option)
-        return [f"--comment={comment_on(changes, self.terms)}"]
 
 
 def own_options(words: Sequence[str]) -> tuple[dict[str, str], list[str], bool]:
@@ -104,11 +57,13 @@ def plan(
     rescue: bool = False,
     advise_only: bool = False,
     dry_run: bool = False,
+    looks_around: bool = True,
     store: StorePath = None,
 ) -> Plan:
     """Decide on the limits for `sbatch ARGUMENTS`, with `stdin` as the script if they name none.
 
     It reads published models only. It doesn't fail: a plan with an `obstacle` submits the job unchanged.
+    `looks_around` is for a partition that would start it sooner, which may take two seconds.
     """
     so_far = Plan(arguments=arguments, stdin=stdin)
     try:
@@ -146,12 +101,12 @@ def plan(
             cut = {each.resource for each in so_far.cuts}
             kept = [Change(each.resource, each.asked, why) if each.resource in cut else each for each in decisions]
             return replace(so_far, decisions=kept, cuts=(), hints_at_memory=settings.lower_memory)
-        so_far = replace(so_far, sooner=_sooner(so_far, where, ledger, keep=not dry_run))
+        so_far = replace(so_far, sooner=_sooner(so_far, where, ledger, keep=not dry_run) if looks_around else None)
         if dry_run or settings.lower_memory or len({each.reason for each in decisions}) == 1:
             return so_far
         return replace(so_far, hints_at_memory=_hint_is_due(ledger, read.task, _HINT_EVERY_S))
     except Exception as error:
-        return replace(so_far, decisions=(), cuts=(), obstacle=_told(error))
+        return replace(so_far, decisions=(), cuts=(), obstacle=told(error))
 
 
 def submit(
@@ -177,10 +132,9 @@ def submit(
     with ExitStack() as stack:
         if planned.changes and planned.draft and planned.folder and planned.cluster is not None:
             try:
-                record = CutJob(_submission(planned, planned.draft, None, planned.cluster), planned.cuts)
-                reserved = stack.enter_context(Ledger(planned.folder, planned.cluster).reserved(record))
+                reserved = stack.enter_context(Ledger(planned.folder, planned.cluster).reserved(planned.record()))
             except Exception as error:
-                warn(f"your request can't be remembered, so the job is submitted unchanged: {_told(error)}.")
+                warn(f"your request can't be remembered, so the job is submitted unchanged: {told(error)}.")
                 return submit(unchanged, on_stdout, on_stderr, warn)
         status = programs.relay(["sbatch", *line.words({"quiet"} if hushed else ())], planned.stdin, heard, complained)
     if status and planned.changes and not receipts and any(map(_REFUSED_LIMITS.search, complaints)):
@@ -236,67 +190,25 @@ def _sooner(planned: Plan, where: site.Site, ledger: Ledger, *, keep: bool) -> s
 
 
 def _hint_is_due(ledger: Ledger, task: str, every_s: float) -> bool:
-    name = hashlib.blake2b(ascii(stem(task)).encode(), digest_size=8).hexdigest()
-    if ledger.read(name, "hint") and time.time() - ledger.written(name, "hint") < every_s:
+    if ledger.is_recent(stem(task), every_s):
         return False
-    with suppress(OSError):
-        ledger.write(name, "hint", True)
+    ledger.mark(stem(task))
     return True
-
-
-def _submission(planned: Plan, read: Draft, job_id: str | None, cluster: str | None) -> spool.Submission:
-    asked = {each.resource: each.asked for each in planned.decisions if each.option in planned.changes}
-    run = Run(
-        task=read.task,
-        id=job_id,
-        cluster=cluster,
-        source="sbatch",
-        user=current_user(),
-        submitted=time.time(),
-        user_requested_s=asked["time"] or NO_LIMIT_S if "time" in asked else None,
-        user_requested_memory_bytes=asked.get("memory"),
-        features=read.features,
-        observed=planned.terms if asked else {},
-    )
-    return spool.Submission(run, asdict(read.recipe), read.members)
 
 
 def _follow_up(
     planned: Plan, reserved: Path | None, job_id: str, cluster: str | None, warn: Callable[[str], None]
 ) -> None:
-    """Remember the job, arrange its rescue, and start a sync. If one of the first two fails, its cuts are undone."""
     if not planned.draft or not planned.folder:
         return
-    from runcast.schedulers.slurm import rescue
+    planned = replace(planned, cluster=cluster or planned.cluster)
+    care = planned.aftercare()
 
-    read, cluster = planned.draft, cluster or planned.cluster
-    ledger, cuts = Ledger(planned.folder, cluster or ""), planned.cuts if reserved else ()
-    try:
+    def remember() -> None:
         if reserved:
-            reserved.replace(ledger.path(job_id, "owed"))
-            ledger.hand_in(job_id)
+            reserved.replace(care.ledger.path(job_id, "owed"))
+            care.ledger.hand_in(job_id)
         else:
-            spool.write(planned.folder, _submission(planned, read, job_id, cluster))
-        if cuts and planned.settings and planned.settings.rescue:
-            rescue.arm(ledger, job_id, read.recipe, rescue.watches(cuts, read.request))
-        cuts = ()
-        if cluster and read.task != read.recipe.job_name():
-            ledger.write(job_id, "task", read.task)
-        if cluster and planned.settings:
-            background.start_sync(planned.folder, cluster, planned.settings.sync_interval)
-    except Exception as error:
-        outcome = ""
-        if cuts and rescue.undo(job_id, cuts, ledger.cluster):
-            outcome = " It has your own limits again."
-            with suppress(OSError):
-                ledger.drop(job_id, "cut")
-        elif cuts:
-            kept = " ".join(cut.option for cut in cuts)
-            outcome = f" It keeps {kept}, with no rescue. If that kills it, run `runcast retry {job_id}`."
-        warn(f"the job is submitted, but runcast can't follow it up: {_told(error)}.{outcome}")
+            spool.write(care.ledger.store, planned.record(job_id).submission)
 
-
-def _told(error: Exception) -> str:
-    if isinstance(error, RuncastError | OSError):
-        return str(error).rstrip(".?")
-    return f"a fault in runcast itself ({error!r})"
+    care.give(job_id, remember, warn)

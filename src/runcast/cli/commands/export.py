@@ -19,7 +19,7 @@ def _amount(row: ResourceRow) -> Callable[..., float | None]:
 
 
 @click.command("export")
-@click.argument("engine", type=click.Choice(["snakemake", "nextflow", "htcondor"]))
+@click.argument("engine", type=click.Choice(["snakemake", "nextflow", "htcondor", "slurm-filter"]))
 @click.argument("tasks", nargs=-1, metavar="[TASK]...", shell_complete=options.complete_task)
 @click.option(
     "--pipeline",
@@ -42,17 +42,22 @@ def _amount(row: ResourceRow) -> Callable[..., float | None]:
 @options.user
 @options.store
 def command(engine: str, tasks: tuple[str, ...], inputs: tuple[str, ...], **choices: Any) -> None:
-    """Print resource settings in a workflow engine's own language.
+    """Print resource settings in a workflow engine's own language, or a filter for Slurm.
 
     Each limit is a short formula, calibrated on the task's runs, with its evidence in a comment.
     What has too little evidence is left as it is, and listed. Without TASK, all your tasks are exported.
+
+    slurm-filter is for a site's staff: a cli_filter.lua, with which plain sbatch gives runcast's advice.
 
     \b
     Example:
       runcast export snakemake --max-time 48h --into profiles/default
       runcast export nextflow --pipeline . > runcast.config
       runcast export htcondor --dag analysis.dag > limits.vars
+      runcast export slurm-filter > /etc/slurm/cli_filter.lua
     """
+    if engine == "slurm-filter":
+        return _filter(bool(tasks or inputs or any(value for name, value in choices.items() if name != "store")))
     from runcast.api.exporting import export
 
     variables = defaultdict(list)
@@ -68,3 +73,14 @@ def command(engine: str, tasks: tuple[str, ...], inputs: tuple[str, ...], **choi
         click.echo(result.text, nl=False)
     for message in result.warnings:
         output.warn(message)
+    return None
+
+
+def _filter(has_more: bool) -> None:
+    from runcast.api.slurm_filter import export
+
+    if has_more:
+        raise click.UsageError(
+            "slurm-filter takes no tasks or options: it follows the site's and each user's settings."
+        )
+    click.echo(export(), nl=False)

@@ -1,6 +1,6 @@
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
 import click
@@ -66,21 +66,30 @@ def command(context: click.Context) -> int:
 def _explain(plan: "Plan", quiet: bool) -> None:
     if plan.obstacle:
         output.warn(f"limits unchanged: {plan.obstacle}.")
-    reasons = {decision.reason for decision in plan.decisions}
-    if len(reasons) == 1 and not any(decision.option for decision in plan.decisions) and not quiet:
-        output.note(f"limits unchanged: {reasons.pop()}.", "runcast")
-    elif not quiet:
-        for decision in plan.worth_telling:
-            show = RESOURCES[decision.resource].show
-            instead = f" instead of {show(decision.asked) if decision.asked else 'no limit'}"
-            what = f"{decision.option}{instead}" if decision.option else f"{decision.resource} unchanged"
-            if decision.option and not plan.changes:
-                what = f"would set {what}"
-            output.note(f"{what}: {decision.reason}.", "runcast")
-    if plan.sooner and not quiet:
-        output.note(plan.sooner, "runcast")
+    for note in () if quiet else notes(plan):
+        output.note(note, "runcast")
     for warning in plan.warnings:
         output.warn(warning)
+
+
+def notes(plan: "Plan", unasked: bool = False) -> Iterator[str]:
+    """What becomes of each limit, and why. To someone who ran plain sbatch, only what helps."""
+    reasons = {decision.reason for decision in plan.decisions}
+    if len(reasons) == 1 and not (plan.is_news or unasked):
+        yield f"limits unchanged: {reasons.pop()}."
+        return
+    for decision in plan.worth_telling:
+        if unasked and not (decision.option or decision.is_offer or decision.is_outlook):
+            continue
+        show = RESOURCES[decision.resource].show
+        instead = f" instead of {show(decision.asked) if decision.asked else 'no limit'}"
+        what = f"{decision.option}{instead}" if decision.option else f"{decision.resource} unchanged"
+        if decision.option and not plan.changes:
+            what = f"would set {what}"
+        where = " With plain sbatch, that goes on a #RUNCAST line." if unasked and decision.is_offer else ""
+        yield f"{what}: {decision.reason}.{where}"
+    if plan.sooner:
+        yield plan.sooner
 
 
 def _writer(stream: TextIO) -> Callable[[bytes], None]:

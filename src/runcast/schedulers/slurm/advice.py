@@ -93,9 +93,11 @@ def _change(limit: JobLimit, prediction: Prediction, terms: str) -> Change:
     name = stem(prediction.task) if evidence.basis == "stem" else prediction.task
     expected = RESOURCES[resource].show(ask.expected)
     if ask.reason >= Reason.FIXED or not ask.amount:
+        is_offer, is_outlook = ask.reason == Reason.NOT_LOWERED, False
         if evidence.site_model and evidence.basis != "user" and ask.reason in _STILL_TELLING:
             why += f" (the site's model expects {expected})"
-        return Change(resource, limit.asked, limit.fixed or why)
+            is_outlook = ask.reason == Reason.FEW_RUNS
+        return Change(resource, limit.asked, limit.fixed or why, None, is_offer, is_outlook)
     site = " and the site's model" if evidence.site_model else ""
     reason = f"expected {expected}, from {counted(evidence.runs, 'run')} of {name}{site}, {terms}"
     if not ask.backed:

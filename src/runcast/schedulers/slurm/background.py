@@ -3,12 +3,12 @@
 import fcntl
 import os
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from runcast.schedulers.slurm.programs import PYTHON
 from runcast.schedulers.slurm.site import FOLDER
 from runcast.store.folder import prepare
 
@@ -39,7 +39,7 @@ def start_sync(folder: Path, cluster: str, interval_s: float) -> bool:
         log.flush()
         # The child inherits the lock with its stdout, and holds it to its end.
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "runcast", "sync", f"--store={folder}", f"--cluster={cluster}"],
+            [*PYTHON, "-m", "runcast", "sync", f"--store={folder}", f"--cluster={cluster}"],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -34,6 +34,8 @@ class Change(NamedTuple):
     asked: float | None
     reason: str
     option: str | None = None
+    is_offer: bool = False  # it would be lowered, if the user asked for that
+    is_outlook: bool = False  # the runs are too few for a limit, but `reason` tells what the site's model expects
 
 
 class Earlier(NamedTuple):
@@ -85,6 +87,11 @@ class Draft(NamedTuple):
 
 def reads_stdin(line: Line) -> bool:
     return not line.command and not {"wrap", "help", "usage", "version"} & set(line.values)
+
+
+def request_of(line: Line) -> Request:
+    """Of a script that is named or wrapped, without a look at the job's files."""
+    return request.resolve(line, os.environ, _script_of(line, None, Path.cwd()).directives())
 
 
 def read(line: Line, stdin: bytes | None, past: Earlier | None = None) -> Draft:

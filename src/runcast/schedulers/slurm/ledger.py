@@ -1,5 +1,6 @@
 """What we keep on submitted jobs outside the database, so that submissions and jobs can read it: a file a note."""
 
+import hashlib
 import json
 import os
 import time
@@ -15,6 +16,8 @@ from runcast.store import spool
 from runcast.store.folder import write_atomically
 from runcast.store.spool import Submission
 
+_UNCLAIMED_S = 86400.0
+
 Kind = Literal[
     "cut",  # a `CutJob`, for as long as there may be a kill to tell of
     "owed",  # the same, until its submission is in the spool
@@ -25,7 +28,7 @@ Kind = Literal[
     "task",  # where the job's name doesn't tell it
     "answer",  # not on a job: what Slurm last said
     "learned",  # not on a job: how far the models have learned
-    "hint",  # not on a job: its age is the time since a task got one
+    "hint",  # not on a job: its age is the time since something was last said or tried
 ]
 
 
@@ -92,23 +95,38 @@ class Ledger(NamedTuple):
                 return CutJob(replace(entry, run=replace(entry.run, id=job_id)), [Cut(*cut) for cut in cuts])
         return None
 
-    @contextmanager
-    def reserved(self, record: CutJob) -> Iterator[Path]:
+    def is_recent(self, subject: str, within_s: float) -> bool:
+        """Whether it has had a `mark` in that time."""
+        name = _digest(subject)
+        return bool(self.read(name, "hint")) and time.time() - self.written(name, "hint") < within_s
+
+    def mark(self, subject: str) -> None:
+        with suppress(OSError):
+            self.write(_digest(subject), "hint", True)
+
+    def reserve(self, record: CutJob) -> Path:
         """A record that is on disk before its job is submitted. Giving it the job's id then takes no more space."""
         name = f".{os.urandom(8).hex()}"
         self.write(name, "owed", [spool.encode(record.submission), record.cuts])
+        return self.path(name, "owed")
+
+    @contextmanager
+    def reserved(self, record: CutJob) -> Iterator[Path]:
+        path = self.reserve(record)
         try:
-            yield self.path(name, "owed")
+            yield path
         finally:
             with suppress(OSError):
-                self.drop(name, "owed")
+                path.unlink()
 
     def hand_in(self, job_id: str) -> None:
         """Put an owed submission into the spool. Without it, our limit would pass for the user's request."""
         if record := self.record(job_id, "owed"):
             spool.write(self.store, record.submission)
             with suppress(FileNotFoundError):  # a sync did the same just now
-                self.path(job_id, "owed").replace(self.path(job_id, "cut"))
+                if record.cuts:
+                    self.path(job_id, "owed").replace(self.path(job_id, "cut"))
+                self.drop(job_id, "owed")
 
 
 def ledgers(store: Path) -> list[Ledger]:
@@ -119,6 +137,13 @@ def hand_in_owed(store: Path) -> None:
     for ledger in ledgers(store):
         for job_id in ledger.names("owed"):
             ledger.hand_in(job_id)
+        for path in ledger.path("", "owed").parent.glob(".*.owed"):  # of jobs that Slurm refused
+            if ledger.written(path.stem, "owed") < time.time() - _UNCLAIMED_S:
+                ledger.drop(path.stem, "owed")
+
+
+def _digest(subject: str) -> str:
+    return hashlib.blake2b(ascii(subject).encode(), digest_size=8).hexdigest()
 
 
 def _prefix() -> str:

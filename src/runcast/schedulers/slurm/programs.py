@@ -5,6 +5,7 @@ import re
 import selectors
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +14,10 @@ from pathlib import Path
 from runcast.errors import RuncastError
 
 PATIENCE_S = 300.0
+MARK = "SLURM_CLI_FILTER_RUNCAST"
+"""The variable by which `cli_filter.lua` knows a submission of ours, and leaves it alone."""
+PYTHON = (sys.executable, "-I" if sys.flags.isolated else "-P")
+"""To start more of runcast. Under the filter, it is as deaf to the user's PYTHONPATH as we are."""
 # These set default filters and layouts, which would hide jobs from us or garble them.
 _PREFERENCES = ("SACCT_", "SQUEUE_", "SCANCEL_", "SCONTROL_", "SINFO_", "SLURM_CLUSTERS")
 _PLAIN = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0", "TZ": "UTC0"}
@@ -43,6 +48,7 @@ def run(
     environment: Mapping[str, str] | None = None,
     patience_s: float = PATIENCE_S,
 ) -> subprocess.CompletedProcess[bytes]:
+    environment = _marked(os.environ if environment is None else environment)
     try:
         return subprocess.run(
             command, input=stdin, capture_output=True, cwd=folder, env=environment, timeout=patience_s, check=False
@@ -68,7 +74,12 @@ def relay(
     pipe = subprocess.PIPE
     try:
         child = subprocess.Popen(
-            command, stdin=None if stdin is None else pipe, stdout=pipe, stderr=pipe, close_fds=False
+            command,
+            stdin=None if stdin is None else pipe,
+            stdout=pipe,
+            stderr=pipe,
+            close_fds=False,
+            env=_marked(os.environ),
         )
     except FileNotFoundError:
         raise _missing(command[0]) from None
@@ -90,6 +101,10 @@ def relay(
                     selector.unregister(key.fileobj)
                     key.data(unfinished[key.fd])
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
+
+
+def _marked(environment: Mapping[str, str]) -> dict[str, str]:
+    return {**environment, MARK: environment.get("SLURM_JOB_ID", "none")}
 
 
 @contextmanager

@@ -6,7 +6,6 @@ MinJobAge, and leaves `afterok` on an array failed for good. So the rerun is a n
 
 import json
 import os
-import sys
 from collections.abc import Sequence
 
 from runcast.schedulers.slurm import dependents, programs, queue
@@ -60,7 +59,7 @@ def arm(ledger: Ledger, job_id: str, recipe: Recipe, minutes: Sequence[int]) -> 
     theirs = {f"SBATCH_{name.upper()}" for name in shared}
     environment = {k: v for k, v in recipe.environment().items() if k in theirs or not k.startswith("SBATCH_")}
     environment[_KEPT] = json.dumps({k: v for k, v in environment.items() if k.startswith(_SET_IN_A_JOB)})
-    program = [sys.executable, "-P", "-m", "runcast.api.slurm_rescue", str(ledger.store), ledger.cluster, job_id]
+    program = [*programs.PYTHON, "-m", "runcast.api.slurm_rescue", str(ledger.store), ledger.cluster, job_id]
     arguments = [
         *(f"--job-name={queue.RESCUE}", f"--comment=runcast:rescues={job_id}", f"--dependency={'?'.join(wake)}"),
         *(*_SIZE, "--export=ALL", "--open-mode=append"),

@@ -81,6 +81,7 @@ class Site:
     cancels_dependents: bool = False
     priority_flags: str = ""
     hides_jobs: bool = False  # a user sees only their own
+    keeps_comments: bool = False  # in the accounts
 
     def partition(self, names: str | None) -> Partition | None:
         """The named one or the default. Of several, a nameless one that has them as its `choices`."""
@@ -154,6 +155,7 @@ def _decoded(record: Mapping[str, Any]) -> Site:
         record["cancels_dependents"],
         record["priority_flags"],
         record["hides_jobs"],
+        record["keeps_comments"],
     )
 
 
@@ -172,7 +174,12 @@ def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
         cancels_dependents=cancels,
         priority_flags=config.get("PriorityFlags", ""),
         hides_jobs="jobs" in config.get("PrivateData", ""),
+        keeps_comments=keeps_comments(config),
     )
+
+
+def keeps_comments(config: Mapping[str, str]) -> bool:
+    return "job_comment" in config.get("AccountingStoreFlags", "") or config.get("AccountingStoreJobComment") == "Yes"
 
 
 def peaks_hold_cache(config: Mapping[str, str]) -> bool:
