@@ -44,3 +44,8 @@ def test_benchmarks_joined_in_a_spreadsheet_keep_their_units(read):
     result = read("All rules\nrule;reads;s;h:m:s;max_rss\nmap;48M;1,5;0:00:01;2,5\n")
     assert result.each("task", "runtime_s", "peak_memory_bytes") == [("map", 1.5, 2.5 * 2**20)]
     assert result.each("features") == [{"reads": 48e6}]
+
+
+def test_an_added_column_that_tells_how_the_run_went_is_no_feature(read):
+    (run,) = read("rule,reads,s,h:m:s,runtime_min,exit_code\nmap ,5,90,0:01:30,1.5,0\n").runs
+    assert (run.task, run.features, run.observed) == ("map", {"reads": 5}, {"runtime_min": 1.5, "exit_code": 0})

@@ -12,7 +12,7 @@ from runcast.readers.json_values import JsonStream, flattened, whole_text, word
 from runcast.readers.source import PACKED_SUFFIX, Source
 from runcast.readers.table.csv_cells import text_of
 from runcast.readers.table.grid import read_grid
-from runcast.readers.table.headers import key
+from runcast.readers.table.headers import is_observed, key
 from runcast.run import Run, Value
 from runcast.units import MIB, parse_value
 
@@ -51,7 +51,8 @@ def _run(record: Mapping[str, Any], rule: str | None, sample: str | None, source
         peak_memory_bytes=positive(record.get("max_rss"), MIB),
         cpus=positive(record.get("threads")),
         features=_features(record, source),
-        observed=known(
+        observed=_values(record.get("afterwards"), source)
+        | known(
             read_bytes=amount(record.get("io_in"), MIB),
             written_bytes=amount(record.get("io_out"), MIB),
             cpu_percent=amount(record.get("mean_load")),
@@ -69,14 +70,16 @@ def _named_by(path: Path | None) -> tuple[str | None, str | None]:
 
 
 def _tsv_records(source: Source) -> Iterator[Mapping[str, Any]]:
-    """People join many benchmarks into one table, and the columns that they add are features."""
+    """People join many benchmarks into one table, and the columns that they add are read as a plain table's."""
     grid = read_grid(source, _is_header)
     names = [_COLUMNS.get(key(cell), cell.strip()) for cell in grid.header]
+    added = [name for name in names if name and key(name) not in _COLUMNS]
+    afterwards = list(filter(is_observed, added))
     for line, cells in grid.rows():
-        record: dict[str, Any] = {
-            name: cell.replace(",", ".") if name in _FIGURES else cell for name, cell in zip(names, cells, strict=True)
-        }
-        record["added"] = {name: text_of(record[name]) for name in names if name and key(name) not in _COLUMNS}
+        pairs = zip(names, map(str.strip, cells), strict=True)
+        record: dict[str, Any] = {name: cell.replace(",", ".") if name in _FIGURES else cell for name, cell in pairs}
+        record["added"] = {name: text_of(record[name]) for name in added if name not in afterwards}
+        record["afterwards"] = {name: text_of(record[name]) for name in afterwards}
         if record.get("h:m:s"):
             yield record
         else:
@@ -94,13 +97,17 @@ def _json_records(source: Source) -> Iterator[Mapping[str, Any]]:
 def _features(record: Mapping[str, Any], source: Source) -> dict[str, Value]:
     features: dict[str, Value] = {}
     for group in ("params", "wildcards", "added"):
-        for name, value in flattened(_mapping(record.get(group)), source).items():
-            if isinstance(value, str | int | float) and (text := whole_text(str(value))) not in ("", "nan"):
-                features[name] = parse_value(text, name)
+        features |= _values(record.get(group), source)
     sizes = [amount(size, MIB) for size in _mapping(record.get("input_size_mb")).values()]
     if sizes and None not in sizes:
         features.update(input_bytes=float(round(sum(filter(None, sizes)))), input_files=float(len(sizes)))
     return features
+
+
+def _values(group: Any, source: Source) -> dict[str, Value]:
+    flat = flattened(_mapping(group), source)
+    texts = {name: whole_text(str(value)) for name, value in flat.items() if isinstance(value, str | int | float)}
+    return {name: parse_value(text, name) for name, text in texts.items() if text not in ("", "nan")}
 
 
 def _mapping(value: Any) -> Mapping[Any, Any]:

@@ -146,6 +146,11 @@ def is_plain_feature(header: str) -> bool:
     return not field_of(header) and _unclaimed(header) == TableColumn(header, "features", header)
 
 
+def is_observed(header: str) -> bool:
+    """Whether a column that is no field holds what is known only after a run."""
+    return _unclaimed(header).role == "observed"
+
+
 def split_choice(choice: str, header: Sequence[str]) -> tuple[str, str | None]:
     """`HEADER[:UNIT]`, where a header may hold a colon itself."""
     name, colon, unit = choice.rpartition(":")
