@@ -106,7 +106,7 @@ def no_locks(folder: Path, fault: str) -> Finding:
 
 
 def comments(config: Mapping[str, str]) -> Finding:
-    if "job_comment" in config.get("AccountingStoreFlags", "") or config.get("AccountingStoreJobComment") == "Yes":
+    if site.keeps_comments(config):
         return Finding("job comments", "ok", "they reach sacct")
     advice = "If you use Snakemake, ask for AccountingStoreFlags=job_comment, or run it with `--logger runcast`."
     return Finding("job comments", "warning", "they don't reach sacct, and Snakemake names its rule there", advice)
