@@ -1,9 +1,9 @@
-"""The size of `runcast report` for a very large store, and its cost against that of `runcast backtest`.
+"""The size of a large site's report, its cost against `backtest`, and that of `report --each-user` against it.
 
-    python benchmarks/report_size.py [--runs 1000000] [--tasks 5000]
+    python benchmarks/report_size.py [--runs 1000000] [--tasks 6000] [--users 2000]
 
 The store is synthetic: a site whose tasks differ widely in how often they run, with time and memory measured, and
-some runs killed. The report's time includes a backtest and the training of the history model.
+some runs killed or with idle CPUs. It is trained first, as it is after a `sync`. Each report includes a backtest.
 """
 
 import argparse
@@ -21,9 +21,9 @@ from runcast.store.database import open_store
 MOST_BYTES = 5e6
 
 
-def synthetic_runs(count: int, tasks: int) -> Iterator[Run]:
+def synthetic_runs(count: int, tasks: int, users: int) -> Iterator[Run]:
     random = np.random.default_rng(0)
-    often = 1 / np.arange(10, tasks + 10)
+    often = 1 / np.arange(tasks // 20, tasks + tasks // 20).clip(1)
     usual = np.exp(random.uniform([5, 19], [10, 24], (tasks, 2))).tolist()
     generosity = random.uniform(1.5, 12, tasks).tolist()
     for number in range(0, count, 10_000):
@@ -41,7 +41,7 @@ def synthetic_runs(count: int, tasks: int) -> Iterator[Run]:
                 task="job-" + "".join(chr(ord("g") + int(digit)) for digit in str(task)),
                 id=str(number + offset),
                 source="sacct",
-                user=f"user{task % 400}",
+                user=f"user{task % users}",
                 machine=f"partition{offset % 6}",
                 state="timeout" if runtime == request else "completed",
                 cpus=float(2 ** (task % 7)),
@@ -53,27 +53,34 @@ def synthetic_runs(count: int, tasks: int) -> Iterator[Run]:
                 ended=start + runtime,
                 runtime_s=runtime,
                 peak_memory_bytes=memory * larger,
+                observed={"cpu_s": runtime * (2 ** (task % 7) if task % 5 else 1)},
             )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=1_000_000)
-    parser.add_argument("--tasks", type=int, default=5000)
+    parser.add_argument("--tasks", type=int, default=6000)
+    parser.add_argument("--users", type=int, default=2000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        store, page, peaks = Path(scratch, "store"), Path(scratch, "report.html"), []
+        store, page, pages = (Path(scratch, name) for name in ("store", "report.html", "pages"))
+        peaks = []
         with open_store(store, write=True) as opened:
-            opened.add(synthetic_runs(options.runs, options.tasks))
+            opened.add(synthetic_runs(options.runs, options.tasks, options.users))
             print(f"{options.runs:,} runs of {len(opened.tasks()):,} tasks", flush=True)
-        times = in_turns(
+        process(*RUNCAST, "train", "--store", store)
+        site, backtest, each_user = in_turns(
             lambda: peaks.append(process(*RUNCAST, "report", "-o", page, "--store", store)),
             lambda: peaks.append(process(*RUNCAST, "backtest", "--store", store)),
+            lambda: peaks.append(process(*RUNCAST, "report", "--each-user", pages, "--store", store)),
             repeats=1,
             warm_up=False,
         )
-        show("report / backtest", *times, "at most 3")
-        print(f"peak memory: {peaks[0] / 1024**3:.2f} GB, against the backtest's {peaks[1] / 1024**3:.2f} GB")
+        show("report / backtest", site, backtest, "at most 3")
+        show(f"{len(list(pages.glob('*.html'))):,} users' pages / report", each_user, site, "at most 3")
+        for name, peak in zip(("report", "backtest", "users' pages"), peaks, strict=True):
+            print(f"peak memory of the {name}: {peak / 1024**3:.2f} GB")
         print(f"size: {page.stat().st_size / 1e6:.2f} MB (target: under {MOST_BYTES / 1e6:g})")
         sys.exit(page.stat().st_size >= MOST_BYTES)
 

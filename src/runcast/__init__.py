@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from runcast.api.listing import forget as forget, runs as runs, tasks as tasks
     from runcast.api.measuring import measure as measure
     from runcast.api.predicting import predict as predict, predict_table as predict_table
-    from runcast.api.reporting import write_report as write_report
+    from runcast.api.reporting import write_report as write_report, write_user_reports as write_user_reports
     from runcast.api.rule_resources import snakemake_mem_mb as snakemake_mem_mb, snakemake_runtime as snakemake_runtime
     from runcast.api.slurm_sync import sync as sync
     from runcast.api.training import train as train
@@ -39,7 +39,7 @@ _MODULES = {
     "api.listing": "forget runs tasks",
     "api.measuring": "measure",
     "api.predicting": "Prediction predict predict_table",
-    "api.reporting": "write_report",
+    "api.reporting": "write_report write_user_reports",
     "api.rule_resources": "snakemake_mem_mb snakemake_runtime",
     "api.slurm_sync": "sync",
     "api.training": "train",

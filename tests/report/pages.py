@@ -7,7 +7,7 @@ import numpy as np
 from runcast.run import Run
 
 SCRIPT = "<script>alert(1)</script>"
-GB = 1024.0**3
+GB, HOUR = 1024.0**3, 3600.0
 
 
 class Page(HTMLParser):
@@ -35,6 +35,14 @@ class Page(HTMLParser):
     def all(self, tag, style=None):
         found = (texts for name, given, texts in self._elements if name == tag and style in (None, given.get("class")))
         return [" ".join("".join(texts).split()) for texts in found]
+
+
+def job(number, task="solve", user="ada", hours=1.0, asked=10.0, cpus=4.0, waited=0.0, **more):
+    start = 1_700_000_000 + number * 86400.0
+    times = {"submitted": start - waited, "started": start, "ended": start + hours * HOUR, "runtime_s": hours * HOUR}
+    return Run(
+        task=task, id=str(number), source="sacct", user=user, cpus=cpus, requested_s=asked * HOUR, **times, **more
+    )
 
 
 def sized_runs(task, count=40, feature="input_bytes", machines=("old", "new")):

@@ -11,9 +11,7 @@ from runcast.run import Run
 from runcast.schedulers.slurm.request import parse_memory, parse_time
 from tests.prediction import synthetic_site
 from tests.prediction.synthetic_site import keep
-from tests.report.pages import GB, Page, sized_runs
-
-HOUR = 3600.0
+from tests.report.pages import GB, HOUR, Page, job, sized_runs
 
 
 @pytest.fixture
@@ -26,14 +24,6 @@ def report(cli, tmp_path):
         return page
 
     return written
-
-
-def job(number, task="solve", user="ada", hours=1.0, asked=10.0, cpus=4.0, waited=0.0, **more):
-    start = 1_700_000_000 + number * 86400.0
-    times = {"submitted": start - waited, "started": start, "ended": start + hours * HOUR, "runtime_s": hours * HOUR}
-    return Run(
-        task=task, id=str(number), source="sacct", user=user, cpus=cpus, requested_s=asked * HOUR, **times, **more
-    )
 
 
 def test_opens_with_what_was_reserved_used_and_lost(report):
@@ -175,7 +165,7 @@ def test_the_page_is_the_same_each_time_and_names_no_path(report, store):
 def test_a_mistyped_task_is_refused_and_nothing_is_written(cli, tmp_path):
     keep([job(0)])
     assert 'Did you mean "solve"?' in cli("report", "slove", "-o", tmp_path / "a.html", status=2).err
-    assert "Name the task too" in cli("report", "--user", "ada", "-o", tmp_path / "a.html", status=2).err
+    assert 'Did you mean "ada"?' in cli("report", "--user", "adda", "-o", tmp_path / "a.html", status=2).err
     assert not list(tmp_path.iterdir())
 
 
@@ -196,6 +186,7 @@ def test_idle_cores_are_ranked_by_what_they_are_billed(report):
     page = report()
     assert page.all("a", "chosen") == ["dear (ada)", "wide (ada)"]
     assert "1 of 16 CPUs busy in 5 runs: ask for 1 CPU. That would have saved 75 CPU-hours (94%)." in page.text
+    assert page.all("pre") == ["#SBATCH --ntasks=1 --cpus-per-task=1"] * 2
     assert page.all("div", "tile")[1:4] == [
         "Cost 300 billing-hours by the site's billing weights",  # 5 h each at 16, 40 and 4
         "Idle cores 76% of the 120 CPU-hours whose use is known",

@@ -13,6 +13,7 @@ from runcast.evaluation.backtest.result import (
     Simulation as Simulation,
     Tally as Tally,
 )
+from runcast.evaluation.backtest.users import check_user
 from runcast.evaluation.backtest.waits import with_waits
 from runcast.prediction.wait.history import read_logs
 from runcast.progress import Progress, silent
@@ -28,6 +29,7 @@ def backtest(
     *,
     risk: float | None = None,
     thrifty: bool = False,
+    user: str | None = None,
     waits: bool = False,
     queue: bool = False,
     progress: Progress = silent,
@@ -39,6 +41,7 @@ def backtest(
     With neither `risk` nor `thrifty`, it tries plain and thrifty limits at 1%, 5% and the configured risk. The
     users' own requests and the mean of their last two jobs come first, for comparison. The result is deterministic.
 
+    With `user`, only their runs are replayed, `since` is a share of those, and other users' are just learned from.
     `waits` adds a prediction of each run's queue wait. `queue` adds the waits in a simulated queue under each policy.
     """
     in_force, start = settings.load(risk), _start(since)
@@ -47,8 +50,10 @@ def backtest(
     policies = [Policy("risk", each) for each in risks]
     policies += [Policy("thrifty", each) for each in risks if side_by_side or thrifty]
     with open_store(store) as opened:
+        if user is not None:
+            check_user(opened, user)
         clusters = read_logs(opened) if waits or queue else []
-        result = replay(opened, start, policies, in_force, progress)
+        result = replay(opened, start, policies, in_force, progress, user=user)
     if queue:
         from runcast.evaluation.backtest.queueing import with_queue  # numba is slow to load
 

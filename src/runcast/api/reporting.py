@@ -1,16 +1,18 @@
-"""One HTML file on what the stored runs reserved, used and could save."""
+"""HTML files on what the stored runs reserved, used and could save."""
 
 import os
 from pathlib import Path
 
 from runcast import settings
-from runcast.errors import InputError
+from runcast.evaluation.backtest.users import check_user
 from runcast.prediction.lookup import find_task
 from runcast.progress import Progress, silent
 from runcast.report.evaluation_pages import write_comparison as write_comparison, write_selection as write_selection
 from runcast.report.forecast_page import write_forecast as write_forecast
 from runcast.report.page import checked_path as checked_path
+from runcast.report.page_folder import page_folder
 from runcast.report.store_page import write_store_page
+from runcast.report.user_pages import write_user_pages
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
 
@@ -24,14 +26,30 @@ def write_report(
     progress: Progress = silent,
     store: StorePath = None,
 ) -> Path:
-    """Write a report on one task, or on the whole store, and give its path. It needs no network to be read.
+    """Write a report on one task, one user's runs or the whole store, and give its path. Reading it needs no network.
 
     It has a backtest, the tasks to change first, and charts for those that matter most. Models that are missing or
-    stale are trained first. `user` says whose job name `task` is.
+    stale are trained first. With a `task`, `user` says whose job name it is.
     """
     in_force, path = settings.load(risk), checked_path(output)
-    if user is not None and task is None:
-        raise InputError("a user says whose job name a task is. Name the task too, or leave the user out.")
     with open_store(store) as opened:
-        only = None if task is None else find_task(opened, task, user)
-        return write_store_page(opened, only, in_force, path, progress)
+        if task is not None:
+            return write_store_page(opened, find_task(opened, task, user), None, in_force, path, progress)
+        if user is not None:
+            check_user(opened, user)
+        return write_store_page(opened, None, user, in_force, path, progress)
+
+
+def write_user_reports(
+    folder: str | os.PathLike[str], *, risk: float | None = None, progress: Progress = silent, store: StorePath = None
+) -> dict[str, Path]:
+    """Write a private page for each user who has something worth changing, and give the pages by user.
+
+    Beside each `NAME.html` is a `NAME.txt` to mail, with the three changes that help most. Neither tells of anyone
+    else. Earlier pages of users who now have none are removed. Nothing is sent.
+    """
+    in_force = settings.load(risk)
+    with open_store(store) as opened:
+        check_user(opened, None)
+        with page_folder(folder) as pages:
+            return write_user_pages(opened, pages, in_force, progress)

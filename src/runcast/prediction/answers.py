@@ -20,7 +20,7 @@ from runcast.resources import RESOURCES, Resource
 from runcast.run import VERSION, Job, Run, Task, Value
 from runcast.settings import Settings
 
-_RECENT = 200
+RECENT = 200
 _SCALARS = attrgetter(*(each.name for each in fields(Job) if each.name != "features"))
 
 Adjust = Callable[[Resource, Bounds], Bounds]
@@ -116,7 +116,7 @@ def neediest(jobs: Sequence[Job], predictions: Sequence[Prediction]) -> dict[Res
 
 def recent(runs: Sequence[Run]) -> Sequence[Run]:
     """Those that a fixed request is for."""
-    return ([run for run in runs if run.scale == "full"] or runs)[-_RECENT:]
+    return ([run for run in runs if run.scale == "full"] or runs)[-RECENT:]
 
 
 def _prediction(job: Job, risk: float, asks: Any, evidence: Any, cautions: Any) -> Prediction:

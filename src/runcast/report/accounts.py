@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +10,21 @@ import numpy as np
 from runcast.arrays import Floats
 from runcast.evaluation.backtest.tally import rate_of
 from runcast.features.job_table import UNTIMED, Columns, tables_of
-from runcast.prediction.lookup import members, read_columns, tasks_of
+from runcast.prediction.lookup import read_columns, tasks_of
 from runcast.prediction.routing import ENOUGH_RUNS
+from runcast.report.cuts import Cuts, cuts_of
 from runcast.resources import RESOURCES, Resource
-from runcast.run import BILLING, HELD, Task, stem
+from runcast.run import BILLING, HELD, RISK, THRIFTY_RISK, Task, stem
 from runcast.store.database import Store
 from runcast.units import SECONDS_IN
 
-_OBSERVED = tuple(f"json_extract(observed, '$.{name}')" for name in (BILLING, "cpu_s", "cpu_percent", HELD))
+_OBSERVED = tuple(
+    f"json_extract(observed, '$.{name}')" for name in (BILLING, "cpu_s", "cpu_percent", HELD, RISK, THRIFTY_RISK)
+)
 
 
 class Account(NamedTuple):
-    """One resource, in CPU-hours or GB-hours. `reserved` and `idle` cover the runs that name a request."""
+    """One resource, in CPU-hours or GB-hours. `reserved` and `idle` are by the limits that the runs had, if any."""
 
     measured: int
     requests: int
@@ -75,17 +79,20 @@ class Books(NamedTuple):
     span: tuple[float, float] | None  # the first and the last submission
     is_billed: bool  # else a cost is CPU-hours
     waiting: Waiting | None
+    cuts: Mapping[Resource, Cuts]
 
 
-def books_of(store: Store, only: Task | None) -> Books:
-    """There is at least one run."""
-    columns = read_columns(store, ("owner", *_OBSERVED), only and [info.task for info in members(store, only)])
+def books_of(store: Store, stored: Sequence[Task] | None, user: str | None) -> Books:
+    """Of the runs that are stored under some tasks, or of all; with `user`, of theirs alone. There is at least one."""
+    columns = read_columns(store, ("owner", *_OBSERVED), stored)
+    if user and not all(theirs := [each == user for each in columns["user"]]):
+        columns = {name: list(compress(column, theirs)) for name, column in columns.items()}
     logs, tasks = tables_of(columns), tasks_of(store, columns)
     time, killed = logs["time"], logs["time"].killed | logs["memory"].killed
     names = _grouped(tasks)
     numbers = {name: number for number, group in enumerate(names.values()) for name in group}
     group = np.array([numbers[task] for task in tasks])
-    billing, cpu_s, percent, held_s = (
+    billing, cpu_s, percent, held_s, risk, thrifty_risk = (
         np.array([None if isinstance(v, str) else v for v in columns[name]], float) for name in _OBSERVED
     )
     hours = time.used / SECONDS_IN["h"]
@@ -95,14 +102,18 @@ def books_of(store: Store, only: Task | None) -> Books:
     figures = [np.ones(len(time)), killed, time.scheduled, cost, cost * killed, watched, np.maximum(watched - busy, 0)]
     for resource, log in logs.items():
         rate, measured = rate_of(log, time.used, resource), ~np.isnan(log.need)
-        used, request = rate * log.used, np.where(measured, rate * log.request, np.nan)
+        used, request = (
+            rate * log.used,
+            np.where(measured, rate * np.where(np.isnan(log.limit), log.request, log.limit), np.nan),
+        )
         figures += [measured, ~np.isnan(request), request, request - np.fmin(used, request), used, used * killed]
     sums = np.column_stack([np.bincount(group, np.nan_to_num(figure)) for figure in figures])
     total = _usage(sums.sum(axis=0).tolist())
     by_task = sorted(zip(names, map(_usage, sums.tolist()), strict=True), key=lambda it: (-it[1].weight(total), it[0]))
     moments = time.submitted[time.submitted >= UNTIMED]
     span = (float(moments.min()), float(moments.max())) if len(moments) else None
-    return Books(total, dict(by_task), names, span, not np.isnan(billing).all(), _waiting(columns, held_s))
+    waiting, cuts = _waiting(columns, held_s), cuts_of(logs, risk, thrifty_risk)
+    return Books(total, dict(by_task), names, span, not np.isnan(billing).all(), waiting, cuts)
 
 
 def _grouped(tasks: Sequence[Task]) -> dict[Task, list[Task]]:

@@ -3,12 +3,13 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain, dropwhile, islice
 from typing import Literal, NamedTuple
 
 from runcast.engines import EXPORTED, engine_of
 from runcast.limits.policy import Reason
 from runcast.prediction import cores
-from runcast.prediction.answers import answer, jobs_like, neediest, recent
+from runcast.prediction.answers import Prediction, answer, jobs_like, neediest, recent
 from runcast.prediction.asks import Ask
 from runcast.prediction.cores import IdleCores
 from runcast.prediction.estimates import Evidence
@@ -40,7 +41,23 @@ class Proposal(NamedTuple):
     trial: Trial | None  # its task's, in the backtest
 
 
+class Case(NamedTuple):
+    """A task to advise on. `runs` may be those of several tasks of one stem."""
+
+    task: Task
+    runs: Sequence[Run]
+    hindsight: Hindsight
+
+
+class _Findings(NamedTuple):
+    latest: Sequence[Run]
+    kills: Sequence[Run]
+    idle: IdleCores | None
+    alike: Sequence[Run]  # those that the advice is for
+
+
 class Advice(NamedTuple):
+    task: Task
     job: Job  # the one that needs most
     runs: int  # the recent ones like it
     asks: Mapping[Resource, Proposal]
@@ -49,6 +66,7 @@ class Advice(NamedTuple):
     thrift: Trial | None  # where no fixed request is better
     engine: str
     line: str  # empty if no limit should change
+    cpus_line: str  # empty if no CPUs are idle, or its engine isn't Slurm
     command: str  # for limits that follow the job
     warnings: tuple[str, ...]
 
@@ -62,8 +80,16 @@ class Advice(NamedTuple):
         return "limits" if self.line or self.thrift else None
 
 
-def advice_for(models: Models, task: Task, runs: Sequence[Run], hindsight: Hindsight, settings: Settings) -> Advice:
-    """`runs` may be those of several tasks of one stem."""
+def advice_for(models: Models, cases: Sequence[Case], settings: Settings) -> list[Advice]:
+    """The models are asked once, about the jobs of all cases."""
+    findings = [_findings(case.runs, models) for case in cases]
+    jobs = [jobs_like(case.task, each.alike, by_name=True) for case, each in zip(cases, findings, strict=True)]
+    answers = iter(answer(models, list(chain(*jobs)), settings) if cases else ())
+    found = (neediest(some, list(islice(answers, len(some)))) for some in jobs)
+    return [_advice(*each, settings.risk) for each in zip(cases, findings, found, strict=True)]
+
+
+def _findings(runs: Sequence[Run], models: Models) -> _Findings:
     latest = recent(runs)
     kills = _unmended(latest)
     idle = _idle(latest, allocation.cpu_unit_of(latest, models.folder))
@@ -71,8 +97,11 @@ def advice_for(models: Models, task: Task, runs: Sequence[Run], hindsight: Hinds
         alike = _like(max(kills, key=cores.cost_of), latest)
     else:
         alike = _costliest_kind([run for run in latest if not idle or run.cpus == idle.cpus])
-    jobs = jobs_like(task, alike, by_name=True)
-    found, asks = neediest(jobs, answer(models, jobs, settings)), {}
+    return _Findings(latest, kills, idle, alike)
+
+
+def _advice(case: Case, findings: _Findings, found: Mapping[Resource, tuple[Job, Prediction]], risk: float) -> Advice:
+    (task, _, hindsight), (latest, kills, idle, alike), asks = case, findings, {}
     for resource, (job, prediction) in found.items():
         ask, trial = prediction.asks[resource], hindsight.trial(task, resource)
         killed = [run for run in _like(alike[-1], kills) if run.ran_out_of(resource)]
@@ -83,36 +112,44 @@ def advice_for(models: Models, task: Task, runs: Sequence[Run], hindsight: Hinds
         if killed:
             each = each._replace(new=_raised(each, len(alike)))
         elif not kills and not (idle and resource == "time"):  # on fewer CPUs, it may take longer
-            each = each._replace(new=_lowered(each, resource, alike, settings.risk))
+            each = each._replace(new=_lowered(each, resource, alike, risk))
         asks[resource] = each
     job, engine = next((job for job, _ in found.values()), alike[-1]), engine_of(alike[-1].source)
     sized = found["memory"][0] if "memory" in found else job
     changes = {resource: each.new for resource, each in asks.items() if each.new}
     held = sum((run.runtime_s or 0) * idle.cpus for run in latest if run.cpus == idle.cpus) if idle else 0
     cautions = dict.fromkeys(caution.message for _, prediction in found.values() for caution in prediction.warnings)
+    is_settled = changes or kills or idle or alike[-1].was_cut("time")
     return Advice(
+        task=task,
         job=job,
         runs=len(alike),
         asks=asks,
         idle=idle,
         idle_hours=held / 3600 * idle.saved_share if idle else 0,
-        thrift=hindsight.thrift(task) if engine.name == "slurm" and not (changes or kills or idle) else None,
+        thrift=hindsight.thrift(task) if engine.name == "slurm" and not is_settled else None,
         engine=engine.name,
         line=engine.line(changes, sized.nodes or 1, sized.cpus or 1),
+        cpus_line=f"#SBATCH --ntasks=1 --cpus-per-task={idle.enough}" if idle and engine.name == "slurm" else "",
         command=_command(engine.name, task._replace(name=job.task), job, alike),
         warnings=tuple(cautions),
     )
 
 
 def _unmended(runs: Sequence[Run]) -> list[Run]:
-    """The killed runs, but for those whose limit has since given way to higher ones, under which runs completed."""
+    """The killed runs, but for those whose limit has since given way to higher ones, under which runs completed.
+
+    A kill by a cut of runcast's says nothing against the user's request.
+    """
 
     def is_mended(place: int, resource: Resource) -> bool:
+        if runs[place].was_cut(resource):
+            return True
         limit, later = runs[place].request(resource), runs[place + 1 :]
         if not limit or not runs[place].scheduled:  # a workflow's retry has more, and its next run less again
             return False
-        in_use = any(run.request(resource) == limit for run in later[-ENOUGH_RUNS:])
-        return not in_use and any(run.state == "completed" and (run.request(resource) or 0) > limit for run in later)
+        since = list(dropwhile(lambda run: run.state != "completed" or (run.request(resource) or 0) <= limit, later))
+        return bool(since) and all(run.request(resource) != limit for run in since[-ENOUGH_RUNS:])
 
     return [
         run
@@ -139,6 +176,8 @@ def _lowered(proposal: Proposal, resource: Resource, runs: Sequence[Run], risk: 
     """The ask, if it is worth an edit, would have done for these runs, and such limits held on runs yet unseen."""
     ask, request, _, _, evidence, trial = proposal
     if ask.reason >= Reason.FIXED or not ask.amount or evidence.runs < ENOUGH_RUNS or evidence.basis == "user":
+        return None
+    if runs[-1].was_cut(resource):  # runcast sets its limits already
         return None
     needs = [run.at_least(resource) or 0 for run in runs]
     if not holds(sum(need > ask.amount for need in needs), len(runs), risk):

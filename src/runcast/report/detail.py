@@ -33,27 +33,26 @@ _DRIFT_STEPS = 40
 class Detail(NamedTuple):
     """`charts` show what it needs, and `checks` how well the model does."""
 
-    task: Task
     advice: Advice
     charts: Mapping[Resource, Sequence[Chart]]
     checks: Sequence[Chart]
 
 
-def latest_runs(store: Store, names: Sequence[Task]) -> list[Run]:
+def latest_runs(store: Store, names: Sequence[Task], user: str | None, most: int = LATEST_RUNS) -> list[Run]:
     stored = dict.fromkeys(info.task for name in names for info in members(store, name))
-    return list(store.runs(list(stored), latest=LATEST_RUNS, steps=not names[0].owner))
+    runs = store.runs(list(stored), latest=most, steps=not names[0].owner)
+    return [run for run in runs if not user or run.user == user]
 
 
 def detail_of(
     store: Store,
     models: Models,
-    task: Task,
     runs: Sequence[Run],
     advice: Advice,
     hindsight: Hindsight,
     settings: Settings,
 ) -> Detail:
-    found: dict[Resource, list[Chart]] = {}
+    task, found = advice.task, dict[Resource, list[Chart]]()
     checks: list[Chart] = []
     for resource, ask in advice.asks.items():
         model = None if ask.evidence.model == POOLED else models.model_for(task, resource)
@@ -69,7 +68,7 @@ def detail_of(
         drawn += _promises(fared, ask.evidence, hindsight.risks)
         checks += (replace(chart, title=f"{resource.capitalize()}: {chart.title.lower()}") for chart in drawn)
     found.get("time", []).extend(_times(runs))
-    return Detail(task, advice, found, checks)
+    return Detail(advice, found, checks)
 
 
 def _accuracy(resource: Resource, actual: Floats, expected: Floats, how: str) -> Iterator[Chart]:

@@ -1,7 +1,7 @@
 """The backtest, as the report reads it: the savings, and how each task's predictions fared."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,25 +53,25 @@ class Fared(NamedTuple):
     expected: Floats
 
 
+def replayed(
+    store: Store, only: Collection[Task] | None, user: str | None, settings: Settings, progress: Progress
+) -> Backtest:
+    policies = [Policy("risk", risk) for risk in sorted({*_CHECKED, settings.risk})]
+    policies += [Policy("thrifty", risk) for risk in sorted({*_COMPARED, settings.risk})]
+    return replay(store, Start(_LEARNED_FROM), policies, settings, progress, only=only, user=user)
+
+
 class Hindsight:
-    """A task stands for all its `names`."""
+    """A task stands for all its `names`. With `rows`, its trials are of just those replayed runs."""
 
     def __init__(
-        self,
-        store: Store,
-        names: Mapping[Task, Sequence[Task]],
-        only: Collection[Task] | None,
-        settings: Settings,
-        progress: Progress,
+        self, backtest: Backtest, names: Mapping[Task, Sequence[Task]], risk: float, rows: Iterable[int] | None = None
     ) -> None:
-        only = only and [name for task in only for name in names[task]]
-        self.risk, self.risks = settings.risk, sorted({*_CHECKED, settings.risk})
-        self._compared = sorted({*_COMPARED, settings.risk})
-        policies = [Policy("risk", risk) for risk in self.risks] + [Policy("thrifty", risk) for risk in self._compared]
-        self.backtest: Backtest = replay(store, Start(_LEARNED_FROM), policies, settings, progress, only=only)
+        self.backtest, self.risk, self.risks = backtest, risk, sorted({*_CHECKED, risk})
+        self._compared = sorted({*_COMPARED, risk})
         self._rows, groups = defaultdict(list), {name: task for task, group in names.items() for name in group}
-        for row, task in enumerate(self.backtest.runs.task):
-            self._rows[groups.get(task, task)].append(row)
+        for row in range(len(backtest.runs)) if rows is None else rows:
+            self._rows[groups.get(task := backtest.runs.task[row], task)].append(row)
 
     def outcomes(self, resource: Resource) -> list[Outcome]:
         """The policies to show side by side; none if no run could be judged."""

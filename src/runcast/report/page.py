@@ -57,10 +57,13 @@ def _is_device(target: Path) -> bool:
     return target.exists() and not target.is_file()
 
 
+def rendered(template: str, **values: object) -> bytes:
+    text = _environment().get_template(template).render(**values)
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text).encode()
+
+
 def write_page(template: str, path: PagePath, **values: object) -> Path:
-    target = checked_path(path)
-    text = _environment().get_template(template).render(version=version("runcast"), **values)
-    content = _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text).encode()
+    target, content = checked_path(path), rendered(template, **values)
     try:
         if _is_device(target):
             target.write_bytes(content)
@@ -77,7 +80,8 @@ def write_page(template: str, path: PagePath, **values: object) -> Path:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("runcast.report"),
-        autoescape=True,
+        autoescape=jinja2.select_autoescape(disabled_extensions=["txt"], default=True),
+        auto_reload=False,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -85,5 +89,5 @@ def _environment() -> jinja2.Environment:
     filters = (words.amount, words.share, words.risk, words.quantity, words.limit, words.clipped, words.task_name)
     environment.filters |= {function.__name__: function for function in (*filters, units.counted)}
     environment.filters["count"] = "{:,}".format
-    environment.globals["UNKNOWN"] = words.UNKNOWN
+    environment.globals |= {"UNKNOWN": words.UNKNOWN, "version": version("runcast")}
     return environment

@@ -74,6 +74,7 @@ def task_name(task: Task) -> str:
     return name + f" ({clipped(task.owner, 40)})" * (task.owner not in ("", task.name))
 
 
-def group_name(tasks: Sequence[Task]) -> str:
+def group_name(tasks: Sequence[Task], *, with_owner: bool) -> str:
     """The tasks of one stem go by the first."""
-    return task_name(tasks[0]) + (f" and {len(tasks) - 1:,} more named like it" if len(tasks) > 1 else "")
+    first = task_name(tasks[0] if with_owner else Task(tasks[0].name))
+    return first + (f" and {len(tasks) - 1:,} more named like it" if len(tasks) > 1 else "")

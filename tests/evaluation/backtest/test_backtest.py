@@ -1,6 +1,9 @@
 import csv
 import io
 import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -127,6 +130,29 @@ def test_csv_has_a_row_for_every_replayed_run_and_is_the_same_each_time(cli):
     assert all(0 < float(row["expected_s"]) <= float(row["limit_s"]) <= float(row["requested_s"]) for row in rows)
     assert {(row["expected_memory_bytes"], row["limit_memory_bytes"]) for row in rows} == {("", "")}
     assert cli("backtest", "--from", 0.9, "--thrifty", "--format", "csv").out == text
+
+
+def test_one_users_runs_get_the_answers_that_they_get_in_the_sites_replay(cli):
+    keep(runs := list(jobs(700)))
+    user, theirs = runs[-1].user, [run.id for run in runs if run.user == runs[-1].user]
+    whole, own = backtest(0, risk=0.05), backtest(0, risk=0.05, user=user)
+    assert (own.runs.id, own.stored) == (theirs, len(theirs))
+    np.testing.assert_array_equal(own.time[-1].ask, whole.time[-1].ask[np.isin(whole.runs.id, theirs)])
+    assert vars(own.time[-1].total) == pytest.approx(vars(whole.time[-1].by_user[user]))
+    half = cli("backtest", "--user", user, "--from", 0.5).out
+    assert f"Replayed {len(theirs) - len(theirs) // 2} of {len(theirs)} runs" in half
+    assert 'no run is of the user "eve"' in cli("backtest", "--user", "eve", status=2).err
+
+
+def test_neither_threads_nor_the_time_zone_change_a_digit():
+    keep(jobs(700))
+
+    def output(threads, zone):
+        given = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHONHASHSEED"), threads) | {"TZ": zone}
+        command = [sys.executable, "-m", "runcast", "backtest", "--format=csv"]
+        return subprocess.run(command, env=os.environ | given, capture_output=True, check=True).stdout
+
+    assert output("1", "UTC0") == output("4", "IST-5:30")
 
 
 def test_it_starts_from_a_date_and_keeps_to_the_configured_floor(cli, store):

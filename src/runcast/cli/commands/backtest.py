@@ -30,9 +30,12 @@ _LONGEST_NAME = 32
 @click.option(
     "--queue", is_flag=True, help="Simulate a site's queue with and without the limits, and compare the waits."
 )
+@click.option("--user", metavar="NAME", help="Replay only this user's runs. The others are just learned from.")
 @options.output_format
 @options.store
-def command(since: str, risk: float | None, thrifty: bool, queue: bool, output_format: str, store: Path | None) -> None:
+def command(
+    since: str, risk: float | None, thrifty: bool, queue: bool, user: str | None, output_format: str, store: Path | None
+) -> None:
     """Show what the limits would have saved, and killed, on your own history.
 
     Each run is predicted from only those that had ended when it was submitted. Without --risk or --thrifty, several
@@ -43,6 +46,7 @@ def command(since: str, risk: float | None, thrifty: bool, queue: bool, output_f
     Example:
       runcast backtest
       runcast backtest --queue
+      runcast backtest --user ada
       runcast backtest --from 2025-06-01 --thrifty --risk 0.05 --format csv
     """
     from runcast.api.backtesting import backtest
@@ -50,14 +54,15 @@ def command(since: str, risk: float | None, thrifty: bool, queue: bool, output_f
     if by_run := output_format == "csv":
         risk = settings.load(risk).risk
     with output.progress("replaying") as progress:
-        result = backtest(since, risk=risk, thrifty=thrifty, waits=by_run, queue=queue, progress=progress, store=store)
+        result = backtest(
+            since, risk=risk, thrifty=thrifty, user=user, waits=by_run, queue=queue, progress=progress, store=store
+        )
     {"csv": _print_runs, "json": _print_json, "table": _print_tables}[output_format](result)
     for text in result.notes:
         output.note(text, "note")
 
 
 def _print_runs(result: "Backtest") -> None:
-
     runs = result.runs
     columns: dict[str, Sequence[object]] = {
         "id": runs.id,

@@ -35,12 +35,12 @@ class Start(NamedTuple):
     share: float | None = None
     moment: float | None = None
 
-    def row(self, log: JobTable) -> int:
+    def row(self, submitted: Floats) -> int:
         if self.moment is None:
-            return int((self.share or 0) * len(log))
-        if (row := int(np.searchsorted(log.submitted, self.moment))) < len(log):
+            return int((self.share or 0) * len(submitted))
+        if (row := int(np.searchsorted(submitted, self.moment))) < len(submitted):
             return row
-        if (last := log.submitted[-1]) < UNTIMED:
+        if (last := submitted[-1]) < UNTIMED:
             raise InputError("these runs have no dates, so a date won't do. Give a share, such as --from 0.7.")
         raise InputError(f"no run was submitted after that: the last was at {format_time(last)}. Give an earlier date.")
 
@@ -67,33 +67,43 @@ def replay(
     settings: Settings,
     progress: Progress,
     only: Collection[Task] | None = None,
+    user: str | None = None,
 ) -> Backtest:
-    """`policies` are runcast's own; the two baselines are added. With `only`, other tasks are just learned from."""
+    """`policies` are runcast's own; the two baselines are added.
+
+    With `only` or `user`, the runs of other tasks or users are just learned from, and the result tells nothing of them.
+    """
     columns = read_columns(store, ("id", "owner", "number"))
     if not columns["id"]:
         raise no_runs(store)
     logs, places = in_order(columns)
     tasks, numbers = tasks_of(store, columns), np.array(columns["number"])[places]
-    tasks, wanted = [tasks[place] for place in places.tolist()], set(only or ())
-    rows = np.arange(len(tasks)) if only is None else np.flatnonzero([task in wanted for task in tasks])
-    asked = rows[start.row(logs["time"] if only is None else logs["time"].take(rows)) :]
+    tasks, rows = [tasks[place] for place in places.tolist()], np.arange(len(places))
+    if user is not None:
+        rows = rows[np.array([each == user for each in columns["user"]])[places]]
+    if wanted := set(only or ()):
+        rows = rows[[tasks[row] in wanted for row in rows.tolist()]]
+    asked = rows[start.row(logs["time"].submitted[rows]) :]
     site, about_site = _site_before(store, logs["time"].submitted[asked[0]])
     history = _History(store, logs, tasks, numbers, asked, site)
     runs, done = _replayed(history, columns, places[asked].tolist()), 0
-    measured = [resource for resource in RESOURCES if not np.isnan(logs[resource].need).all()]
+    measured = [resource for resource in RESOURCES if not np.isnan(logs[resource].need[rows]).all()]
+    unqueued = sum(columns["submitted"][place] is None for place in places[rows].tolist())
+    notes = [*_about_times(logs["time"].submitted[rows], unqueued), *about_site]
+    del columns  # of a large site, they hold more memory than all the rest
 
     def advance(count: int, _: int) -> None:
         nonlocal done
         progress(done := done + count, len(runs) * len(measured))
 
     found: dict[Resource, tuple[Outcome, ...]] = {}
-    notes, settings = [*_about_times(history, columns), *about_site], at_site(settings, store)
+    settings = at_site(settings, store)
     with threadpool_limits(1):
         for resource in measured:
             expected_s = found["time"][-1].expected if "time" in found else np.zeros(len(asked))
             found[resource], reasons = _outcomes(history, runs, resource, policies, settings, expected_s, advance)
             notes += _about_answers(logs[resource].take(asked), resource, found[resource][-1], reasons)
-    return Backtest(runs, len(places), found.get("time", ()), found.get("memory", ()), tuple(notes))
+    return Backtest(runs, len(rows), found.get("time", ()), found.get("memory", ()), tuple(notes))
 
 
 def _site_before(store: Store, moment: float) -> tuple[SiteModels | None, list[str]]:
@@ -154,19 +164,21 @@ def _parts(history: _History, resource: Resource) -> Iterator[Part]:
             if (wanted := pooled[rows]).any():
                 some = Distribution(distribution.logs[wanted])
                 yield Part(rows[wanted], learned.estimates(some, log.take(rows[wanted]), router))
+            if rows[-1] >= history.asked[-1]:
+                break
     if len(own := history.asked[~pooled[history.asked]]):
         yield from own_models.parts(history.store, log, own, history.tasks, history.numbers, resource)
 
 
-def _about_times(history: _History, columns: Columns) -> Iterator[str]:
-    untimed = int((history.logs["time"].submitted < UNTIMED).sum())
+def _about_times(submitted: Floats, unqueued: int) -> Iterator[str]:
+    untimed = int((submitted < UNTIMED).sum())
     if untimed:
-        before = ", and ahead of those that have" * (untimed < len(history.numbers))
+        before = ", and ahead of those that have" * (untimed < len(submitted))
         yield (
             f"{counted(untimed, 'run')} had no dates. Such runs are taken in the order of import, each ending "
             f"before the next{before}."
         )
-    if unqueued := list(columns["submitted"]).count(None) - untimed:
+    if unqueued := unqueued - untimed:
         yield f"{counted(unqueued, 'run')} had no time of submission. Such runs are taken to have started at once."
 
 

@@ -1,0 +1,85 @@
+"""The folder of the users' pages. Its files are private from the start, and only files of ours are ever removed."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from runcast.errors import InputError
+from runcast.report.page import PagePath
+from runcast.store.folder import writable
+
+_LIST = ".runcast-pages"  # of the files that were written here
+_LONGEST_NAME = 200
+
+
+class PageFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self._written = path, set[str]()
+        self._listed = set((path / _LIST).read_text(errors="replace").split())
+
+    @staticmethod
+    def names_for(users: Collection[str]) -> dict[str, str]:
+        """File names, as in a URL. No two users share one, even on a file system that ignores case."""
+        quoted = {user: quote(user, safe="@", errors="backslashreplace") for user in users}
+        names = {user: re.sub(r"^[-.~]", lambda start: f"%{ord(start[0]):X}", name) for user, name in quoted.items()}
+        counts = Counter(name.lower() for name in names.values())
+        for user, name in names.items():
+            if counts[name.lower()] > 1 or len(name) > _LONGEST_NAME:
+                digest = hashlib.blake2b(ascii(user).encode(), digest_size=8).hexdigest()
+                names[user] = f"{name[:_LONGEST_NAME]}+{digest}"
+        return names
+
+    def write(self, name: str, content: bytes) -> Path:
+        """It is listed first, so that a night that is cut short leaves no page that a later one would miss."""
+        if name not in self._listed:
+            with (self.path / _LIST).open("a") as listing:
+                listing.write(f"{name}\n")
+        self._written.add(name)
+        return self._replace(name, content)
+
+    def drop_the_rest(self) -> None:
+        for name in self._listed.intersection(os.listdir(self.path)) - self._written:
+            (self.path / name).unlink()
+        self._replace(_LIST, "".join(f"{name}\n" for name in sorted(self._written)).encode())
+
+    def _replace(self, name: str, content: bytes) -> Path:
+        """Not synced to the disk: there are thousands, and they can be made again."""
+        handle, draft = tempfile.mkstemp(".draft", ".", self.path)
+        try:
+            with open(handle, "wb") as file:
+                file.write(content)
+            return Path(draft).replace(self.path / name)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+
+@contextmanager
+def page_folder(path: PagePath) -> Iterator[PageFolder]:
+    """A new or empty folder is made private. One that has held the pages keeps whatever mode it was given since."""
+    folder = Path(os.path.expanduser(path))
+    try:
+        if cause := _obstacle(folder):
+            raise InputError(f"can't write the users' pages to {folder}: {cause}. Name a new folder.")
+        if not (folder / _LIST).exists():
+            folder.mkdir(0o700, exist_ok=True)
+            folder.chmod(0o700)
+            (folder / _LIST).touch(0o600)
+        yield PageFolder(folder)
+    except OSError as error:
+        raise InputError(f"can't write the users' pages to {folder}: {error.strerror}. Name another folder.") from None
+
+
+def _obstacle(folder: Path) -> str | None:
+    if not folder.exists():
+        return None if folder.parent.is_dir() else f"there is no folder {folder.parent}"
+    if not folder.is_dir():
+        return "it is a file"
+    if not writable(folder):
+        return "it is read-only"
+    return "it holds other files" if any(folder.iterdir()) and not (folder / _LIST).exists() else None
