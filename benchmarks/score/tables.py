@@ -16,7 +16,7 @@ FULL_SIZE = {
     "trimmomatic": {"data_rr_count": "200000"},
     "dnn": {"data_rr_count": "10000"},
 }
-_KNOWN_ONLY_AFTERWARDS = re.compile(r"max_bytes_|max_(read|write)_bw|epochs_times_|overlapping_jobs|handler")
+KNOWN_ONLY_AFTERWARDS = re.compile(r"max_bytes_|max_(read|write)_bw|epochs_times_|overlapping_jobs|handler")
 
 
 def seventy_thirty(path: Path, target: str, product: Product) -> Result:
@@ -61,7 +61,7 @@ def _plain_table(path: Path, target: str) -> list[Row]:
     """
     rows = read_csv(path)
     source = list(rows[0])[-1 if target == "runtime_s" else 0]
-    features = [name for name in rows[0] if name != source and not _KNOWN_ONLY_AFTERWARDS.match(name)]
+    features = [name for name in rows[0] if name != source and not KNOWN_ONLY_AFTERWARDS.match(name)]
     table = [
         {"task": "job", **{name: row[name] for name in features}, target: row[source]}
         for row in rows

@@ -3,32 +3,32 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from runcast import settings
 from runcast.api.training import train
 from runcast.errors import InputError
 from runcast.evaluation.compare.result import Comparison as Comparison, Experiment as Experiment
-from runcast.evaluation.select.commons import Commons
 from runcast.evaluation.select.pipeline import Settled, select_model
-from runcast.evaluation.select.result import (
-    FILTERS as FILTERS,
-    Member as Member,
-    Scores as Scores,
-    Selection as Selection,
-    SelectionPolicy,
-)
+from runcast.evaluation.select.result import Selection as Selection
 from runcast.models import catalog
-from runcast.models.catalog import check_seed
-from runcast.prediction.lookup import find_task, runs_of
+from runcast.models.catalog import Rule, check_seed
+from runcast.models.published.selection.commons import Commons
+from runcast.models.published.selection.members import Member as Member, Scores as Scores
+from runcast.models.published.selection.policy import FILTERS as FILTERS, SelectionPolicy
+from runcast.prediction.lookup import find_task, members, runs_of
+from runcast.prediction.task.choice import Standing, commons_key, set_standing, standing_of
 from runcast.progress import Progress, silent
 from runcast.store import published
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
+from runcast.units import counted
 
 
 def select(
     task: str,
     *,
+    policy: Rule = "repaired",
     weight: float | None = None,
     max_mape_rise: float | None = None,
     io_profile: bool = False,
@@ -41,43 +41,59 @@ def select(
 ) -> Selection:
     """Run the pipeline of Vallabhajosyula and Ramnath on a task's scaled-down and full-scale runs.
 
-    The policy has a `weight` or a cap on the rise in MAPE; by default, what the settings say. The commons is
-    stored, and serves again while the runs stay the same. With `use`, the winner becomes the task's model.
+    The `policy`, "repaired" or "published", has a `weight` or a cap on the rise in MAPE, in percentage points; by
+    default, what the settings say. The commons is stored, and serves again while the runs stay the same. With `use`,
+    the winner becomes the task's model, and is chosen again in the same way as full-scale runs arrive.
     """
     check_seed(seed)
     configured = settings.load(risk)
-    how = Settled(_policy(weight, max_mape_rise, configured), configured.risk, io_profile, seed)
+    how = Settled(_policy(policy, weight, max_mape_rise, configured), configured.risk, io_profile, seed)
     with open_store(store) as opened:
         found = find_task(opened, task, user)
         # As training reads them, so that it makes the winner again from the same split.
         runs, machines = runs_of(opened, found), opened.machines()
-    stored = published.load_or_withdraw(opened.folder, ("commons", *found), Commons)
-    selection, built = select_model(task, runs, machines, how, stored, progress)
-    if not (opened.can_write and (built is stored or published.publish(opened.folder, ("commons", *found), built))):
-        selection = replace(selection, notes=(*selection.notes, "The store can't be written, so the commons is lost."))
+        standing = standing_of(opened, members(opened, found))
+    stored = published.load_or_withdraw(opened.folder, commons_key(found), Commons)
+    selection, built, full_runs = select_model(task, runs, machines, how, stored, progress)
+    notes = list(selection.notes)
+    if not (opened.can_write and (built is stored or published.publish(opened.folder, commons_key(found), built))):
+        notes.append("The store can't be written, so the commons is lost.")
     if use:
         train(task, model=selection.winner, seed=seed, user=user, store=store)
-    return replace(selection, in_use=use)
+        standing = Standing(how.policy.weight, how.policy.max_mape_rise, policy, io_profile, full_runs)
+        with open_store(store, write=True) as opened, opened.transaction():
+            set_standing(opened, found, standing)
+    if standing:
+        so_far, due = counted(standing.full_runs, "full-scale run"), standing.full_runs + standing.step
+        notes.append(
+            f"The task's model was chosen on {so_far}. It is chosen again by the {standing.rule} policy at {due:,}, "
+            "unless `runcast train --model` names one."
+        )
+    return replace(selection, in_use=use, notes=tuple(notes))
 
 
 def commons(task: str, *, user: str | None = None, store: StorePath = None) -> tuple[Member, ...]:
     """The models that `select` last built for a task, with their scores on the validation runs."""
     with open_store(store) as opened:
-        stored = published.load_or_withdraw(opened.folder, ("commons", *find_task(opened, task, user)), Commons)
+        stored = published.load_or_withdraw(opened.folder, commons_key(find_task(opened, task, user)), Commons)
     if stored is None:
         raise InputError(f'"{task}" has no model commons yet. Build it with `runcast select`, without --list.')
     return stored.members
 
 
-def _policy(weight: float | None, max_mape_rise: float | None, configured: settings.Settings) -> SelectionPolicy:
+def _policy(
+    rule: Rule, weight: float | None, max_mape_rise: float | None, configured: settings.Settings
+) -> SelectionPolicy:
+    if rule not in get_args(Rule):
+        raise InputError(f'there is no policy "{rule}". Give {" or ".join(get_args(Rule))}.')
     if weight is not None and max_mape_rise is not None:
         raise InputError("a cap on the rise in MAPE replaces the weight. Give --weight or --max-mape-rise, not both.")
     for name, value in (("weight", weight), ("rise in MAPE", max_mape_rise)):
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"a {name} of {value:g} won't do. Give a positive number.")
     if weight is not None:
-        return SelectionPolicy(weight)
-    return SelectionPolicy(configured.policy_weight, max_mape_rise or configured.policy_max_mape_rise)
+        return SelectionPolicy(weight, None, rule)
+    return SelectionPolicy(configured.policy_weight, max_mape_rise or configured.policy_max_mape_rise, rule)
 
 
 def compare(

@@ -8,6 +8,7 @@ from runcast.models import catalog
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import chosen_model, find_task, members, no_runs
+from runcast.prediction.task.choice import set_standing
 from runcast.prediction.wait.training import publish_waits
 from runcast.progress import Progress, silent
 from runcast.resources import Resource
@@ -47,6 +48,8 @@ def train(
         with opened.transaction():
             for info in (info for each in tasks for info in members(opened, each) if model or seed is not None):
                 opened.choose_model(info.task, model or info.model, info.seed if seed is None else seed)
+                if model:
+                    set_standing(opened, info.task, None)
         models = FreshModels(opened, stale_share=0)
         evidence = models.train(tasks, progress)
         if task is None and user is None:

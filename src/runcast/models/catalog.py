@@ -1,7 +1,7 @@
 """The learners by name. Each is imported only when it is asked for."""
 
 import importlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from runcast.errors import InputError, suggestion
 
@@ -23,6 +23,9 @@ _HOMES = {
 NAMES = tuple(_HOMES)
 COMPARED = NAMES[:6]
 """`auto` and the five of Monge et al."""
+
+Rule = Literal["repaired", "published"]
+"""The versions of `select`'s policy."""
 
 
 def learner(name: str) -> "Learner":

@@ -29,6 +29,7 @@ class Evidence:
     model: str = "auto"
     typical_error: float | None = None  # the median, as a share, on held-out runs
     held_out: Floats | None = field(default=None, repr=False, compare=False)  # each checked run's normal score
+    replaced: str | None = None  # the model before this one, if `select` has just chosen again
     site_model: str | None = None  # the date of the site's model, if it rests on one
 
     @property

@@ -11,6 +11,7 @@ from runcast.prediction.estimates import Basis, Evidence
 from runcast.prediction.models import Models, key_of
 from runcast.prediction.pooled.shelves import PooledShelves
 from runcast.prediction.routing import PooledShelf
+from runcast.prediction.task import choice
 from runcast.prediction.task.latest import LATEST
 from runcast.prediction.task.model import TaskModel, TaskShelf
 from runcast.progress import Progress, silent
@@ -65,12 +66,12 @@ class FreshModels(Models):
         found = [] if basis == "stem" and "#" not in stem(task.name) else lookup.members(self.store, task, basis)
         if not found or found[0].owner != task.owner:
             return None
-        model, seed = lookup.chosen_model(found) if basis == "task" else ("auto", 0)
+        chosen = choice.up_to_date(self.store, found) if basis == "task" else choice.Chosen()
         runs, kills, changes = (sum(getattr(info, count) for info in found) for count in ("runs", "kills", "changes"))
-        key, recipe = key_of(task, basis), ascii((model, seed, self.store.machines()))
+        key, recipe = key_of(task, basis), ascii((*chosen, self.store.machines()))
         shelf = published.load_or_withdraw(self.folder, key, TaskShelf)
         if not (shelf and shelf.is_fresh(recipe, kills, changes, self._stale_share)):
-            shelf = TaskShelf(self._fitted(task, basis, found, model, seed), runs, kills, changes, -1, recipe)
+            shelf = TaskShelf(self._fitted(task, basis, found, chosen), runs, kills, changes, -1, recipe)
         if shelf.followed != changes:
             latest = lookup.runs_of(self.store, task, basis, LATEST)
             tables = tables_of_jobs(latest)
@@ -79,7 +80,7 @@ class FreshModels(Models):
         return shelf
 
     def _fitted(
-        self, task: Task, basis: Basis, found: Sequence[TaskInfo], model: str, seed: int
+        self, task: Task, basis: Basis, found: Sequence[TaskInfo], chosen: choice.Chosen
     ) -> dict[Resource, TaskModel]:
         if basis != "task" and found == lookup.members(self.store, only := found[0].task):
             own = {resource: each for resource in RESOURCES if (each := self.model(only, "task", resource))}
@@ -87,7 +88,8 @@ class FreshModels(Models):
         from runcast.prediction.task.training import fit_task_model
 
         past, machines = lookup.runs_of(self.store, task, basis), self.store.machines()
-        return {r: each for r in RESOURCES if (each := fit_task_model(past, r, machines, model, seed, basis))}
+        fitted = {r: fit_task_model(past, r, machines, chosen.model, chosen.seed, basis) for r in RESOURCES}
+        return {r: m._replace(evidence=replace(m.evidence, replaced=chosen.replaced)) for r, m in fitted.items() if m}
 
     def _publish(self, key: tuple[str, ...], shelf: object) -> None:
         if self.store.can_write:

@@ -24,7 +24,15 @@ if TYPE_CHECKING:
     from runcast.prediction.pooled.model import Learned
 
 Kind = Literal[
-    "few_runs", "outside_range", "unknown_value", "missing_feature", "mostly_killed", "drift", "giveaway", "capped"
+    "few_runs",
+    "outside_range",
+    "unknown_value",
+    "missing_feature",
+    "mostly_killed",
+    "drift",
+    "giveaway",
+    "capped",
+    "chosen_again",
 ]
 
 _FAR_APART = 3.0  # times the expected value
@@ -135,6 +143,12 @@ def _about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: floa
             "chance explains. Some may be of another kind, or the task may have changed. The limit has been moved "
             "out, as far as its runs show.",
             f"{resource}.checked",
+        )
+    if evidence.replaced:
+        yield Caution(
+            "chosen_again",
+            f"the full-scale runs have changed, so `select` chose again: {evidence.model} replaces "
+            f"{evidence.replaced}. `runcast train TASK --model NAME` names a model to keep.",
         )
     if evidence.killed > evidence.runs / 2:
         yield _mostly_killed(f"{evidence.killed:,} of {counted(evidence.runs, 'run')}", resource)

@@ -6,7 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from runcast.evaluation.compare.result import ALPHA, Comparison, Contender, Experiment
-from runcast.evaluation.select.result import FILTERS, Member, Selection
+from runcast.evaluation.select.result import Selection
+from runcast.models.published.recipe import FULL_SCALE_ONLY
+from runcast.models.published.selection.members import Member
+from runcast.models.published.selection.policy import FILTERS
 from runcast.report import charts, words
 from runcast.report.axes import axis, category_axis
 from runcast.report.chart import Chart, Mark
@@ -75,10 +78,13 @@ def write_selection(result: Selection, path: PagePath) -> Path:
 
 
 def _trade_off(result: Selection) -> Chart:
-    def places(members: Sequence[Member]) -> tuple[list[float], list[float]]:
-        return [each.validation.upp for each in members], [each.validation.mape or 0 for each in members]
+    judged = result.policy.scores
+    out = {*result.set_aside, *(m.name for m in result.commons if m.looks_like or m.training_set == FULL_SCALE_ONLY)}
 
-    scored = [member for member in result.commons if member.validation.mape is not None]
+    def places(members: Sequence[Member]) -> tuple[list[float], list[float]]:
+        return [each.validation.upp for each in members], [judged(each).mape or 0 for each in members]
+
+    scored = [member for member in result.commons if judged(member).mape is not None and member.name not in out]
     winner = [member for member in scored if member.name == result.winner]
     marks = [
         Mark("dots", *places([each for each in scored if not each.adjusted]), legend="as trained"),

@@ -31,8 +31,6 @@ COPIED_BYTES = 2_000_000
 
 # A file names its parts by these tags, which never change. When a class moves or is renamed, only its entry does.
 PARTS = {
-    "evaluation.select.commons": {"commons": "Commons"},
-    "evaluation.select.result": {"member": "Member", "scores": "Scores"},
     "features.encoding": {"column": "Column", "encoding": "Encoding"},
     "features.job_table": {"job table": "JobTable"},
     "features.queue": {"queue log": "QueueLog", "requests": "Requests"},
@@ -54,6 +52,8 @@ PARTS = {
     "models.published.preparation": {"preparation": "Preparation"},
     "models.published.recipe": {"made": "Made", "profile": "ProfileEstimate"},
     "models.published.scaling": {"scaling": "Scaling", "transformed": "Transformed"},
+    "models.published.selection.commons": {"commons": "Commons"},
+    "models.published.selection.members": {"member": "Member", "scores": "Scores"},
     "models.published.svr": {"svr": "Kernels"},
     "models.published.tuned": {"tree": "DecisionTree", "tuned": "Tuned"},
     "models.trees": {"neighbours": "Neighbours", "trees": "Trees"},

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from runcast.api.evaluating import commons, select
+from runcast.errors import InputError
 from runcast.evaluation import parallel
-from runcast.evaluation.select.result import SelectionPolicy
 from runcast.models.catalog import learner
 from runcast.models.published.recipe import split_runs
+from runcast.models.published.selection.policy import SelectionPolicy
 from runcast.prediction.task.samples import sample_of
 from runcast.run import Run
 from runcast.store.database import open_store
@@ -92,7 +93,9 @@ def test_the_winners_name_makes_the_same_model_again(selected):
 def test_another_policy_chooses_from_the_stored_commons(selected):
     folder, result = selected
     trained = []
-    lenient = select("sim", weight=1e6, store=folder, progress=lambda done, total: trained.append(done))
+    lenient = select(
+        "sim", policy="published", weight=1e6, store=folder, progress=lambda done, total: trained.append(done)
+    )
     assert not trained
     upp = {member.name: member.validation.upp for member in result.commons}
     assert upp[lenient.winner] == min(upp[name] for step in lenient.trace for name in (step.winner, step.loser))
@@ -121,10 +124,38 @@ def test_writes_a_page(selected, cli, tmp_path):
     assert result.winner.removeprefix("select:") in (tmp_path / "page.html").read_text()
 
 
-def test_says_so_when_the_policy_picks_a_model_that_mostly_underpredicts(selected):
-    folder, result = selected
-    assert "The winner underpredicts 80%" in result.notes[0]
-    assert not select("sim", weight=1e6, store=folder).notes
+@pytest.mark.parametrize(("flags", "rule"), [([], "repaired"), (["--policy", "published"], "published")])
+def test_every_output_names_the_policy(selected, cli, tmp_path, flags, rule):
+    command = ["select", "sim", "--store", selected[0], *flags]
+    assert f"Policy: {rule}." in cli(*command, "--html", tmp_path / "page.html").out
+    assert f"chosen by the {rule} policy" in (tmp_path / "page.html").read_text()
+    assert json.loads(cli(*command, "--format", "json").out)["policy"]["rule"] == rule
+    assert {row["policy"] for row in csv.DictReader(io.StringIO(cli(*command, "--format", "csv").out))} == {rule}
+
+
+def test_an_unknown_policy_is_refused():
+    with pytest.raises(InputError, match="repaired or published"):
+        select("sim", policy="paper")
+
+
+def test_copies_change_nothing_and_are_counted(selected, tmp_path):
+    runs = campaign()
+    copies = [replace(run, id=f"copy of {run.id}") for run in runs[20:]]
+    result = select("sim", store=stored(runs + copies, tmp_path))
+    assert (result.runs, result.commons) == (selected[1].runs, selected[1].commons)
+    assert result.notes[0] == "Left out: 30 runs with the very features and time of another."
+
+
+def test_says_so_when_the_full_scale_runs_are_all_alike(tmp_path):
+    runs = campaign(12, 1)
+    result = select("sim", store=stored(runs + [replace(runs[-1], id=f"{n}b") for n in range(7)], tmp_path))
+    assert "say nothing of any other job" in result.notes[0]
+
+
+def test_says_so_when_the_winner_is_of_little_use(tmp_path):
+    random = np.random.default_rng(0)
+    runs = [replace(run, runtime_s=float(random.lognormal(5, 2))) for run in campaign(12, 20)]
+    assert any(note.startswith("The winner") for note in select("sim", store=stored(runs, tmp_path)).notes)
 
 
 def test_lists_the_commons(selected, cli):
@@ -135,7 +166,7 @@ def test_lists_the_commons(selected, cli):
 
 
 def test_the_winner_becomes_the_tasks_model_and_keeps_learning(cli):
-    runs = campaign(12, 8)
+    runs = campaign(12, 7)
     stored(runs[:16])
     outcome = cli("select", "sim", "--use", "--io-profile", "--format", "json")
     winner = json.loads(outcome.out)["winner"]
@@ -144,7 +175,7 @@ def test_the_winner_becomes_the_tasks_model_and_keeps_learning(cli):
     stored(runs[16:])
     answer = cli("predict", "sim", "size=80", "--format", "json").out
     assert f'"model": "{winner}"' in answer
-    assert '"runs": 20' in answer
+    assert '"runs": 19' in answer
 
 
 @pytest.mark.parametrize(

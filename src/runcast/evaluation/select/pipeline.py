@@ -1,29 +1,30 @@
 """From a task's runs to the winner, and only then to the test runs."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from runcast.arrays import Floats
 from runcast.errors import InputError
-from runcast.evaluation.select.commons import Commons, build_commons, fingerprint
-from runcast.evaluation.select.policy import choose
-from runcast.evaluation.select.result import Member, RunCounts, Selection, SelectionPolicy, Tested, scores
+from runcast.evaluation.parallel import in_parallel
+from runcast.evaluation.select.result import RunCounts, Selection, Tested
 from runcast.features.encoding import Machines
 from runcast.limits.distribution import Distribution
 from runcast.models.learner import Sample
-from runcast.models.published.recipe import FULL_SCALE_ONLY, Split, split_runs
+from runcast.models.published.recipe import LEAST_RUNS, Split, distinct, split_runs
+from runcast.models.published.selection.commons import Commons, build_commons, fingerprint
+from runcast.models.published.selection.members import Member, scores
+from runcast.models.published.selection.policy import SelectionPolicy, choose
 from runcast.prediction.task.samples import sample_of
 from runcast.prediction.task.training import fit_task_model
 from runcast.progress import Progress
 from runcast.run import Run
 from runcast.units import counted
 
-LEAST_RUNS = 4
-"""Of each scale: two full-scale runs to learn from, one to validate and one to test."""
-
 _STEADY = 5  # validation runs; with fewer, one run moves UPP by more than 20 points
+_FAR_OFF = 50.0  # a MAPE, in percent
 
 
 class Settled(NamedTuple):
@@ -37,22 +38,23 @@ class Settled(NamedTuple):
 
 def select_model(
     task: str, runs: Sequence[Run], machines: Machines, how: Settled, stored: Commons | None, progress: Progress
-) -> tuple[Selection, Commons]:
-    """The `stored` commons serves if it was built from these very runs."""
+) -> tuple[Selection, Commons, int]:
+    """With the number of distinct full-scale runs. The `stored` commons serves if it was built from these very runs."""
     _, sample, _, kept = sample_of((run for run in runs if run.state == "completed"), "time", machines)
     _check(task, sample, how.io_profile)
     if stored and stored.fingerprint == fingerprint(sample, how.seed, how.io_profile):
         commons = stored
     else:
-        commons = build_commons(sample, how.seed, how.io_profile, progress)
-    winner, trace = choose([m for m in commons.members if m.training_set != FULL_SCALE_ONLY], how.policy)
-    baseline, baseline_trace = choose([m for m in commons.members if m.training_set == FULL_SCALE_ONLY], how.policy)
+        commons = build_commons(sample, how.seed, how.io_profile, partial(in_parallel, progress=progress))
+    winner, trace, set_aside = choose(commons.rivals, how.policy)
+    baseline, baseline_trace, baselines_set_aside = choose(commons.baselines, how.policy)
 
     split = split_runs(sample, how.seed)
     test, auto = sample.take(split.test), _auto(kept, machines, split, how.seed)
 
     def tested(role: Literal["winner", "baseline", "auto", "auto_limit"], name: str, predicted: Floats) -> Tested:
-        return Tested(role, name, scores(predicted, test.y), tuple(predicted.tolist()))
+        of_all = scores(predicted, test.y, of_all=True)
+        return Tested(role, name, scores(predicted, test.y), tuple(predicted.tolist()), of_all)
 
     selection = Selection(
         task=task,
@@ -72,9 +74,10 @@ def select_model(
             tested("auto_limit", "auto", auto.limit(how.risk)),
         ),
         actual_s=tuple(test.y.tolist()),
-        notes=tuple(_notes(split, winner, len(runs) - len(kept))),
+        notes=(*_about_runs(sample, split, len(runs) - len(kept)), *_about_winner(winner, how.policy)),
+        set_aside=set_aside + baselines_set_aside,
     )
-    return selection, commons
+    return selection, commons, len(distinct(sample, sample.full))
 
 
 def _check(task: str, sample: Sample, io_profile: bool) -> None:
@@ -98,22 +101,33 @@ def _check(task: str, sample: Sample, io_profile: bool) -> None:
 
 def _auto(runs: Sequence[Run], machines: Machines, split: Split, seed: int) -> Distribution:
     """For the test runs. It learns from the validation runs too, as the winner was adjusted and chosen on them."""
-    others = np.setdiff1d(np.arange(len(runs)), split.test)
+    others = np.sort(np.concatenate([split.scaled_down, split.training, split.validation]))
     model = fit_task_model([runs[row] for row in others], "time", machines, seed=seed)
     assert model is not None
     return model.distribution([runs[row] for row in split.test])
 
 
-def _notes(split: Split, winner: Member, left_out: int) -> Iterator[str]:
+def _about_runs(sample: Sample, split: Split, left_out: int) -> Iterator[str]:
     if left_out:
         yield f"Left out: {counted(left_out, 'run')} that didn't complete or lacked a time."
-    if winner.validation.upp > 50:
-        yield (
-            f"The winner underpredicts {winner.validation.upp:.0f}% of the validation runs, and the policy doesn't ask "
-            "by how much. A larger --weight or --max-mape-rise favours models that underpredict less."
-        )
-    if len(split.validation) < _STEADY:
+    if copies := len(sample) - sum(map(len, split)):
+        yield f"Left out: {counted(copies, 'run')} with the very features and time of another."
+    if len(distinct(sample, sample.full)) < LEAST_RUNS:
+        yield "The full-scale runs are copies of fewer than four, so the scores say nothing of any other job."
+    elif len(split.validation) < _STEADY:
         yield (
             f"The choice rests on {counted(len(split.validation), 'validation run')}, so much of it is chance. "
             f"With {4 * _STEADY} full-scale runs there would be {_STEADY}."
         )
+
+
+def _about_winner(winner: Member, policy: SelectionPolicy) -> Iterator[str]:
+    upp, mape = winner.validation.upp, winner.validation_all.mape or 0
+    if policy.rule == "published":
+        cure = "The published policy can prefer such a model: try the repaired one."
+    else:
+        cure = "Take limits from `runcast predict`, which calibrates it."
+    if upp > 50:
+        yield f"The winner underpredicts {upp:.0f}% of the validation runs. {cure}"
+    elif mape > _FAR_OFF:
+        yield f"The winner is off by {mape:.0f}% on the validation runs, on average. {cure}"

@@ -1,71 +1,10 @@
-"""What `select` finds. SD runs are scaled down, and FS runs are at full scale. MAE and RMSE are in seconds."""
+"""What `select` finds. SD runs are scaled down, and FS runs are at full scale."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
-from runcast.arrays import Floats
-
-FILTERS = {1: "adjusted or not?", 2: "does more full-scale data help?", 3: "which regressor?"}
-
-
-@dataclass(frozen=True)
-class Scores:
-    """UPP is the percentage of runs underpredicted. The errors cover overpredicted runs only; MAPE is in percent."""
-
-    upp: float
-    mae: float | None
-    rmse: float | None
-    mape: float | None
-
-
-def scores(predicted: Floats, actual: Floats) -> Scores:
-    """The errors are None for a model that never overpredicts, unless it is exact throughout."""
-    upp, over = float(100 * np.mean(predicted < actual)), predicted > actual
-    if not over.any():
-        return Scores(upp, None, None, None) if upp else Scores(0.0, 0.0, 0.0, 0.0)
-    excess = (predicted - actual)[over]
-    return Scores(
-        upp, float(excess.mean()), float(np.sqrt(np.mean(excess**2))), float(100 * np.mean(excess / actual[over]))
-    )
-
-
-@dataclass(frozen=True)
-class SelectionPolicy:
-    """What a fall in UPP may cost: `weight` times as much in each error, or else a rise in MAPE up to a cap."""
-
-    weight: float = 1.0
-    max_mape_rise: float | None = None  # in percent; if set, it replaces the weight
-
-
-@dataclass(frozen=True)
-class Member:
-    """A model in the commons. Its `name` is one that `train --model` takes."""
-
-    name: str
-    regressor: str
-    training_set: str  # sd, sd+25, sd+50; or fs, for the baseline's candidates
-    adjusted: bool
-    factor: float
-    setting: Mapping[str, float]  # what tuning chose
-    validation: Scores
-    looks_like: str | None = None  # the regressor for whose sake this one is dropped
-
-    @property
-    def label(self) -> str:
-        return self.name.removeprefix("select:")
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """One comparison by the policy. The models are given by name."""
-
-    filter: int
-    winner: str
-    loser: str
-    reason: str
+from runcast.models.published.selection.members import Member, Scores
+from runcast.models.published.selection.policy import SelectionPolicy, Verdict
 
 
 @dataclass(frozen=True)
@@ -76,6 +15,7 @@ class Tested:
     model: str
     scores: Scores
     predicted_s: tuple[float, ...]
+    scores_all: Scores  # with the errors of all test runs
 
 
 @dataclass(frozen=True)
@@ -103,3 +43,4 @@ class Selection:
     tested: tuple[Tested, ...]
     actual_s: tuple[float, ...]
     notes: tuple[str, ...]
+    set_aside: tuple[str, ...]  # by the repaired policy, before its filters

@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runcast.arrays import Floats, Ints
+from runcast.arrays import Bools, Floats, Ints
 from runcast.errors import InputError
 from runcast.models.learner import Regressor, Sample
 from runcast.models.published.tuned import REGRESSORS, Tuned, fit_tuned
 
 TRAINING_SETS = ("sd", "sd+25", "sd+50")
 FULL_SCALE_ONLY = "fs"
+LEAST_RUNS = 4
+"""Of each scale: two full-scale runs to learn from, one to validate and one to test."""
 
+_ROUNDING = 1e-6  # of a time: a tree's leaves are single precision
 _NAME = re.compile(r"select:([^/]+)/([^/]+)(/adjusted)?(/io)?")
 
 
@@ -72,9 +75,24 @@ class Split(NamedTuple):
 
 
 def split_runs(sample: Sample, seed: int) -> Split:
-    full = np.random.default_rng(seed).permutation(np.flatnonzero(sample.full))
+    full = np.random.default_rng(seed).permutation(_without_copies(sample, sample.full))
     quarter = (len(full) + 1) // 4
-    return Split(np.flatnonzero(~sample.full), full[2 * quarter :], full[quarter : 2 * quarter], full[:quarter])
+    return Split(
+        _without_copies(sample, ~sample.full), full[2 * quarter :], full[quarter : 2 * quarter], full[:quarter]
+    )
+
+
+def distinct(sample: Sample, which: Bools) -> Ints:
+    """The first of each set of those runs that agree in their features and their time."""
+    rows = np.flatnonzero(which)
+    values = np.nan_to_num(np.column_stack([sample.x[rows], sample.y[rows]]), nan=-np.inf)
+    return rows[np.sort(np.unique(values, axis=0, return_index=True)[1])]
+
+
+def _without_copies(sample: Sample, which: Bools) -> Ints:
+    """Or a model would be scored on what it learned. One job's repeats on a coarse clock may be all that there is."""
+    rows = distinct(sample, which)
+    return rows if len(rows) >= LEAST_RUNS else np.flatnonzero(which)
 
 
 class Made(NamedTuple):
@@ -82,14 +100,16 @@ class Made(NamedTuple):
 
     profile: ProfileEstimate | None
     tuned: Tuned
-    factor: float  # 1 unless it is adjusted
+    floor: float  # a line or a network can give zero or less, which no run takes
+    factor: float = 1.0  # unless it is adjusted
 
     def predict(self, x: Floats) -> Floats:
-        return self.factor * self.tuned.predict(self.profile.appended(x) if self.profile else x)
+        predicted = self.tuned.predict(self.profile.appended(x) if self.profile else x)
+        return self.factor * np.maximum(predicted, self.floor)
 
     def adjusted(self, validation: Sample) -> "Made":
         """The twin whose predictions are raised by this one's mean shortfall."""
-        return Made(self.profile, self.tuned, 1 + mean_shortfall(self.predict(validation.x), validation.y))
+        return self._replace(factor=1 + mean_shortfall(self.predict(validation.x), validation.y))
 
 
 @dataclass(frozen=True)
@@ -108,7 +128,8 @@ class ModelRecipe:
         split = split_runs(sample, seed)
         rows = split.rows(self.training_set)
         profile = fit_profile_estimate(sample.take(np.unique(rows))) if self.io_profile else None
-        made = Made(profile, fit_tuned(self.regressor, with_profile(sample) if profile else sample, seed, rows), 1.0)
+        tuned = fit_tuned(self.regressor, with_profile(sample) if profile else sample, seed, rows)
+        made = Made(profile, tuned, float(sample.y[rows].min() / 2))
         return made.adjusted(sample.take(split.validation)) if self.adjusted else made
 
 
@@ -122,7 +143,11 @@ def parse_recipe(name: str) -> ModelRecipe:
     return ModelRecipe(parts[1], parts[2], bool(parts[3]), bool(parts[4]))
 
 
+def falls_short(predicted: Floats, actual: Floats) -> Bools:
+    return predicted < actual * (1 - _ROUNDING)
+
+
 def mean_shortfall(predicted: Floats, actual: Floats) -> float:
     """The mean relative error of the underpredictions, as a fraction; 0 if there are none."""
-    under = predicted < actual
+    under = falls_short(predicted, actual)
     return float(np.mean(1 - predicted[under] / actual[under])) if under.any() else 0.0

@@ -17,7 +17,8 @@ from runcast.schedulers.slurm.site import Site
 from runcast.settings import Settings
 from runcast.units import counted, format_duration
 
-_TO_TELL = ("outside_range", "unknown_value", "mostly_killed", "giveaway")  # the others ask nothing of a submitter
+# The others are of no concern to a submitter.
+_TO_TELL = ("outside_range", "unknown_value", "mostly_killed", "giveaway", "chosen_again")
 _STILL_TELLING = (Reason.FEW_RUNS, Reason.NONE_TO_SPARE, Reason.NOT_LOWERED)  # the job is like its runs so far
 
 

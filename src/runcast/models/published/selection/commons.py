@@ -1,7 +1,7 @@
 """The model commons: every regressor on every training set, with its adjusted twin and its validation scores."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.evaluation.parallel import in_parallel
-from runcast.evaluation.select.result import Member, scores
 from runcast.models.learner import Sample
 from runcast.models.published.recipe import FULL_SCALE_ONLY, TRAINING_SETS, Made, ModelRecipe, split_runs
+from runcast.models.published.selection.members import Member, scores
 from runcast.models.published.tuned import REGRESSORS
-from runcast.progress import Progress
 
 _ALIKE = 0.01  # of the mean time
+
+RunAll = Callable[[Sequence[Callable[[], Made]]], list[Made]]
 
 
 class Commons(NamedTuple):
@@ -25,6 +25,14 @@ class Commons(NamedTuple):
     fingerprint: str
     members: tuple[Member, ...]
     models: Mapping[str, Made]  # each member that isn't adjusted
+
+    @property
+    def rivals(self) -> list[Member]:
+        return [member for member in self.members if member.training_set != FULL_SCALE_ONLY]
+
+    @property
+    def baselines(self) -> list[Member]:
+        return [member for member in self.members if member.training_set == FULL_SCALE_ONLY]
 
     def predict(self, member: Member, x: Floats) -> Floats:
         return member.factor * self.models[member.name.replace("/adjusted", "")].predict(x)
@@ -38,10 +46,10 @@ def fingerprint(sample: Sample, seed: int, io_profile: bool) -> str:
     return digest.hexdigest()
 
 
-def build_commons(sample: Sample, seed: int, io_profile: bool, progress: Progress) -> Commons:
+def build_commons(sample: Sample, seed: int, io_profile: bool, run_all: RunAll) -> Commons:
     sets = (*TRAINING_SETS, FULL_SCALE_ONLY)
     recipes = [ModelRecipe(regressor, on, io_profile=io_profile) for regressor in REGRESSORS for on in sets]
-    fitted = in_parallel([partial(recipe.fit, sample, seed) for recipe in recipes], progress)
+    fitted = run_all([partial(recipe.fit, sample, seed) for recipe in recipes])
     validation = sample.take(split_runs(sample, seed).validation)
     predicted = {(r.regressor, r.training_set): m.predict(validation.x) for r, m in zip(recipes, fitted, strict=True)}
     among_rivals = look_alikes(predicted, TRAINING_SETS, validation.y)
@@ -50,10 +58,18 @@ def build_commons(sample: Sample, seed: int, io_profile: bool, progress: Progres
     for recipe, model in zip(recipes, fitted, strict=True):
         like = (among_baselines if recipe.training_set == FULL_SCALE_ONLY else among_rivals).get(recipe.regressor)
         for adjusted, twin in ((False, model), (True, model.adjusted(validation))):
-            name, scored = replace(recipe, adjusted=adjusted).name, scores(twin.predict(validation.x), validation.y)
+            times = twin.predict(validation.x)
             members.append(
                 Member(
-                    name, recipe.regressor, recipe.training_set, adjusted, twin.factor, twin.tuned.setting, scored, like
+                    name=replace(recipe, adjusted=adjusted).name,
+                    regressor=recipe.regressor,
+                    training_set=recipe.training_set,
+                    adjusted=adjusted,
+                    factor=twin.factor,
+                    setting=twin.tuned.setting,
+                    validation=scores(times, validation.y),
+                    validation_all=scores(times, validation.y, of_all=True),
+                    looks_like=like,
                 )
             )
     models = {recipe.name: model for recipe, model in zip(recipes, fitted, strict=True)}
