@@ -1,4 +1,5 @@
 import json
+import os
 import random
 
 import pytest
@@ -72,3 +73,26 @@ def test_the_advice_can_be_pasted_into_the_file(cli, campaign_file):
 )
 def test_a_wanted_run_that_makes_no_sense_is_refused(cli, campaign_file, word, message):
     assert message in cli("campaign", "status", campaign_file(["x", "{n}"], SWEEP), word, status=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cpus", "threads"])
+def test_the_advised_run_fits_the_machine_and_has_round_figures(campaign_file, monkeypatch, name):
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    with open_store(write=True) as store:
+        store.add(
+            Run(
+                task="wide",
+                scale="down",
+                machine=machine_name(),
+                cpus=cpus if name == "cpus" else None,
+                features={"n": n} | ({name: cpus} if name == "threads" else {}),
+                runtime_s=true_time(n) / cpus * noise.uniform(0.97, 1.03),
+            )
+            for n in (10, 20, 50, 100)
+            for cpus in (1, 2)
+        )
+    sweeps = f"[down.parameters]\nn = [10, 100]\n{name} = [1, 2]\n[full.parameters]\nn = 12345\n{name} = 64"
+    advised = campaign_outlook(campaign_file(["x"], f'task = "wide"\n{sweeps}')).next_run.parameters
+    assert advised[name] in (3, 4)
+    assert len(str(advised["n"]).rstrip("0")) <= 2

@@ -61,7 +61,21 @@ def test_small_runs_come_first_each_once_in_its_own_folder(cli, campaign_file):
     ]
     assert sorted(path.read_text() for path in file.parent.rglob("mine")) == ["100:1\n", "1:1\n", "1:2\n"]
     spent = sum(run.runtime_s for run in runs)
-    assert (summary["spent_s"], summary["saving"]) == pytest.approx((spent, 2 * runs[2].runtime_s / spent))
+    assert summary["spent_s"] == pytest.approx(spent)
+
+
+def test_cost_and_saving_count_cpus_and_the_budget_counts_wall_time(cli, campaign_file):
+    file = campaign_file(
+        ["sleep", "0.3"], "[down]\nrepeats = 2\nparameters.cpus = 2\n[full]\nparameters.cpus = 64", "10s"
+    )
+    early = json.loads(cli("campaign", "run", file, "--scale", "down", "--format", "json").out)
+    assert early["cost_to_come_s"] == pytest.approx(64 * early["to_come_s"])
+    summary = json.loads(cli("campaign", "run", file, "--format", "json").out)
+    one, other, full = (run.runtime_s for run in stored())
+    cost = 2 * (one + other) + 64 * full
+    assert (summary["cost_s"], summary["saving"]) == pytest.approx((cost, 2 * 64 * full / cost))
+    assert summary["spent_s"] == pytest.approx(one + other + full)
+    assert f"Spent {cost:.3g} CPU-seconds" in cli("campaign", "plan", file).out
 
 
 def test_values_reach_the_command_as_text(cli, campaign_file):

@@ -2,6 +2,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from runcast.campaigns import attempts
 from runcast.campaigns.attempts import Attempt, Order
 from runcast.campaigns.campaign import Machine
@@ -88,3 +90,38 @@ def test_a_refusal_by_slurm_is_passed_on_and_loses_nothing(slurm, campaign_file,
     assert "partition" in cli("campaign", "run", file, status=1).err
     assert "1 completed" in cli("campaign", "run", campaign_file(["true"], CLUSTER + sweep)).out
     assert len(attempts.all_in(file.with_suffix(".campaign"))) == 1
+
+
+@pytest.mark.parametrize("memory", [{"memory_bytes": 2**26}, {"options": ("--mem-per-cpu", "64M", "-A", "lab")}])
+def test_a_benchmark_has_memory_of_its_own_but_keeps_the_other_options(memory):
+    order = Order(job=Job(task="t"), command=(), parameters={}, limit_s=240, nodes=1, batch="runcast-1")
+    words = arguments([Attempt(Path("."), order)], Machine("big", 9, partition="big", **memory))
+    assert [word for word in words if "mem" in word or "64M" in word] == ["--mem=1G"]
+    assert ("lab" in words) == ("options" in memory)
+
+
+def test_a_benchmark_outlives_a_small_memory_and_is_no_task(slurm, campaign_file, cli):
+    machine = '[machines.short]\ntime = "5m"\nmemory = "150MB"\n'
+    cli("campaign", "run", campaign_file(["true"], f'{machine}[down]\nmachines = ["short"]'))
+    with open_store() as store:
+        assert store.machines()["short"]["memory_score"] > 0
+    slurm.until(lambda: not queue.queued(), "the jobs' end")
+    slurm.wait(*slurm.run("sacct", "-XnP", "--format=JobID", "--partition=short").split())
+    cli("sync")
+    assert [run.task for run in stored() if run.machine == "short"] == ["sweep"]
+
+
+def test_a_benchmark_that_slurm_kills_says_so(slurm, campaign_file, cli, monkeypatch):
+    monkeypatch.setenv("SBATCH_MEM_PER_NODE", "150M")
+    file = campaign_file(["true"], '[machines.tight]\npartition = "main"\ntime = "5m"\n[down]\nmachines = ["tight"]')
+    outcome = cli("campaign", "run", file)
+    assert "tight has no scores: Slurm ended job" in outcome.err
+    assert "set the machine's `memory`" in outcome.err
+    assert "1 completed" in outcome.out
+
+
+def test_the_cost_counts_the_cpus_that_slurm_gave_and_the_budget_does_not(slurm, campaign_file, cli):
+    file = campaign_file(["sleep", "1"], f'{CLUSTER}options = ["--ntasks-per-node=4"]\n[down]\nmachines = ["main"]')
+    summary = json.loads(cli("campaign", "run", file, "--format", "json").out)
+    (run,) = stored()
+    assert (summary["spent_s"], summary["cost_s"]) == pytest.approx((run.runtime_s, 4 * run.runtime_s))

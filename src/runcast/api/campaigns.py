@@ -9,9 +9,10 @@ from runcast.campaigns import advice, attempts, spec
 from runcast.campaigns.advice import WantedRun as WantedRun
 from runcast.campaigns.budget import Cost
 from runcast.campaigns.campaign import Campaign, Setting as Setting
+from runcast.campaigns.capacity import Capacity
 from runcast.campaigns.execution import Execution, Hooks
 from runcast.campaigns.plan import Planned, can_predict, expected_job, job_for, planned_runs
-from runcast.campaigns.summary import Entry as Entry, History, Summary as Summary, problem_of, summarise
+from runcast.campaigns.summary import Entry as Entry, History, Summary as Summary, problem_of, rates_in, summarise
 from runcast.errors import InputError, RuncastError
 from runcast.features.speeds import is_score
 from runcast.prediction.fresh_models import FreshModels
@@ -104,14 +105,17 @@ def campaign_outlook(
     campaign = _load(file, folder)
     plan = planned_runs(campaign)
     target = advice.wanted_run(campaign, plan, wanted or {})
-    summary = _summary(campaign, plan, store)
+    history = _take_in(campaign, store)
+    summary = summarise(campaign, plan, history, [None] * len(plan))
     made = [run for run, entry in zip(plan, summary.runs, strict=True) if entry.state == "completed"]
     made = made or [run for run in plan if run.scale == "down"]  # the store may have them from another folder
     if not (model := _model(campaign, store)):
         return None
     with open_store(store) as opened:
         runs = runs_of(opened, Task(campaign.task), latest=advice.MOST_RUNS)
-    return advice.outlook(campaign, target, made, model, runs, summary.budget_s - summary.spent_s, progress)
+        capacity = Capacity(plan, opened.folder)
+    means = advice.Means(summary.budget_s - summary.spent_s, rates_in(plan, history), capacity)
+    return advice.outlook(campaign, target, made, model, runs, means, progress)
 
 
 def _load(file: FilePath, folder: FilePath | None) -> Campaign:

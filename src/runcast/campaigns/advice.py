@@ -13,7 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.campaigns.campaign import FRACTION, Campaign, Setting
-from runcast.campaigns.plan import Planned, expected_job, planned
+from runcast.campaigns.capacity import Capacity
+from runcast.campaigns.cost import Rates
+from runcast.campaigns.plan import Planned, expected_job, is_size, planned
+from runcast.campaigns.spec import RESOURCES
 from runcast.errors import InputError, suggestion
 from runcast.prediction.task.model import TaskModel
 from runcast.prediction.task.training import fit_task_model
@@ -24,7 +27,7 @@ MOST_RUNS = 1000
 """The latest runs that the trials learn from, since each trains a model."""
 
 _TAIL = 0.05  # on each side of the interval
-_MOST_SHARE = 0.25  # of the wanted run's cost; beyond that, one may as well make the run itself
+_MOST_SHARE = 0.25  # of the wanted run's cost and budget; beyond that, one may as well make the run itself
 _STEPS = 20
 _MOST_CANDIDATES = 4  # each trains two models
 _WORTHWHILE = 0.95  # of the interval's present width
@@ -62,6 +65,14 @@ class WantedRun:
     next_run: NextRun | None
 
 
+class Means(NamedTuple):
+    """What a further run has to fit: the rest of the budget, in wall time × nodes, and the machines."""
+
+    left_s: float
+    rates: Rates
+    capacity: Capacity
+
+
 def wanted_run(campaign: Campaign, plan: Sequence[Planned], changes: Mapping[str, Setting]) -> Planned:
     """The plan's largest run, on whole inputs, but for the changes."""
     values = {**plan[-1].values, **({FRACTION: 1} if campaign.inputs else {}), **changes}
@@ -74,6 +85,8 @@ def wanted_run(campaign: Campaign, plan: Sequence[Planned], changes: Mapping[str
         is_numeric = not any(isinstance(run.values.get(name), str) for run in plan)
         if is_numeric and isinstance(changes[name], str):
             raise InputError(f"{name}={changes[name]} won't do. Give a number.")
+        if name in RESOURCES and not ((value := float(changes[name])).is_integer() and value >= (name != "gpus")):
+            raise InputError(f"{name}={value:g} won't do. Give a whole number from {int(name != 'gpus')}.")
     return planned(campaign, "full", machines[machine], values, 1)
 
 
@@ -83,7 +96,7 @@ def outlook(
     made: Sequence[Planned],
     model: TaskModel,
     runs: Sequence[Run],
-    left_s: float,
+    means: Means,
     progress: Progress,
 ) -> WantedRun:
     """`made` is the campaign's completed runs, and `runs` all that the model learned from."""
@@ -92,12 +105,10 @@ def outlook(
 
     def is_affordable(run: Planned) -> bool:
         time = _interval(model, expected_job(campaign, run))
-        return (
-            time.high_s * run.nodes <= left_s
-            and time.expected_s * run.nodes <= _MOST_SHARE * now.expected_s * wanted.nodes
-        )
+        dearer = max(means.rates.of(run) / means.rates.of(wanted), run.nodes / wanted.nodes)
+        return time.high_s * run.nodes <= means.left_s and time.expected_s * dearer <= _MOST_SHARE * now.expected_s
 
-    candidates = _candidates(campaign, wanted, made, is_affordable)
+    candidates = _candidates(campaign, wanted, made, means.capacity, is_affordable)
     tried = []
     for done, candidate in enumerate(candidates):
         progress(done, len(candidates))
@@ -125,7 +136,11 @@ def _width_after(model: TaskModel, runs: Sequence[Run], trial: Job, runtime_s: f
 
 
 def _candidates(
-    campaign: Campaign, wanted: Planned, made: Sequence[Planned], is_affordable: Callable[[Planned], bool]
+    campaign: Campaign,
+    wanted: Planned,
+    made: Sequence[Planned],
+    capacity: Capacity,
+    is_affordable: Callable[[Planned], bool],
 ) -> list[Planned]:
     """The farthest affordable run on each way to the wanted one: all numbers together, or one alone.
 
@@ -139,28 +154,21 @@ def _candidates(
         moving = [
             name
             for name, value in wanted.values.items()
-            if _is_size(value) and value != start.values[name] and _is_size(start.values[name])
+            if is_size(value) and value != start.values[name] and is_size(start.values[name])
         ]
         for machine in dict.fromkeys((wanted.machine, start.machine)):
             for names in (moving, *([name] for name in moving)):
-                way = (
-                    planned(
-                        campaign, "down", machine, _between(campaign, start, wanted, moving, names, step / _STEPS), 1
-                    )
-                    for step in range(_STEPS, -1, -1)
-                )
+                steps = (_between(campaign, start, wanted, moving, names, n / _STEPS) for n in range(_STEPS, -1, -1))
+                way = (planned(campaign, "down", machine, capacity.fitted(machine, values), 1) for values in steps)
                 if run := next(filter(is_affordable, way), None):
                     found[run.key] = run
-    return list(found.values())[:_MOST_CANDIDATES]
-
-
-def _is_size(value: Setting) -> bool:
-    return not isinstance(value, str) and value > 0
+    listed = {run.key for run in made}  # pasting one of these would add nothing
+    return [run for run in found.values() if run.key not in listed][:_MOST_CANDIDATES]
 
 
 def _distance(run: Planned, wanted: Planned) -> float:
     pairs = ((value, wanted.values[name]) for name, value in run.values.items())
-    return sum(abs(math.log(float(a) / float(b))) if _is_size(a) and _is_size(b) else a != b for a, b in pairs)
+    return sum(abs(math.log(float(a) / float(b))) if is_size(a) and is_size(b) else a != b for a, b in pairs)
 
 
 def _between(
@@ -168,9 +176,12 @@ def _between(
 ) -> dict[str, Setting]:
     values = dict(wanted.values)
     for name in moving:
-        low, high = start.values[name], wanted.values[name]
-        value = float(low) * (float(high) / float(low)) ** (share if name in names else 0)
-        values[name] = round(value) if isinstance(low, int) and name != FRACTION else float(f"{value:.3g}")
+        first, last = float(start.values[name]), float(wanted.values[name])
+        if name not in names or share == 0:
+            values[name] = start.values[name]
+        elif share < 1:
+            value = sorted((first, float(f"{first * (last / first) ** share:.2g}"), last))[1]
+            values[name] = round(value) if isinstance(start.values[name], int) and name != FRACTION else value
     if campaign.inputs:
         values[FRACTION] = min(float(values[FRACTION]), 1)
     return values

@@ -78,6 +78,20 @@ class Attempt(NamedTuple):
         with (self.folder / CLAIM).open("rb") as file:  # opening gets past what NFS has cached
             return os.fstat(file.fileno()).st_mtime
 
+    def last_words(self) -> str:
+        """Its last line on stderr."""
+        try:
+            with (self.folder / STDERR).open("rb") as file:
+                file.seek(max(file.seek(0, 2) - 4096, 0))
+                return file.read().decode(errors="replace").strip().rpartition("\n")[2].strip()[:200]
+        except OSError:
+            return ""
+
+    def explain(self, cause: str) -> None:
+        """For one that was killed, and so couldn't say why itself."""
+        with (self.folder / STDERR).open("a") as file:
+            print(cause, file=file)
+
     def result(self) -> Result | None:
         try:
             return parse_result((self.folder / RESULT).read_bytes())

@@ -20,7 +20,7 @@ from runcast.campaigns.spec import RESOURCES
 from runcast.errors import RuncastError
 from runcast.measurement.inputs import describe_inputs
 from runcast.readers.campaign import Result
-from runcast.run import CAMPAIGN_JOBS, Job, Run
+from runcast.run import BENCHMARK_JOBS, CAMPAIGN_JOBS, Job, Run
 
 _MOST_FAILURES = 3  # at one scale on one machine, with no success there
 _GROWTH = 4  # of the finished runs, from one forecast to the next and from one job array to the next
@@ -123,7 +123,9 @@ class Execution:
         if not (run := result.run):
             if not result.machines:
                 self.hooks.note(
-                    f"The benchmark failed, so {attempt.order.job.machine} has no scores: see {attempt.folder}."
+                    f"The benchmark failed, so {attempt.order.job.machine} has no scores: "
+                    f"{attempt.last_words().rstrip('.') or 'it was killed'}. The runs go on without them, and the next "
+                    "`campaign run` that has runs to make there tries again."
                 )
             return
         self._count(attempt, run)
@@ -197,7 +199,8 @@ class Execution:
     def _benchmark(self, machine: Machine, job: Job) -> None:
         self.benchmarked.add(job.machine)
         self.hooks.note(f"Timing the machine {job.machine}, once.")
-        order = Order(job=job, command=(), parameters={}, limit_s=_BENCH_S, nodes=1, batch=_batch_name(machine))
+        batch = _batch_name(machine, BENCHMARK_JOBS)
+        order = Order(job=job, command=(), parameters={}, limit_s=_BENCH_S, nodes=1, batch=batch)
         folder = attempts.machine_folder(self.campaign.folder, job.machine or "")
         self._start([Attempt(folder, order)], machine)
 
@@ -219,5 +222,5 @@ def _resources(run: Planned) -> list[int]:
     return [int(run.values.get(name, 0)) for name in RESOURCES]
 
 
-def _batch_name(machine: Machine) -> str | None:
-    return f"{CAMPAIGN_JOBS}{os.urandom(6).hex()}" if machine.partition else None
+def _batch_name(machine: Machine, prefix: str = CAMPAIGN_JOBS) -> str | None:
+    return f"{prefix}{os.urandom(6).hex()}" if machine.partition else None

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from runcast import units
 from runcast.campaigns.campaign import FRACTION, LOCAL, Campaign, Machine, Setting
 from runcast.campaigns.spec import RESOURCES
+from runcast.features.encoding import counts_cpus
 from runcast.measurement.inputs import combined, describe
 from runcast.measurement.machine import machine_name
 from runcast.run import Job, Scale
@@ -35,6 +36,16 @@ class Planned(NamedTuple):
     @property
     def nodes(self) -> int:
         return int(self.values.get("nodes", 1)) if self.machine.partition else 1
+
+    @property
+    def cpus(self) -> float:
+        """What Slurm is asked for. Here, a parameter such as `threads` tells too."""
+        names = ["cpus", *(() if self.machine.partition else filter(counts_cpus, self.values))]
+        return next((float(self.values[name]) for name in names if is_size(self.values.get(name, 0))), self.nodes)
+
+
+def is_size(value: Setting) -> bool:
+    return not isinstance(value, str) and value > 0
 
 
 def planned_runs(campaign: Campaign) -> list[Planned]:

@@ -11,21 +11,27 @@ from runcast.campaigns import worker
 from runcast.campaigns.attempts import ACCOUNTED, LOG, Attempt, Claim, Seen
 from runcast.campaigns.campaign import Machine
 from runcast.engines import SLURM_MEMORY, SLURM_TIME
+from runcast.prediction.cores import rate_of
 from runcast.readers.campaign import Result
 from runcast.resources import KILLS
-from runcast.run import CAMPAIGN_JOBS, Run
-from runcast.schedulers.slurm import accounting, queue
+from runcast.run import BILLING, CAMPAIGN_JOBS, Run
+from runcast.schedulers.slurm import accounting, options, queue
 from runcast.schedulers.slurm.programs import SlurmError
+from runcast.units import MIB
 
 _START_UP_S = 60.0  # for the worker, on top of the command's limit
 _ASK_EVERY_S = (2.0, 30.0)  # a tenth of the time since the last submission, within these
 _GRACE_S = 60.0  # after a job has left the queue, for NFS and the accounts to catch up
+_BENCH_BYTES = 1024 * MIB  # it peaks at about half of this
+_MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
+_OWN_MEMORY = "If the default memory is too little, set the machine's `memory`: the benchmark then asks for 1 GB"
 _NORMAL_WAITS = ("None", "Priority", "Resources", "JobArrayTaskLimit", "BeginTime", "Prolog")
 
 
 def arguments(attempts: Sequence[Attempt], machine: Machine) -> list[str]:
     """For attempts that all ask for the same. The machine's own options come after ours, and so win."""
     order, job = attempts[0].order, attempts[0].order.job
+    machine = machine if order.command else _for_benchmark(machine)
     longest = max(attempt.order.limit_s for attempt in attempts)
     return [
         f"--partition={machine.partition}",
@@ -41,6 +47,14 @@ def arguments(attempts: Sequence[Attempt], machine: Machine) -> list[str]:
         f"--job-name={order.batch}",
         f"--array=0-{len(attempts) - 1}",
     ]
+
+
+def _for_benchmark(machine: Machine) -> Machine:
+    """With memory of its own. Where the file names none, nor do we: some sites refuse a job that does."""
+    line = options.parse(machine.options)
+    if not machine.memory_bytes and line.values.keys().isdisjoint(_MEMORY_OPTIONS):
+        return machine
+    return machine._replace(memory_bytes=_BENCH_BYTES, options=tuple(line.words(without=_MEMORY_OPTIONS)))
 
 
 def script(attempts: Sequence[Attempt], log: Path) -> str:
@@ -86,7 +100,7 @@ class Slurm:
         result = attempt.result()
         run = result.run if result else attempt.lost(claim) if attempt.order.command else None
         if not run:
-            return result or attempt.finish(Result())
+            return result or self._failed_benchmark(attempt, claim)
         waited = time.monotonic() - self.gone.setdefault(attempt.folder, time.monotonic())
         try:
             account = self._account(claim)
@@ -97,6 +111,19 @@ class Slurm:
         result = attempt.finish(Result(_with_account(run, account) if account else run))
         (attempt.folder / ACCOUNTED).touch()
         return result
+
+    def _failed_benchmark(self, attempt: Attempt, claim: Claim) -> Seen:
+        waited = time.monotonic() - self.gone.setdefault(attempt.folder, time.monotonic())
+        try:
+            state = accounting.field(claim.id or "", "State").get(claim.id or "", "RUNNING")
+        except SlurmError:
+            state = "unknown"
+        if state in ("RUNNING", "COMPLETED") and waited < _GRACE_S:
+            return "going"
+        if not attempt.last_words():
+            cure = "" if state.startswith(("TIMEOUT", "CANCELLED by")) else f". {_OWN_MEMORY}"
+            attempt.explain(f"Slurm ended job {claim.id}, in the state {state}{cure}")
+        return attempt.finish(Result())
 
     def _account(self, claim: Claim) -> Run | None:
         job_id = queue.job_id_of(claim.id or "")
@@ -124,8 +151,10 @@ class Slurm:
 
 
 def _with_account(run: Run, account: Run) -> Run:
+    rate = rate_of(account)
     return replace(
         run,
+        observed=run.observed if rate == run.cpus else {**run.observed, BILLING: rate},
         state=account.state if account.state in KILLS else run.state,
         peak_memory_bytes=max(run.peak_memory_bytes or 0, account.peak_memory_bytes or 0) or None,
         requested_memory_bytes=account.requested_memory_bytes if account.state == "out_of_memory" else None,

@@ -18,9 +18,12 @@ from runcast.measurement.process import NotStartedError
 from runcast.measurement.record import measure_job, slurm_job
 from runcast.progress import silent
 from runcast.readers.campaign import Result
-from runcast.run import Run, Value
+from runcast.readers.sacct.values import TRES
+from runcast.run import BILLING, Run, Value
+from runcast.schedulers.slurm import programs
 
 COMMAND = (sys.executable, "-P", "-m", "runcast.campaigns.worker")
+_PATIENCE_S = 10.0  # well within the start-up that a job's time limit allows for
 
 
 def work(folder: Path) -> int:
@@ -48,12 +51,24 @@ def _beat(claim: Path) -> None:
 
 def _run(attempt: Attempt, claim: Claim) -> Run:
     order = attempt.order
+    billing = _billing(claim.id, order.job.cpus) if order.batch and claim.id else {}
     try:
         run = measure_job(order.job, order.command, limit_s=order.limit_s, warn=_complain)[1].run
     except NotStartedError as error:
         _complain(str(error))
         return replace(attempt.as_run(claim, 0), state="failed", observed={"exit_status": float(error.status)})
-    return replace(run, observed={**run.observed, **_tau_profile(attempt.folder)})
+    return replace(run, observed={**run.observed, **billing, **_tau_profile(attempt.folder)})
+
+
+def _billing(job_id: str, cpus: float | None) -> dict[str, Value]:
+    """What Slurm charges, where weights, whole cores or the machine's `options` make it differ from the run's CPUs."""
+    command = ["squeue", "--noheader", f"--jobs={job_id}", "--Format=tres-alloc:1000"]
+    try:
+        given = TRES[programs.ask(command, patience_s=_PATIENCE_S).decode(errors="replace").strip()]
+    except programs.SlurmError:
+        return {}
+    rate = given.billing or given.cpus
+    return {BILLING: rate} if rate and rate != cpus else {}
 
 
 def _tau_profile(folder: Path) -> dict[str, Value]:

@@ -20,8 +20,11 @@ def show(summary: Summary, output_format: str, *, with_runs: bool = False, outlo
         wanted = outlook and {**asdict(outlook), "time": outlook.time._asdict()}
         output.as_json(json.loads(json.dumps({**asdict(summary), "outlook": wanted}, default=str)))
     elif output_format == "csv":
-        rows = ([*(_cell(run, name) for name in _FIELDS), *map(run.parameters.get, parameters)] for run in summary.runs)
-        output.as_csv([*_FIELDS, *parameters], rows)
+        rows = (
+            [*(_cell(run, name) for name in _FIELDS), *map(run.parameters.get, parameters), run.cost_s]
+            for run in summary.runs
+        )
+        output.as_csv([*_FIELDS, *parameters, "cost_s"], rows)
     else:
         if with_runs:
             output.table(
@@ -62,12 +65,7 @@ def _standing(summary: Summary) -> None:
     for scale, label in (("down", "scaled down"), ("full", "full scale")):
         if states := Counter(run.state for run in summary.runs if run.scale == scale):
             output.say(f"  {label}: {', '.join(f'{count} {_words(state)}' for state, count in states.items())}")
-    to_come = f" The rest will likely cost {format_duration(summary.to_come_s)}." if summary.to_come_s else ""
-    output.say(f"Spent {format_duration(summary.spent_s)} of {format_duration(summary.budget_s)}.{to_come}")
-    if summary.saving and summary.full_scale_s:
-        is_measured = any(run.scale == "full" and run.state == "completed" for run in summary.runs)
-        each = f"{format_duration(summary.full_scale_s)} each{'' if is_measured else ', predicted'}"
-        output.say(f"At full scale ({each}), the small runs would have cost {summary.saving:.3g} times what was spent.")
+    _costs(summary)
     if any(run.state == "over_budget" for run in summary.runs):
         output.say("To make the runs that are over budget, raise `budget` and run the campaign again.")
     problems = defaultdict(list)
@@ -82,6 +80,31 @@ def _standing(summary: Summary) -> None:
         output.say("`campaign plan --format csv` lists the other failures.")
 
 
+def _costs(summary: Summary) -> None:
+    unit = {"cpu": "CPU", "billing": "billing"}[summary.cost_unit]
+    to_come = f" The rest will likely cost {_cost(summary.cost_to_come_s, unit)}." if summary.cost_to_come_s else ""
+    output.say(f"Spent {_cost(summary.cost_s, unit)}.{to_come}")
+    to_come = f", and the rest will likely take {format_duration(summary.to_come_s)}" if summary.to_come_s else ""
+    used = f"{format_duration(summary.spent_s)} of {format_duration(summary.budget_s)}"
+    output.say(f"The budget counts wall time × nodes: {used} is used{to_come}.")
+    if summary.saving and summary.full_scale_cost_s:
+        is_measured = any(run.scale == "full" and run.state == "completed" for run in summary.runs)
+        each = f"{_cost(summary.full_scale_cost_s, unit)} each{'' if is_measured else ', predicted'}"
+        output.say(
+            f"At full scale ({each}), the small runs would have cost {_round(summary.saving)} times what was spent."
+        )
+
+
+def _cost(seconds: float, unit: str) -> str:
+    if seconds < 3600:
+        return f"{_round(seconds, 3)} {unit}-seconds"
+    return f"{_round(seconds / 3600, 3)} {unit}-hours"
+
+
+def _round(number: float, digits: int = 2) -> str:
+    return f"{float(f'{number:.{digits}g}'):,.15g}"
+
+
 def _settings(parameters: Mapping[str, Setting]) -> str:
     return " ".join(f"{name}={value}" for name, value in parameters.items()) or "the run"
 
@@ -90,13 +113,13 @@ def _outlook(outlook: WantedRun) -> None:
     expected, low, high = map(format_duration, outlook.time)
     spread = outlook.time.high_s / outlook.time.low_s
     output.say(f"\n{_settings(outlook.parameters)} on {outlook.machine}")
-    output.say(f"  expected {expected}; nine times in ten from {low} to {high}, a factor of {spread:.3g}")
+    output.say(f"  expected {expected}; nine times in ten from {low} to {high}, a factor of {_round(spread)}")
     if not (run := outlook.next_run):
         output.say("No run that is within the budget, and at most a quarter as costly, would narrow that noticeably.")
         return
     values = ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in run.parameters.items())
     output.say(
         f"This run, of about {format_duration(run.expected_s)}, would narrow that most, to a factor of about "
-        f"{run.spread_after:.3g}.\nAdd this to the file. If that has a [down] section, rename it [[down]]:\n"
+        f"{_round(run.spread_after)}.\nAdd this to the file. If that has a [down] section, rename it [[down]]:\n"
         f"  [[down]]\n  machines = [{json.dumps(run.machine, ensure_ascii=False)}]\n  parameters = {{ {values} }}"
     )
