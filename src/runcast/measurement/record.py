@@ -10,7 +10,7 @@ from typing import Any
 from runcast.measurement.inputs import FilePath, describe_inputs, stamp
 from runcast.measurement.machine import machine_name
 from runcast.measurement.process import Usage, measure
-from runcast.run import WORKFLOW_RUN, Job, Run, Value, current_user
+from runcast.run import LOAD, WORKFLOW_RUN, Job, Run, Value, current_user
 from runcast.store.spool import FileStamp, Measured
 
 Warn = Callable[[str], None]
@@ -78,7 +78,7 @@ def _run(job: Job, usage: Usage, written: Sequence[FileStamp]) -> Run:
     figures = {
         "exit_status": usage.status if usage.status >= 0 else 128 - usage.status,
         "cpu_s": usage.cpu_s,
-        "load": usage.load,
+        LOAD: usage.load,
         "output_bytes": sum(file.size for file in written) if written else None,
     }
     for name, amount in (("read_bytes", usage.read_bytes), ("written_bytes", usage.written_bytes)):

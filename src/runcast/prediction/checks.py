@@ -19,9 +19,10 @@ from runcast.prediction.models import Models
 from runcast.prediction.questions import size_of
 from runcast.prediction.warnings import Caution
 from runcast.resources import RESOURCES
-from runcast.run import Job, Task
+from runcast.run import LOAD, Job, Task
 from runcast.store.database import Store
 from runcast.store.published import UnusableModelError
+from runcast.units import format_value
 
 
 def _key(name: str) -> str:
@@ -57,6 +58,8 @@ def checked_job(store: Store, job: Job) -> tuple[Job, list[Caution]]:
     stated = [name for name in FIELDS_AS_FEATURES if getattr(job, name) is not None]
     columns = _columns(store, Task(job.task, job.user or ""), [*job.features, *stated])
     job = _respelled(job, columns)
+    if LOAD in job.features and LOAD not in columns:
+        job = _with_load(store, job)
     for name, value in job.features.items():
         if name not in columns:
             others = suggestion(name, columns) or " Its runs have none; `import --features` can add some."
@@ -71,6 +74,16 @@ def checked_job(store: Store, job: Job) -> tuple[Job, list[Caution]]:
         for name in stated
         if name not in columns
     ]
+
+
+def _with_load(store: Store, job: Job) -> Job:
+    """Where its runs observed the machine's load, that is what `load` means. A table's may be an outcome, and isn't."""
+    task, features = Task(job.task, job.user or ""), dict(job.features)
+    if not any(LOAD in run.observed for basis in BASES[:2] for run in runs_of(store, task, basis)):
+        return job
+    if isinstance(load := features.pop(LOAD), str) or load < 0:
+        raise InputError(f"{LOAD}={format_value(load)} won't do. Give the load average, as `uptime` shows it.")
+    return replace(job, features=features, load=load)
 
 
 def checked_table(store: Store, jobs: Sequence[Job], header: Sequence[str], place: Path) -> list[Job]:

@@ -22,19 +22,30 @@ _LEAST_WEIGHT = 0.01  # so that features which don't matter still part runs that
 
 
 @dataclass(frozen=True)
+class LoadEffect:
+    """Other work explains `share` of the errors' variance. At load `high`, runs take `factor` times as at `low`."""
+
+    share: float
+    low: float
+    high: float
+    factor: float
+
+
+@dataclass(frozen=True)
 class Reasons:
     """For one resource.
 
     `formula` gives the limit, from which `export` starts where the runs have an input size; `evidence` says what stands
     behind it, and `formula_limit` is its value for the job. `effects` has the share by which a typical prediction
     moves when a feature takes another run's value, the largest first; it is None where the model of a scheduler's
-    whole log answers, which goes by the user's latest jobs and requests.
+    whole log answers, which goes by the user's latest jobs and requests. `load` is None unless it clearly matters.
     """
 
     formula: str
     evidence: str
     formula_limit: float | None
     effects: Mapping[str, float] | None
+    load: LoadEffect | None = None
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,15 @@ def reasons(
         effects = zip(model.encoding.names, np.expm1(model.seen.importance).tolist(), strict=True)
     largest = sorted((pair for pair in effects if pair[1] >= _LEAST_EFFECT), key=lambda pair: -pair[1])
     limit = formula.at(known_of(job, machines))
-    return Reasons(_in_words(formula), formula.evidence(), limit, dict(largest[:_MOST_FEATURES]) if model else None)
+    shown = dict(largest[:_MOST_FEATURES]) if model else None
+    return Reasons(_in_words(formula), formula.evidence(), limit, shown, _load_effect(model))
+
+
+def _load_effect(model: TaskModel | None) -> LoadEffect | None:
+    if not (model and model.under_load):
+        return None
+    slowdown = model.under_load.slowdown
+    return LoadEffect(slowdown.share, slowdown.low, slowdown.high, slowdown.factor)
 
 
 def _in_words(formula: TaskFormula) -> str:

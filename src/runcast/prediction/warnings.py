@@ -17,7 +17,7 @@ from runcast.prediction.asks import Ask
 from runcast.prediction.estimates import Evidence, Part
 from runcast.prediction.task.model import TaskModel, has_any
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Job, stem
+from runcast.run import LOAD, Job, stem
 from runcast.units import counted, format_value
 
 if TYPE_CHECKING:
@@ -59,6 +59,9 @@ def about_jobs(part: Part, jobs: Sequence[Job], resource: Resource, risk: float)
     if not part.evidence:
         return [[] for _ in jobs]
     found = [list(_about_evidence(*pair, resource, risk)) for pair in zip(part.evidence, jobs, strict=True)]
+    for each, job in zip(found, jobs, strict=True):
+        if job.load is not None and not RESOURCES[resource].is_peak:
+            each += _about_load(part.own, job.load)
     if part.pooled:
         return [[*each, *_about_record(part.pooled, resource, risk)] for each in found]
     assert part.own
@@ -152,6 +155,23 @@ def _about_evidence(evidence: Evidence, job: Job, resource: Resource, risk: floa
         )
     if evidence.killed > evidence.runs / 2:
         yield _mostly_killed(f"{evidence.killed:,} of {counted(evidence.runs, 'run')}", resource)
+
+
+def _about_load(model: TaskModel | None, load: float) -> Iterator[Caution]:
+    if not (model and model.under_load):
+        yield Caution(
+            "unknown_value",
+            "the load was not used, since the task's model shows no clear effect of it. The limits are for a machine "
+            "as busy as in its past runs. Allow more on a busier one.",
+            LOAD,
+        )
+    elif load > (high := model.under_load.slowdown.high) + max(high / 10, 0.5):
+        yield Caution(
+            "outside_range",
+            f"the load is above the highest seen ({round(high, 1):g}), so the time is taken to grow with it, and the "
+            "limit is wider. A few runs under such a load would narrow it.",
+            LOAD,
+        )
 
 
 def _mostly_killed(runs: str, resource: Resource) -> Caution:

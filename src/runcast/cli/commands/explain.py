@@ -39,6 +39,9 @@ def command(task: str, values: tuple[str, ...], output_format: str, **choices: A
         nearest = list(map(record_of, result.nearest))
         figures = {name: getattr(result.prediction, name, None) for name in COLUMNS}
         reasons = {resource: asdict(each) for resource, each in result.reasons.items()}
+        for each in reasons.values():
+            if not each["load"]:
+                del each["load"]
         output.as_json({"task": result.task, "risk": result.risk, **figures, "reasons": reasons, "nearest": nearest})
     elif output_format == "csv":
         rows = ([task, name, each.formula, each.formula_limit, each.evidence] for name, each in result.reasons.items())
@@ -65,6 +68,13 @@ def _print_reasons(result: "Explanation") -> None:
         if each.effects is not None:
             effects = ", ".join(f"{name} (±{effect:.0%})" for name, effect in each.effects.items() if effect >= 0.01)
         output.say(f"  What matters most: {effects}." if effects else "  No feature makes a clear difference.")
+        if load := each.load:
+            low, high = (f"{round(value, 1 if value < 3 else 0):g}" for value in (load.low, load.high))
+            output.say(
+                f"  The machine's load explains {load.share:.0%} of the errors: at a load of {high}, a run takes "
+                f"{round(load.factor, 1):g} times as long as at {low}.\n"
+                "  If you know the load from other work, as `uptime` shows it, give load=N to `predict`."
+            )
 
 
 def _print_runs(result: "Explanation") -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
 from runcast.features.encoding import Column, Encoding, known_of, property_names
-from runcast.features.job_table import JobTable, among, mixed
+from runcast.features.job_table import JobTable, among, mixed, tables_of_jobs
 from runcast.features.speeds import speed_names
 from runcast.limits.distribution import MEDIAN, SCORES, Distribution
 from runcast.limits.estimates import Estimates, Track, unknown
@@ -18,6 +18,7 @@ from runcast.models.auto.tuning import LOG_SD_OF_NEW_MACHINE, LOG_SD_OF_UNKNOWN
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.task import novelty
 from runcast.prediction.task.latest import Latest, latest_of, signatures
+from runcast.prediction.task.load import Slowdown
 from runcast.resources import Resource
 from runcast.run import FIELDS, Job, Run, Value
 
@@ -54,6 +55,27 @@ class NewInputs(NamedTuple):
     calibrated: Calibrated
 
 
+class UnderLoad(NamedTuple):
+    """For jobs whose load is given: a model of the runs as they would have gone under the usual load."""
+
+    slowdown: Slowdown
+    model: "TaskModel"
+
+    def applied(self, found: Estimates, jobs: Sequence[Job], moments: Floats) -> Estimates:
+        """`found` is for an unknown load. A kill counts whatever the load was."""
+        loads = np.array([job.load for job in jobs], float)
+        given, usual, steps = ~np.isnan(loads), self.model.estimates(jobs, moments), self.slowdown.log(loads)
+        loaded = Distribution(usual.distribution.logs + steps[:, None]).widened(self.slowdown.log_sd(loads))
+        latest = {
+            name: np.where(given, getattr(usual.lately, name) * np.exp(steps), getattr(found.lately, name))
+            for name in ("last", "before_last")
+        }
+        return found._replace(
+            distribution=Distribution(np.where(given[:, None], loaded.logs, found.distribution.logs)),
+            lately=found.lately._replace(**latest),
+        )
+
+
 class TaskModel(NamedTuple):
     encoding: Encoding
     machines: Mapping[str, Mapping[str, Value]]
@@ -63,6 +85,7 @@ class TaskModel(NamedTuple):
     track: Track
     new_inputs: NewInputs | None
     latest: Latest | None = None
+    under_load: UnderLoad | None = None
 
     def estimates(self, jobs: Sequence[Job], moments: Floats | None = None) -> Estimates:
         """As of these moments, or else after its latest run."""
@@ -106,7 +129,10 @@ class TaskModel(NamedTuple):
             rarest=[name for _, name in rarest],
         )
         moments = np.full(len(jobs), np.finfo(float).max) if moments is None else moments
-        return self.latest.applied(found, jobs, moments) if self.latest else found
+        found = self.latest.applied(found, jobs, moments) if self.latest else found
+        if self.under_load and any(job.load is not None for job in jobs):
+            return self.under_load.applied(found, jobs, moments)
+        return found
 
     def following(self, runs: Sequence[Run], table: JobTable, resource: Resource) -> "TaskModel":
         """With these as its latest runs. It may have learned some by heart, so theirs are the held-out figures."""
@@ -117,7 +143,11 @@ class TaskModel(NamedTuple):
         if np.isnan(table.request).any():  # then a killed run's request may be no more than the limit that we gave
             unasked = [replace(run, requested_s=None, requested_memory_bytes=None) for run in runs]
             expected = np.fmin(expected, self.distribution(unasked).median())
-        return self._replace(latest=latest_of(runs, table, expected, resource))
+        if under_load := self.under_load:
+            usual = under_load.slowdown.undone(runs)
+            model = under_load.model.following(usual, tables_of_jobs(usual)[resource], resource)
+            under_load = under_load._replace(model=model)
+        return self._replace(latest=latest_of(runs, table, expected, resource), under_load=under_load)
 
     def oddities(self, jobs: Sequence[Job]) -> tuple[Floats, Bools, Bools, Bools]:
         """The jobs' features; and which are outside the range seen, of a new category, or missing and matter."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,10 +21,11 @@ from runcast.prediction.census import census_of
 from runcast.prediction.estimates import Basis, Evidence
 from runcast.prediction.task import shifts
 from runcast.prediction.task.latest import LATEST, signatures
-from runcast.prediction.task.model import NewInputs, Seen, TaskModel, has_any, inputs_of
+from runcast.prediction.task.load import Slowdown, fit_slowdown
+from runcast.prediction.task.model import NewInputs, Seen, TaskModel, UnderLoad, has_any, inputs_of
 from runcast.prediction.task.samples import sample_of
 from runcast.resources import Resource
-from runcast.run import Run
+from runcast.run import LOAD, Run
 
 _EXAMPLES = 200
 _CELLS_SHUFFLED, _FEWEST_SHUFFLED = 10_000, 40  # a wide table's columns are each tried on fewer runs
@@ -46,12 +48,22 @@ def fit_task_model(
     basis: Basis = "task",
 ) -> TaskModel | None:
     """From runs in the order that they ended. None if none of them tells of this resource."""
+    runs = list(runs)
+    fit = partial(_fit, resource=resource, machines=with_every_speed(machines), model=model, seed=seed, basis=basis)
+    found, slowdown = fit(runs)
+    if found and slowdown and (usual := fit(slowdown.undone(runs))[0]):
+        return found._replace(under_load=UnderLoad(slowdown, usual))
+    return found
+
+
+def _fit(
+    runs: Sequence[Run], resource: Resource, machines: Machines, model: str, seed: int, basis: Basis
+) -> tuple[TaskModel | None, Slowdown | None]:
     from threadpoolctl import threadpool_limits
 
-    machines = with_every_speed(machines)
     encoding, bounded, killed, kept = sample_of(runs, resource, machines)
     if not kept:
-        return None
+        return None, None
     learner, unfinished = (
         None if model == "auto" else catalog.learner(model),
         shifts.never_finished(encoding, bounded.x, killed),
@@ -60,6 +72,8 @@ def fit_task_model(
         lessons = sample = imputed(bounded, killed, seed, has_any(bounded.x, unfinished).sum(axis=1) > 0)
         calibrated, held_out = fit_calibrated(sample, learner, seed)
         errors = np.log(sample.y)[: len(held_out)] - held_out
+        is_open = sample.feels_load and LOAD not in encoding.names  # a feature of that name has its own meaning
+        slowdown = fit_slowdown(kept, calibrated.grid.of(sample.x), errors) if is_open else None
         is_dated = all(run.ended or run.started for run in kept)
         drift = shifts.drift_of(errors)[1] if is_dated else 0.0
         if drift > 0:  # the older runs are scaled up, so that they still show the shape and the spread
@@ -92,7 +106,7 @@ def fit_task_model(
     typical_error = float(np.median(np.abs(np.expm1(-errors[finished])))) if len(finished) >= 3 else None
     evidence = Evidence(len(sample), int(table.killed.sum()), basis, model, typical_error, calibrated.spread.held_out)
     track = Track(*census_of(table).counts[:, -2:-1])
-    return TaskModel(encoding, machines, calibrated, evidence, seen, track, new_inputs)
+    return TaskModel(encoding, machines, calibrated, evidence, seen, track, new_inputs), slowdown
 
 
 def _for_new_inputs(sample: Sample, inputs: Ints, learner: Learner | None, seed: int) -> NewInputs | None:
