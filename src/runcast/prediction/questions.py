@@ -8,6 +8,7 @@ from typing import Any
 
 from runcast import units
 from runcast.errors import InputError
+from runcast.readers.sizes import bytes_at
 from runcast.resources import RESOURCES
 from runcast.run import VERSION, Job, Run, Task, Value
 
@@ -27,8 +28,7 @@ def parse_text(name: str, text: str) -> Value:
 def size_of(path: Path, name: str) -> float:
     """The bytes in a file, or in all the files below a folder."""
     try:
-        files = [file for file in path.rglob("*") if file.is_file()] if path.is_dir() else [path]
-        return float(sum(file.stat().st_size for file in files))
+        return bytes_at(path)
     except OSError as error:
         raise InputError(f"can't take {name} from the size of {path}: {error.strerror}. Check the path.") from None
 
