@@ -36,6 +36,7 @@ def original(tmp_path_factory):
         result = runcast.select("sim", use=True, store=folder)
     assert result.winner == "select:linear/sd"
     assert "chosen again by the repaired policy at 12" in result.notes[-1]
+    assert not any("auto may" in note for note in result.notes)
     return folder
 
 

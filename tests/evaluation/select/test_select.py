@@ -158,6 +158,15 @@ def test_says_so_when_the_winner_is_of_little_use(tmp_path):
     assert any(note.startswith("The winner") for note in select("sim", store=stored(runs, tmp_path)).notes)
 
 
+def test_says_so_when_auto_is_far_closer(tmp_path):
+    sizes = np.geomspace(1, 1e4, 40).tolist()
+    runs = [
+        Run(task="sim", scale="full" if size > 50 else "down", runtime_s=size**2, features={"size": size})
+        for size in sizes
+    ]
+    assert "auto may serve you better" in select("sim", store=stored(runs, tmp_path)).notes[-1]
+
+
 def test_lists_the_commons(selected, cli):
     folder, result = selected
     rows = list(csv.DictReader(io.StringIO(cli("select", "sim", "--list", "--format", "csv", "--store", folder).out)))

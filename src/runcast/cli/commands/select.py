@@ -119,8 +119,7 @@ def _show_choice(result: "Selection") -> None:
     for regressor, like in dropped.items():
         output.say(f"Dropped {regressor}, which behaves like {like}.")
     if aside := [m for m in result.commons if m.name in result.set_aside and m.training_set != "fs" and not m.adjusted]:
-        names = ", ".join(member.label for member in aside)
-        output.say(f"Set aside with their twins, for an MAE over twice the best: {names}.")
+        output.say(f"Set aside for an MAE over twice the best: {counted(len(aside), 'model')}, each with its twin.")
     labels = {member.name: member.label for member in result.commons}
     for number, question in FILTERS.items():
         if rows := [[labels[d.winner], labels[d.loser], d.reason] for d in result.trace if d.filter == number]:

@@ -24,7 +24,7 @@ from runcast.run import Run
 from runcast.units import counted
 
 _STEADY = 5  # validation runs; with fewer, one run moves UPP by more than 20 points
-_FAR_OFF = 50.0  # a MAPE, in percent
+_CLOSE, _FAR_OFF = 5.0, 50.0  # MAPE, in percent; assumed
 
 
 class Settled(NamedTuple):
@@ -56,6 +56,15 @@ def select_model(
         of_all = scores(predicted, test.y, of_all=True)
         return Tested(role, name, scores(predicted, test.y), tuple(predicted.tolist()), of_all)
 
+    won, expected = (
+        tested("winner", winner.name, commons.predict(winner, test.x)),
+        tested("auto", "auto", auto.median()),
+    )
+    notes = (
+        *_about_runs(sample, split, len(runs) - len(kept)),
+        *_about_winner(winner, how.policy),
+        *_beside_auto(won, expected),
+    )
     selection = Selection(
         task=task,
         seed=how.seed,
@@ -68,13 +77,13 @@ def select_model(
         trace=trace,
         baseline_trace=baseline_trace,
         tested=(
-            tested("winner", winner.name, commons.predict(winner, test.x)),
+            won,
             tested("baseline", baseline.name, commons.predict(baseline, test.x)),
-            tested("auto", "auto", auto.median()),
+            expected,
             tested("auto_limit", "auto", auto.limit(how.risk)),
         ),
         actual_s=tuple(test.y.tolist()),
-        notes=(*_about_runs(sample, split, len(runs) - len(kept)), *_about_winner(winner, how.policy)),
+        notes=notes,
         set_aside=set_aside + baselines_set_aside,
     )
     return selection, commons, len(distinct(sample, sample.full))
@@ -119,6 +128,12 @@ def _about_runs(sample: Sample, split: Split, left_out: int) -> Iterator[str]:
             f"The choice rests on {counted(len(split.validation), 'validation run')}, so much of it is chance. "
             f"With {4 * _STEADY} full-scale runs there would be {_STEADY}."
         )
+
+
+def _beside_auto(winner: Tested, auto: Tested) -> Iterator[str]:
+    own, autos = winner.scores_all.mape or 0, auto.scores_all.mape or 0
+    if own > max(2 * autos, _CLOSE):
+        yield f"In the test, auto is off by {autos:.0f}% and the winner by {own:.0f}%: auto may serve you better."
 
 
 def _about_winner(winner: Member, policy: SelectionPolicy) -> Iterator[str]:
