@@ -77,7 +77,9 @@ def commons(task: str, *, user: str | None = None, store: StorePath = None) -> t
     with open_store(store) as opened:
         stored = published.load_or_withdraw(opened.folder, commons_key(find_task(opened, task, user)), Commons)
     if stored is None:
-        raise InputError(f'"{task}" has no model commons yet. Build it with `runcast select`, without --list.')
+        raise InputError(
+            f'"{task}" has no model commons yet from this release. Build it with `runcast select`, without --list.'
+        )
     return stored.members
 
 
