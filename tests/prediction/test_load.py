@@ -95,6 +95,18 @@ def test_where_it_explains_nothing_it_is_not_mentioned_and_not_used(cli):
 
 
 @pytest.mark.slow
+def test_runs_that_slowed_as_the_machine_got_busy_are_not_blamed_on_the_program():
+    runs = sorted(made(60), key=lambda run: run.observed["load"] > 8)
+    remember([replace(run, started=1.7e9 + 1e4 * number) for number, run in enumerate(runs)])
+    blind, told = (runcast.predict("t", {"n": 10} | load) for load in ({}, {"load": 2}))
+    (drift,) = (caution.message for caution in blind.warnings if caution.kind == "drift")
+    assert "load explains that" in drift
+    assert not [caution for caution in told.warnings if caution.kind == "drift"]
+    assert told.evidence["time"].typical_error < blind.evidence["time"].typical_error / 2
+    assert told.ask_s < blind.ask_s / 2
+
+
+@pytest.mark.slow
 def test_a_feature_named_load_stays_a_feature(cli):
     remember(made(60, name="features"))
     assert runcast.predict("t", {"n": 10, "load": 11}).expected_s == pytest.approx(seconds(10, 11), rel=0.25)

@@ -49,7 +49,8 @@ class Models:
         for tasks in by_model.values():
             rows = [row for task in tasks for row in by_task[task]]
             if own := models[tasks[0]]:
-                yield Part(np.array(rows), own.estimates([jobs[row] for row in rows]), [own.evidence] * len(rows), own)
+                asked = [jobs[row] for row in rows]
+                yield Part(np.array(rows), own.estimates(asked), list(map(own.evidence_for, asked)), own)
             else:
                 yield Part(np.array(rows), unknown(len(rows)))
 

@@ -67,10 +67,10 @@ def about_jobs(part: Part, jobs: Sequence[Job], resource: Resource, risk: float)
     assert part.own
     x, outside, new, missing = part.own.oddities(jobs)
     hidden = _start_up_hides(part.own, x, outside) & (not RESOURCES[resource].is_peak)
-    common = list(_about_runs(part.own, resource))
     odd = (outside | new | missing).sum(axis=1)
     for row, job in enumerate(jobs):
         own = _about_features(part.own, job, x[row], outside[row], new[row], missing[row]) if odd[row] else ()
+        common = _about_runs(part.own.speaking_for(job), resource)
         found[row][:0] = [*own, *([_START_UP] if hidden[row] else []), *common]
     for row, column in np.argwhere(has_any(x, part.own.seen.unfinished)).tolist():
         found[row].append(_mostly_killed(f"every run with {part.own.category(x[row], column)}", resource))
@@ -210,11 +210,15 @@ def _start_up_hides(model: TaskModel, x: Floats, far: Bools) -> Bools:
 
 def _about_runs(model: TaskModel, resource: Resource) -> Iterator[Caution]:
     if drift := model.seen.drift:
+        cause = (
+            "The program or the machine may have changed. If so, `runcast forget --before DATE` drops the older runs."
+        )
+        if model.under_load and not model.under_load.model.seen.drift:
+            cause = "The machine's load explains that. If you know it, give load=N."
         yield Caution(
             "drift",
             f"the latest runs took {abs(np.expm1(drift)):.0%} {'more' if drift > 0 else 'less'} {resource} than "
-            f"expected{', which has been added' * (drift > 0)}. The program or the machine may have changed. "
-            "If so, `runcast forget --before DATE` drops the older runs.",
+            f"expected{', which has been added' * (drift > 0)}. {cause}",
             resource,
         )
     for name in model.seen.giveaways:

@@ -28,7 +28,7 @@ def command(task: str | None, values: tuple[str, ...], table: str | None, output
     """Say what a job will take, and what to ask for.
 
     A VALUE may carry a unit (48M, 4GB, 2h), and @PATH stands for that file's size. Beside the task's features,
-    NAME may be cpus, gpus, nodes, machine or scale. A model that is missing or stale is trained first.
+    NAME may be cpus, gpus, nodes, machine, scale or load. A model that is missing or stale is trained first.
 
     \b
     Example:

@@ -134,6 +134,15 @@ class TaskModel(NamedTuple):
             return self.under_load.applied(found, jobs, moments)
         return found
 
+    def speaking_for(self, job: Job) -> "TaskModel":
+        """The model whose errors and drift bear on this job."""
+        return self.under_load.model if self.under_load and job.load is not None else self
+
+    def evidence_for(self, job: Job) -> Evidence:
+        if (model := self.speaking_for(job)) is self:
+            return self.evidence
+        return replace(model.evidence, basis=self.evidence.basis)
+
     def following(self, runs: Sequence[Run], table: JobTable, resource: Resource) -> "TaskModel":
         """With these as its latest runs. It may have learned some by heart, so theirs are the held-out figures."""
         held_out = dict(zip(self.seen.signatures.tolist(), self.seen.held_out.tolist(), strict=True))
