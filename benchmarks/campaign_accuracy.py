@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from runcast.api.importing import import_runs
+from runcast.campaigns.cost import cost_of
 from runcast.prediction.task.training import fit_task_model
 from runcast.store.database import open_store
 
@@ -22,9 +23,9 @@ def report(source: Path) -> None:
         with open_store(scratch) as store:
             runs, machines = list(store.runs()), store.machines()
     small, full = ([r for r in runs if r.scale == scale and r.state == "completed"] for scale in ("down", "full"))
-    spent = sum(run.runtime_s for run in runs)
-    saving = len(small) * fmean(run.runtime_s for run in full) / spent
-    print(f"{runs[0].task}: {len(small)} small and {len(full)} full runs, {spent:.0f} s in all, saving {saving:.1f}")
+    spent = sum(map(cost_of, runs))
+    saving = len(small) * fmean(map(cost_of, full)) / spent
+    print(f"{runs[0].task}: {len(small)} small and {len(full)} full runs, {spent:.0f} CPU-s, saving {saving:.1f}")
     for resource, unit, size in (("time", "s", 1), ("memory", "MB", 2**20)):
         predicted = fit_task_model(small, resource, machines).distribution(full)
         for run, expected, limit in zip(full, predicted.median() / size, predicted.limit(RISK) / size, strict=True):
