@@ -108,7 +108,10 @@ def test_any_value_is_refused_clearly_or_is_usable(own, key, value):
         message = str(error)
     else:
         assert isinstance(found.lower_memory, bool)
-        assert all(figure is None or figure is False or figure > 0 for figure in found)
+        figures = found._asdict()
+        assert figures.pop("plain_sbatch") in ("advise", "cut", "off")
+        assert (folder := figures.pop("site_models")) is False or folder.is_absolute()
+        assert all(figure is None or figure is False or figure > 0 for figure in figures.values())
         return
     assert message.startswith(str(own))
 
