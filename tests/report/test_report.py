@@ -97,6 +97,7 @@ def test_a_task_that_keeps_being_killed_is_told_to_ask_for_more(report):
     page = report()
     assert "5 of 10 recent runs ran out of 2 h" in page.text
     assert parse_time(page.all("pre")[0].removeprefix("#SBATCH --time=")) > 2 * HOUR
+    assert "Ask for at least" not in page.text  # a warning with another figure
 
 
 def test_a_request_that_fits_is_left_alone(report):
@@ -213,6 +214,7 @@ def test_no_cut_is_advised_where_the_backtest_killed_by_it(report):
     keep(job(n, hours=1 if n < 42 or n % 2 else n / 5, asked=100) for n in range(60))
     page = report()
     assert "and killed none" not in page.text
+    assert "With thrifty limits" not in page.text
     assert not page.all("pre")
 
 

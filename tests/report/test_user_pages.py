@@ -64,7 +64,7 @@ def test_a_users_page_tells_nothing_of_anybody_else(cli, written, folder, tmp_pa
     pages = [Page(path).text for path in (folder / "ada.html", tmp_path / "whole.html")]
     for text in (*pages, (folder / "ada.txt").read_text()):
         assert "20 runs reserved 800 CPU-hours" in text
-        assert not re.search(r"bob|cyd|dee|secret|fits|ancient|32 d|\b43\b|site's recent jobs", text)
+        assert not re.search(r"bob|cyd|dee|secret|fits|ancient|32 d|\b43\b|checked on", text)
 
 
 def test_runs_of_a_task_that_users_share_are_told_apart(cli, written, folder, tmp_path):
@@ -91,6 +91,11 @@ def test_last_nights_page_goes_once_there_is_nothing_to_say_and_the_staffs_files
     (folder / "notes.txt").write_text("ours")
     keep(job(number, "secret", "bob", hours=800, asked=850) for number in (60, 61))
     assert written() == ["ada.html", "ada.txt", "notes.txt"]
+
+
+def test_a_long_job_that_was_killed_lately_counts_however_early_it_was_submitted(written):
+    keep([killed(0, "long", "bob", hours=240), *(job(number, asked=1.1) for number in range(1, 10))])
+    assert written() == ["bob.html", "bob.txt"]
 
 
 def test_odd_names_stay_in_the_folder_and_stay_text(folder):

@@ -76,6 +76,7 @@ class Books(NamedTuple):
     total: Consumption
     by_task: Mapping[Task, Consumption]  # the weightiest first
     names: Mapping[Task, Sequence[Task]]  # the tasks that each stands for
+    ended: Mapping[Task, float]  # when its last run did
     span: tuple[float, float] | None  # the first and the last submission
     is_billed: bool  # else a cost is CPU-hours
     waiting: Waiting | None
@@ -113,7 +114,9 @@ def books_of(store: Store, stored: Sequence[Task] | None, user: str | None) -> B
     moments = time.submitted[time.submitted >= UNTIMED]
     span = (float(moments.min()), float(moments.max())) if len(moments) else None
     waiting, cuts = _waiting(columns, held_s), cuts_of(logs, risk, thrifty_risk)
-    return Books(total, dict(by_task), names, span, not np.isnan(billing).all(), waiting, cuts)
+    np.maximum.at(last := np.full(len(names), -np.inf), group, time.ended)
+    ended = dict(zip(names, last.tolist(), strict=True))
+    return Books(total, dict(by_task), names, ended, span, not np.isnan(billing).all(), waiting, cuts)
 
 
 def _grouped(tasks: Sequence[Task]) -> dict[Task, list[Task]]:
@@ -130,7 +133,8 @@ def _waiting(columns: Columns, held_s: Floats) -> Waiting | None:
     waits = np.array(columns["started"], float) - np.array(columns["submitted"], float) - np.nan_to_num(held_s)
     if not (waits := waits[waits >= 0]).any():
         return None
-    return Waiting(len(waits), *np.quantile(waits, [0.5, 0.9], method="nearest").tolist())
+    typical = np.quantile(waits, [0.5, 0.9], method="nearest")
+    return Waiting(len(waits), *np.where(typical > 300, (typical / 60).round() * 60, typical).tolist())
 
 
 def _usage(sums: list[float]) -> Consumption:

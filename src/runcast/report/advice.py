@@ -15,6 +15,7 @@ from runcast.prediction.cores import IdleCores
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.models import Models
 from runcast.prediction.routing import ENOUGH_RUNS
+from runcast.prediction.warnings import Caution
 from runcast.report.hindsight import FEWEST_TRIED, Hindsight, Trial, holds
 from runcast.resources import KILLS, RESOURCES, Resource
 from runcast.run import VERSION, Job, Run, Task
@@ -68,7 +69,7 @@ class Advice(NamedTuple):
     line: str  # empty if no limit should change
     cpus_line: str  # empty if no CPUs are idle, or its engine isn't Slurm
     command: str  # for limits that follow the job
-    warnings: tuple[str, ...]
+    warnings: tuple[Caution, ...]
 
     @property
     def topic(self) -> Topic | None:
@@ -118,7 +119,8 @@ def _advice(case: Case, findings: _Findings, found: Mapping[Resource, tuple[Job,
     sized = found["memory"][0] if "memory" in found else job
     changes = {resource: each.new for resource, each in asks.items() if each.new}
     held = sum((run.runtime_s or 0) * idle.cpus for run in latest if run.cpus == idle.cpus) if idle else 0
-    cautions = dict.fromkeys(caution.message for _, prediction in found.values() for caution in prediction.warnings)
+    cautions = dict.fromkeys(caution for _, prediction in found.values() for caution in prediction.warnings)
+    told = {("capped", resource) for resource, each in asks.items() if each.kills}  # the advice has its own figure
     is_settled = changes or kills or idle or alike[-1].was_cut("time")
     return Advice(
         task=task,
@@ -132,7 +134,7 @@ def _advice(case: Case, findings: _Findings, found: Mapping[Resource, tuple[Job,
         line=engine.line(changes, sized.nodes or 1, sized.cpus or 1),
         cpus_line=f"#SBATCH --ntasks=1 --cpus-per-task={idle.enough}" if idle and engine.name == "slurm" else "",
         command=_command(engine.name, task._replace(name=job.task), job, alike),
-        warnings=tuple(cautions),
+        warnings=tuple({each.message: each for each in cautions if (each.kind, each.subject) not in told}.values()),
     )
 
 

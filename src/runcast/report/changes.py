@@ -13,8 +13,8 @@ from runcast.run import Task
 
 
 def is_current(task: Task, books: Books, hindsight: Hindsight) -> bool:
-    """A scheduler's job that isn't among the replayed runs has stopped running."""
-    return hindsight.was_replayed(task) or not books.by_task[task].scheduled
+    """A scheduler's job that didn't run during the replay has stopped running."""
+    return hindsight.covers(task, books.ended[task]) or not books.by_task[task].scheduled
 
 
 def candidates(books: Books, hindsight: Hindsight, most: int) -> list[Task]:

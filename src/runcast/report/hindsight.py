@@ -87,9 +87,10 @@ class Hindsight:
         return next((each for each in self.outcomes(resource) if each.policy == Policy("risk", self.risk)), None)
 
     def best(self, resource: Resource) -> Outcome | None:
-        """Of runcast's policies, the one that would have saved most."""
-        ours = [each for each in self.outcomes(resource) if each.policy.risk and each.total.requested]
-        return max(ours, key=lambda each: each.total.saved, default=None)
+        """Of runcast's policies, the one that would have saved most while it kept its promise."""
+        ours = (each for each in self.outcomes(resource) if each.policy.risk and each.total.requested)
+        sound = (each for each in ours if holds(each.total.killed, each.total.runs, each.policy.risk or 0))
+        return max(sound, key=lambda each: each.total.saved, default=None)
 
     def trial(self, task: Task, resource: Resource) -> Trial | None:
         """Of the plain limits."""
@@ -114,8 +115,9 @@ class Hindsight:
         killed, missed = (int(each[rows].sum()) for each in (outcome.killed, outcome.missed))
         return Trial(len(rows), killed, missed, saved_share, outcome.policy.risk or self.risk)
 
-    def was_replayed(self, task: Task) -> bool:
-        return task in self._rows
+    def covers(self, task: Task, ended: float) -> bool:
+        """Whether a task, whose last run `ended` then, ran during the replay."""
+        return task in self._rows or bool(ended >= self.backtest.runs.submitted[0])
 
     def fared(self, task: Task, resource: Resource) -> Fared | None:
         plain = [each for each in self._every(resource) if each.policy.kind == "risk"]

@@ -5,12 +5,13 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from runcast.evaluation.backtest.users import tasks_by_user
+from runcast.prediction.estimates import POOLED
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import at_site, members
 from runcast.progress import Progress
 from runcast.report import words
 from runcast.report.accounts import Books, books_of
-from runcast.report.advice import Case, advice_for
+from runcast.report.advice import Advice, Case, advice_for
 from runcast.report.changes import candidates, ranked
 from runcast.report.detail import LATEST_RUNS, detail_of, latest_runs
 from runcast.report.hindsight import Hindsight, replayed
@@ -51,7 +52,8 @@ def write_store_page(
     for done, advice in enumerate(shown):
         progress(len(shown) + done, 2 * len(shown))
         if not (user and _is_shared(store, advice.task, user)):
-            details.append(detail_of(store, models, runs[advice.task], advice, hindsight, settings))
+            told = _without_the_sites_count(advice) if user else advice
+            details.append(detail_of(store, models, runs[advice.task], told, hindsight, settings))
     notes = list(backtest.notes)
     if kept and not only:
         notes.append(f"The backtest leaves out {counted(len(books.by_task) - len(kept), 'small task')}.")
@@ -90,6 +92,13 @@ def _worth_replaying(books: Books) -> list[Task] | None:
     own = [task for task, usage in books.by_task.items() if not usage.scheduled]
     left_out = set(own[_MOST_LISTED:])
     return [task for task in books.by_task if task not in left_out] if left_out else None
+
+
+def _without_the_sites_count(advice: Advice) -> Advice:
+    """One of the pooled model's warnings says how many jobs of all users it was checked on."""
+    if all(ask.evidence.model != POOLED for ask in advice.asks.values()):
+        return advice
+    return advice._replace(warnings=tuple(each for each in advice.warnings if each.kind != "few_runs" or each.subject))
 
 
 def _is_shared(store: Store, task: Task, user: str) -> bool:

@@ -50,12 +50,12 @@ def write_user_pages(store: Store, folder: PageFolder, settings: Settings, progr
 def _advised(
     store: Store, tasks: Mapping[str, Sequence[Task]], backtest: Backtest, settings: Settings
 ) -> Iterator[tuple[str, Books, list[Advice]]]:
-    """Each user who has run anything lately, with advice on what they still run."""
+    """Each user, with advice on what they still run."""
     rows, models = defaultdict(list), FreshModels(store)
     for row, user in enumerate(backtest.runs.user):
         rows[user].append(row)
-    active = (user for user in tasks if user in rows)
-    while users := list(islice(active, _USERS_AT_ONCE)):
+    waiting = iter(tasks)
+    while users := list(islice(waiting, _USERS_AT_ONCE)):
         books = {user: books_of(store, tasks[user], user) for user in users}
         cases = {}
         for user, own in books.items():

@@ -1,6 +1,7 @@
 """Figures and names as the pages write them. Most functions are also filters in the templates."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ UNKNOWN = "–"
 
 _LONGEST_NAME, _LONGEST_HASH = 120, 17
 _HASH = re.compile(r"[0-9a-f-]{32,}")
+_WITHIN_AN_AMOUNT = re.compile(r"(?<=\d) | (?=\d+ [hms]\b)(?<=\d [dhm] )")
 _SPANS = (("hours", 1), ("minutes", 60), ("seconds", 3600))
 
 
@@ -64,6 +66,13 @@ def limit(value: float | None, resource: Resource = "time") -> str:
 def clipped(text: str, longest: int = _LONGEST_NAME) -> str:
     """Names often differ only at one end, so the middle goes."""
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - (longest + 1) // 2 :]}"
+
+
+def wrapped(text: str, indent: int = 0) -> str:
+    """For a mail, with no line break inside an amount."""
+    joined, margin = _WITHIN_AN_AMOUNT.sub("\0", text), " " * indent
+    lines = textwrap.fill(joined, 72, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
+    return lines.replace("\0", " ")
 
 
 def task_name(task: Task) -> str:

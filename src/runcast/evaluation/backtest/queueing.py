@@ -1,4 +1,9 @@
-"""Whether asking for less starts jobs sooner: the replayed runs in a simulated queue, under each kind of limit."""
+"""Whether asking for less starts jobs sooner: the replayed runs in a simulated queue, under each kind of limit.
+
+A cluster is one pool of CPUs, which starts with the jobs that the log had in it, and jobs arrive when they did. One
+that outlasts its ask is killed, and joins the end of the queue with its request. The result is chaotic: on Curie's
+log, 2% more CPUs can move the change in wait by 20 points.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
