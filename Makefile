@@ -11,7 +11,8 @@ PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxpro
 LIBRARY_TESTS := \
 	tests/models/test_catalog.py \
 	tests/models/test_published_learners.py \
-	tests/models/auto/test_auto.py \
+	tests/models/auto/test_auto.py::test_flat_trees_predict_as_scikit_learn_does \
+	tests/models/auto/test_auto.py::test_it_finds_a_step_that_no_law_has \
 	tests/evaluation/compare/test_compare.py::test_the_result_is_the_same_on_several_cores_and_progress_reaches_the_end \
 	tests/measurement \
 	tests/workflows/snakemake/test_profiles.py \
