@@ -2,8 +2,8 @@
 
     python -m benchmarks.site_gain LOG...
 
-The site publishes once, from the jobs that had ended in the first third of a log. Up to 24 users whose first job
-came later each replay their first 200 jobs, alone in a store. Figures are as in the scorer's `personal` suite.
+Up to 24 users join half-way through a log, and each replays their first 200 jobs from then on, alone in a store. The
+site publishes once, from the other users' jobs that had ended by then. Figures are as in the scorer's `personal` suite.
 """
 
 import io
@@ -39,12 +39,13 @@ def figures(jobs: pd.DataFrame, store: Path, risk: float) -> list[float]:
 
 def main(path: Path, folder: Path) -> None:
     jobs = histories.read_log(path)
-    midnight = jobs.submitted.iloc[len(jobs) // 3] // 86400 * 86400
-    runcast("import", histories.write(jobs[jobs.ended < midnight], folder / "site.csv"), "--store", folder / "staff")
+    midnight = jobs.submitted.iloc[len(jobs) // 2] // 86400 * 86400
+    later = [own[:FIRST_JOBS] for _, own in jobs[jobs.submitted >= midnight].groupby("user") if len(own) >= REGULAR]
+    drawn = random.Random(0).sample(later, min(USERS, len(later) // 2))
+    earlier = jobs[(jobs.ended < midnight) & ~jobs.user.isin(pd.concat(drawn).user)]
+    runcast("import", histories.write(earlier, folder / "site.csv"), "--store", folder / "staff")
     runcast("publish", folder / "models", "--store", folder / "staff")
     (folder / "site.toml").write_text(f'site_models = "{folder / "models"}"')
-    later = [own for _, own in jobs.groupby("user") if len(own) >= REGULAR and own.submitted.iloc[0] >= midnight]
-    drawn = [own[:FIRST_JOBS] for own in random.Random(0).sample(later, min(USERS, len(later)))]
     for number, own in enumerate(drawn):
         runcast("import", histories.write(own, folder / "own.csv"), "--store", folder / str(number))
     for risk in RISKS:

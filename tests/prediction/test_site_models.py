@@ -22,6 +22,8 @@ from runcast.store import published
 from runcast.store.database import open_store
 from tests.prediction.synthetic_site import GB, Kind, jobs, keep, kinds
 
+pytestmark = pytest.mark.slow
+
 NEWCOMER = [Kind("newcomer", "fold", 4.0, 600.0, GB, 0.1)]
 SITE_JOBS = 1500
 
@@ -198,10 +200,10 @@ class TestALargeSite:
 
     def test_a_users_latest_kill_counts_before_the_site_has_learned_it(self):
         kind = kinds()[0]
-        assert runcast.predict(kind.task, user=kind.user).ask_s < 5 * kind.seconds
+        assert runcast.predict(kind.task, user=kind.user, risk=0.05).ask_s < 5 * kind.seconds
         (run,) = jobs(1, 1100, of=[kind])
         keep([replace(run, state="timeout", requested_s=run.runtime_s, user_requested_s=run.requested_s)])
-        assert runcast.predict(kind.task, user=kind.user).ask_s == run.requested_s
+        assert runcast.predict(kind.task, user=kind.user, risk=0.05).ask_s == run.requested_s
 
     def test_forgotten_jobs_leave_no_trace(self):
         assert hashed("user0") in self.learn()[0].earlier.user

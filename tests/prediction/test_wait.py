@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ from runcast.api.training import train
 from runcast.features.job_table import hashed
 from runcast.features.queue import NOT_YET, QueueLog, on_arrival
 from runcast.prediction.wait.history import read_logs
-from runcast.prediction.wait.live import KEY, Queue, QueuedJob, Request, load
-from runcast.prediction.wait.training import publish_waits
+from runcast.prediction.wait.live import KEY, Queue, QueuedJob, Request, WaitShelf, load
+from runcast.prediction.wait.training import publish_waits, site_waits
 from runcast.store import published
 from runcast.store.database import open_store
 from tests.prediction.synthetic_queue import queued_jobs
@@ -138,3 +139,19 @@ def test_answering_loads_no_training_code(folder):
         "print([name for name in sys.modules if name.endswith(('training', 'sqlite3', 'scipy', 'numba'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "['site']\n[]\n"
+
+
+@pytest.mark.slow
+def test_a_large_sites_model_goes_on_from_last_nights_and_still_follows_the_queue(monkeypatch):
+    monkeypatch.setattr("runcast.prediction.lookup.LARGE_SITE", 2000)
+    runs, models = queued_jobs(12_000), []
+    for count in (2500, 12_000):
+        keep(runs[:count])
+        with open_store() as opened:
+            models.append(site_waits(opened)["here"])
+    assert models[1].learned_until > models[0].learned_until
+    assert np.array_equal(*(model.on_arrival.network.centre for model in models))
+    for model, pending in product(models, (2, 6)):
+        waits = WaitShelf(model).if_submitted(line(pending), [ANN])
+        assert waits.distribution.median() == pytest.approx(300 + 600 * pending, rel=0.4)
+        assert waits.distribution.limit(0.01) > 600 * pending

@@ -14,15 +14,14 @@ from runcast.prediction.pooled.model import Prior
 from runcast.prediction.routing import ADAPTED
 from runcast.prediction.site.learning import learn
 from runcast.prediction.site.models import FILE, STALE_DAYS, SiteModels, release
-from runcast.prediction.wait.live import WaitModel
-from runcast.prediction.wait.training import publish_waits
+from runcast.prediction.wait.training import site_waits
 from runcast.progress import Progress, silent
 from runcast.store import published
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, write_atomically
 
 _DAY_S = 86400
-_MOST_CLUSTERS = 10  # whose wait models fit in the file
+_MOST_CLUSTERS = 10  # the busiest, whose wait models fit in the file
 
 
 @dataclass(frozen=True)
@@ -64,14 +63,8 @@ def _models_of(store: Store, progress: Progress) -> SiteModels:
     date = time.strftime("%Y-%m-%d", time.localtime(now))
     priors = {r: Prior(each.network, each.scores, len(each.record), date) for r, (each, *_) in taught.items()}
     jobs = max(each.jobs for each in taught.values())
-    return SiteModels(release(), now, float(-(-until // _DAY_S) * _DAY_S), jobs, priors, _waits_of(store))
-
-
-def _waits_of(store: Store) -> dict[str, WaitModel]:
-    """The busiest clusters'. A model of one user's jobs is blind to the queue."""
-    shelves = publish_waits(store, least=1).clusters
-    found = [(name, shelf.model) for name, shelf in shelves.items() if shelf.model and shelf.model.is_of_site]
-    return dict(sorted(found, key=lambda pair: -pair[1].jobs.sum())[:_MOST_CLUSTERS])
+    waits = dict(sorted(site_waits(store).items(), key=lambda pair: -pair[1].jobs.sum())[:_MOST_CLUSTERS])
+    return SiteModels(release(), now, float(-(-until // _DAY_S) * _DAY_S), jobs, priors, waits)
 
 
 def _make_public(folder: Path) -> None:

@@ -96,7 +96,7 @@ def _pull(
                 raise
             window_s /= 2
             continue
-        if any(run.user == current_user() for run in runs):
+        if current_user() in {run.user for run in runs}:
             runs = submit_lines.described(runs, accounting.submit_lines(reached, until, cluster=cluster))
         with store.transaction():
             added = store.add(runs)

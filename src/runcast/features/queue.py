@@ -124,30 +124,37 @@ def capacities(log: QueueLog, rows: Ints, moments: Ints) -> Ints:
     return np.column_stack(found)
 
 
-def on_arrival(log: QueueLog, rows: Ints) -> WaitInputs:
+def on_arrival(log: QueueLog, rows: Ints, *, queue_only: bool = False) -> WaitInputs:
     """What these jobs of the log met as they became eligible."""
     moments = log.eligible[rows]
-    return describe(log, Questions(log.requests.take(rows), moments, rows, capacities(log, rows, moments)))
+    return describe(log, Questions(log.requests.take(rows), moments, rows, capacities(log, rows, moments)), queue_only)
 
 
-def while_pending(log: QueueLog, rows: Ints, moments: Ints, capacity: Ints) -> WaitInputs:
+def while_pending(log: QueueLog, rows: Ints, moments: Ints, capacity: Ints, queue_only: bool = False) -> WaitInputs:
     """For jobs of the log that are still pending at these moments: also their age, and how many are ahead."""
     seen = np.maximum(np.searchsorted(log.eligible, moments), rows + 1)
-    x, anchors = describe(log, Questions(log.requests.take(rows), moments, seen, capacity))
+    x, anchors = describe(log, Questions(log.requests.take(rows), moments, seen, capacity), queue_only)
     age, groups = logged(moments - log.eligible[rows]), log.requests.groups()
     ahead = [np.log1p(_ahead(groups[group], log.started, rows, moments)) for group in (_PARTITION, _USER, _LIKE)]
     anchors = np.c_[anchors, age, age + 1.5]  # it may wait as long again, or several times that
     return WaitInputs(np.column_stack([x, age, *ahead]).astype(np.float32), anchors.astype(np.float32))
 
 
-def describe(log: QueueLog, asked: Questions) -> WaitInputs:
-    """Only starts and ends strictly before a question's moment count, so a job's own start never does."""
+def describe(log: QueueLog, asked: Questions, queue_only: bool = False) -> WaitInputs:
+    """Only starts and ends strictly before a question's moment count, so a job's own start never does.
+
+    With `queue_only`, jobs that have left the queue don't: a site's users have no records of those.
+    """
     columns = [column.astype(np.float32) for column in _of_request(asked)]
     anchors: list[Floats] = [logged(np.full(len(asked.moment), wait_s)) for wait_s in _USUAL_WAITS_S]
     for index, (keys, wanted) in enumerate(zip(log.requests.groups(), asked.requests.groups(), strict=True)):
         group = _Group(log, asked, keys, wanted)
-        (*pending, oldest), (count, last, mean, *latest) = group.pending(), group.latest()
-        found = [*pending, oldest, count, last, mean, *latest, *group.running(), *group.pace()]
+        (*pending, oldest), running = group.pending(), group.running()
+        if queue_only:
+            count, last, mean, found = running[0], running[-1], running[-1], [*pending, oldest, *running]
+        else:
+            count, last, mean, *latest = group.latest()
+            found = [*pending, oldest, count, last, mean, *latest, *running, *group.pace()]
         if index <= _PARTITION:
             found += group.room(asked.capacity[:, index])
         columns += [column.astype(np.float32) for column in found]

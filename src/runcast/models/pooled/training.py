@@ -61,6 +61,11 @@ class Optimiser:
     def network(self) -> Network:
         return self.start._replace(layers=tuple(self._layers(self.average.copy())))
 
+    def partway(self, share: float) -> Network:
+        """With so much of what it has learned since the start."""
+        weights = self.rest + np.float32(share) * (self.average - self.rest)
+        return self.start._replace(layers=tuple(self._layers(weights)))
+
     def step(self, lessons: Lessons, rate: float, decay: float) -> None:
         self.differentiate(lessons)
         self.steps += 1

@@ -37,6 +37,7 @@ class Trainer:
         self.scale = np.maximum(seen.std(axis=0), 0.3)
         self.x, self.anchors, self.drawn = standardised(x, self.centre, self.scale), anchors, weights.cumsum()
         self.random, self.known, self.steps = np.random.default_rng(0), 0, 0
+        self.earlier = 0
         self.noise = _NOISE * self.random.standard_normal((32 * _BATCH, x.shape[1]), np.float32)
         self.shapes = [(rows + 1, columns) for rows, columns in pairwise((x.shape[1], *_HIDDEN, 3 * anchors.shape[1]))]
         self.state = np.zeros((5, sum(rows * columns for rows, columns in self.shapes)), np.float32)
@@ -44,16 +45,22 @@ class Trainer:
         for layer in self.layers[:-1]:
             layer[:-1] = self.random.normal(0, len(layer) ** -0.5, layer[:-1].shape)
 
+    def resume(self, x: Floats, reached: Mixture, known: int) -> None:
+        """Go on from a network that has learned from as many jobs, and from earlier ones."""
+        self.centre, self.scale, self.x = reached.centre, reached.scale, standardised(x, reached.centre, reached.scale)
+        self.state[[0, 4]] = np.concatenate([layer.ravel() for layer in reached.layers])
+        self.known, self.earlier = known, MEMORY
+
     def advance(self, known: int, observed: Observed) -> Mixture:
         """The network once it has learned what is now known of the first `known` jobs."""
-        least = 1 if self.steps else _STEPS[0]
-        draws = np.clip(_DRAWS / known, *_DRAWS_PER_JOB) * (known - self.known)
+        least = 1 if self.steps or self.earlier else _STEPS[0]
+        draws = np.clip(_DRAWS / (known + self.earlier), *_DRAWS_PER_JOB) * (known - self.known)
         steps = int(np.clip(round(draws / _BATCH), least, _STEPS[1]))
         self.known, drawn = known, self.drawn[max(known - MEMORY, 0) : known]
         back = np.sort(self.random.random((steps, _BATCH))) ** _RECENCY * (drawn[-1] - drawn[0])
         for rows in known - len(drawn) + np.searchsorted(drawn, drawn[-1] - back):
             self._differentiate(rows, *observed(rows))
-            self._step(_DECAY + _PRIOR / known)
+            self._step(_DECAY + _PRIOR / (known + self.earlier))
         return Mixture(self.centre, self.scale, tuple(self._split(self.state[4].copy())))
 
     def _split(self, flat: Floats) -> list[Floats]:

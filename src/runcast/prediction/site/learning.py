@@ -17,6 +17,7 @@ from runcast.features.recent import NetworkInputs, describe, past_of, telling_of
 from runcast.limits.correction import WINDOWS, Record, honest_scores, record_of
 from runcast.limits.distribution import SCORES
 from runcast.models.pooled import shipped
+from runcast.models.pooled.network import Network
 from runcast.models.pooled.training import MEMORY, Optimiser, Trainer
 from runcast.prediction.lookup import columns_of, is_large_site
 from runcast.prediction.pooled.model import Learned
@@ -34,13 +35,19 @@ WORTH_LEARNING = 1000
 _KEY = ("site",)
 _RUNS_AT_ONCE = 250_000
 _CHECKED_SHARE = 0.2  # at first, the latest jobs stand for a night's
+_MOST_IN_A_NIGHT = 16_000  # of more, it learns from a sample
 _RECORD = max(WINDOWS)
+
+# A network that has learned a site's users is too sure of a newcomer, so its weights go only this share of the way
+# from the shipped ones, and half of that with so few users. Chosen on held-out users of four public logs.
+_MOST_SHARE, _FEW_USERS = 0.65, 5
 
 
 class Taught(NamedTuple):
     """Of one resource."""
 
     learned: Learned
+    reached: Network  # where training goes on from
     recorded: JobTable  # the jobs in its record
     earlier: JobTable  # those that later jobs look back on, in the order of ending
     jobs: int  # that were ever read
@@ -100,31 +107,28 @@ def _continued(store: Store, before: SiteLearning, progress: Progress) -> SiteLe
 def _taught(before: Taught | None, jobs: _Jobs) -> Taught:
     log = jobs.earlier.joined(jobs.new)
     order = np.argsort(log.ended, kind="stable")
-    log, is_new = log.take(order), order[-MEMORY:] >= len(jobs.earlier)
-    latest = log.take(slice(-MEMORY, None))
-    described, unseen = describe(past_of(log), latest), np.flatnonzero(is_new)
-    lessons, stakes = lessons_from(latest, described)
-    optimiser = Optimiser(shipped.network(), before.learned.network if before else None)
-    trainer = Trainer(optimiser, lessons, stakes * _evening_out(latest), len(latest) - len(unseen) if before else 0)
+    rows = np.arange(len(log))[-MEMORY:][:: len(jobs.new) // _MOST_IN_A_NIGHT + 1 if before else 1]
+    latest, unseen = (log := log.take(order)).take(rows), np.flatnonzero(order[rows] >= len(jobs.earlier))
+    described = describe(past_of(log), latest)
+    users = len(np.unique(latest.user))
+    share = _MOST_SHARE * users / (users + _FEW_USERS)
+    optimiser = Optimiser(shipped.network(), before.reached if before else None)
+    trainer = Trainer(optimiser, *lessons_from(latest, described), len(latest) - len(unseen) if before else 0)
     if before:
         judged, recorded = before.learned, before.recorded
     else:
         unseen = unseen[int((1 - _CHECKED_SHARE) * len(unseen)) :]
         recorded = latest.take(slice(0))
-        judged = Learned(trainer.advance(int(unseen[0])), _record(recorded, np.empty((0, len(SCORES)))), SCORES)
+        trainer.advance(int(unseen[0]))
+        judged = Learned(optimiser.partway(share), _record(recorded, np.empty((0, len(SCORES)))), SCORES)
     record = judged.record
     if len(rows := unseen[:: len(unseen) // _RECORD + 1]):  # not so for old jobs that were imported late
         logs = judged.uncorrected(NetworkInputs(*(column[rows] for column in described))).logs
         record = record.joined(_record(latest.take(rows), logs)).take(slice(-_RECORD, None))
         recorded = recorded.joined(latest.take(rows)).take(slice(-_RECORD, None))
-    learned = Learned(trainer.advance(len(latest)), record, honest_scores(record))
-    return Taught(learned, recorded, log.take(telling_of_later(log)), jobs.ever)
-
-
-def _evening_out(jobs: JobTable) -> Floats:
-
-    _, whose, counts = np.unique(jobs.user, return_inverse=True, return_counts=True)
-    return counts[whose] ** -2.0
+    reached = trainer.advance(len(latest))
+    learned = Learned(optimiser.partway(share), record, honest_scores(record))
+    return Taught(learned, reached, recorded, log.take(telling_of_later(log)), jobs.ever)
 
 
 def _record(jobs: JobTable, logs: Floats) -> Record:

@@ -101,6 +101,7 @@ class WaitModel(NamedTuple):
     most_pending: int
     shortest_s: int  # of the limits. A shorter one, as after a cut, is taken as this, which waits no less.
     learned_until: float
+    queue_only: bool  # it needs no `LatestWaits`
 
 
 class LatestWaits(NamedTuple):
@@ -115,7 +116,7 @@ class LatestWaits(NamedTuple):
 
 
 class WaitShelf(NamedTuple):
-    """A cluster's model, as a store publishes it. Without `latest`, the latest waits are those of the queue's jobs."""
+    """A cluster's model, as a store publishes it. A site's comes without `latest`."""
 
     model: WaitModel | None = None
     latest: LatestWaits | None = None
@@ -127,7 +128,7 @@ class WaitShelf(NamedTuple):
         asked = self._as_seen(requests)
         log, _, is_of_site = self._counted(queue, asked)
         now, seen = (np.full(len(requests), each) for each in (_moment(queue), len(log.eligible)))
-        inputs = features.describe(log, Questions(asked, now, seen, self._capacity(asked)))
+        inputs = features.describe(log, Questions(asked, now, seen, self._capacity(asked)), self.model.queue_only)
         return self._waits(
             self.model.on_arrival.distribution(inputs), asked, queue, is_of_site, self._is_familiar(log, asked)
         )
@@ -143,7 +144,9 @@ class WaitShelf(NamedTuple):
             return _unknown(len(ids))
         asked, now = log.requests.take(rows), np.full(len(ids), _moment(queue))
         found &= self._is_familiar(log, asked)
-        inputs = features.while_pending(log, rows % len(log.eligible), now, self._capacity(asked))
+        inputs = features.while_pending(
+            log, rows % len(log.eligible), now, self._capacity(asked), self.model.queue_only
+        )
         return self._waits(self.model.while_pending.distribution(inputs), asked, queue, is_of_site, found)
 
     def _as_seen(self, requests: Sequence[Request]) -> Requests:

@@ -25,6 +25,7 @@ from runcast.prediction.wait.live import (
     WaitShelf,
     WaitShelves,
 )
+from runcast.run import current_user
 from runcast.store import published
 from runcast.store.database import Store
 
@@ -37,7 +38,8 @@ _LONGEST_LEVEL, _LONGEST_AMONG = 0.995, 20_000
 
 _PENDING_MARGIN = 0.4  # the jobs that wait longest are those that a store is most likely to lack yet
 _ALONE_S = 7 * 86400
-_LATEST = 200_000  # of a large site's runs: those that are learned from, and the queue that they met
+_LATEST = 150_000  # of a large site's runs: those that are learned from, and the queue that they met
+_SITE_KEY = ("site-waits",)
 
 RECORD = max(WINDOWS)
 """A replay that starts this many jobs early has a whole record to correct itself by."""
@@ -62,7 +64,10 @@ class Replay:
             yield rows, learned.finished(quantiles, anchors)
             done = rows.stop
 
-    def finished(self) -> Calibrated:
+    def finished(self, reached: Calibrated | None) -> Calibrated:
+        """`reached` has learned from the jobs before `first`, and from none after it."""
+        if reached:
+            self.trainer.resume(self.inputs.x, reached.network, self.first // 2)
         deque(self.rounds(), maxlen=0)
         return self._learned(len(self.moments), self.started.max() + 1)
 
@@ -88,21 +93,34 @@ class Replay:
         return least, np.where(self.started[rows] < now, logs + _PRECISION, np.inf)
 
 
-def publish_waits(store: Store, least: int = WORTH_LEARNING) -> WaitShelves:
-    """Train each cluster's model, if any run has changed; in a large site's store, if `least` have."""
-    shelves, is_large = published.load_or_withdraw(store.folder, KEY, WaitShelves), is_large_site(store)
+def publish_waits(store: Store) -> None:
+    """For one's own `status` and `advise`. A large site's nightly job has no use for that."""
+    if store.can_write and (not is_large_site(store) or store.tasks(owner=current_user())):
+        _fresh(store, KEY, WORTH_LEARNING, queue_only=False)
+
+
+def site_waits(store: Store) -> dict[str, WaitModel]:
+    """For a site's users, by cluster. A model of one user's jobs would be blind to the queue."""
+    shelves = _fresh(store, _SITE_KEY, 1, queue_only=True).clusters
+    return {name: shelf.model for name, shelf in shelves.items() if shelf.model and shelf.model.is_of_site}
+
+
+def _fresh(store: Store, key: tuple[str], least: int, *, queue_only: bool) -> WaitShelves:
+    """Each cluster's model, trained again if any run has changed; in a large site's store, if `least` have."""
+    shelves, is_large = published.load_or_withdraw(store.folder, key, WaitShelves), is_large_site(store)
     if shelves and 0 <= store.changes() - shelves.stamp < (least if is_large else 1):
         return shelves
+    before = {name: shelf.model for name, shelf in shelves.clusters.items()} if shelves and is_large else {}
     stamp, logs = store.changes(), read_logs(store, _LATEST if is_large else None)
     with threadpool_limits(1):
-        shelves = WaitShelves({each.name: fit_waits(each.log) for each in logs}, stamp)
+        clusters = {name: fit_waits(log, before.get(name), queue_only=queue_only) for name, log, _ in logs}
     if store.can_write:
-        published.publish(store.folder, KEY, shelves)
-    return shelves
+        published.publish(store.folder, key, WaitShelves(clusters, stamp))
+    return WaitShelves(clusters, stamp)
 
 
-def fit_waits(log: QueueLog) -> WaitShelf:
-    """`log` has only jobs that have ended."""
+def fit_waits(log: QueueLog, before: WaitModel | None = None, *, queue_only: bool = False) -> WaitShelf:
+    """`log` has only jobs that have ended. With many new ones, `before` goes on to learn from a sample of them."""
     log = _of_one_view(log)
     if len(log.eligible) < ENOUGH_JOBS:
         return WaitShelf()
@@ -110,15 +128,23 @@ def fit_waits(log: QueueLog) -> WaitShelf:
     settled = log.ended.max() - np.quantile((log.ended - log.eligible)[-MEMORY:], 0.9)
     count = max(int(np.searchsorted(log.eligible, settled)), len(log.eligible) * 3 // 4)
     rows = np.arange(max(count - MEMORY, 0), count)
-    inputs = features.on_arrival(log, rows)
-    on_arrival = Replay(inputs, log.eligible[rows], log.started[rows], len(rows) - RECORD).finished()
+    if before and len(new := rows[log.eligible[rows] > before.learned_until]) >= 2 * RECORD:
+        some, most = new[:: len(new) // (2 * RECORD)], 3 * RECORD
+    else:
+        some, most, before = rows, MEMORY, None
+    inputs = features.on_arrival(log, some, queue_only=queue_only)
+    replay = Replay(inputs, log.eligible[some], log.started[some], len(some) - RECORD)
+    on_arrival = replay.finished(before.on_arrival if before else None)
+    while_pending = _fit_pending(log, some, most, before.while_pending if before else None, queue_only)
     partitions, one, jobs = np.unique(log.requests.partition[rows], return_index=True, return_counts=True)
     capacity = features.capacities(log, rows[one], np.full(len(one), log.ended.max() + 1))
     users = np.unique(log.requests.user)
     until = float(log.eligible[-1] // 3600 * 3600)
     pending = int((rows + 1 - np.searchsorted(np.sort(log.started), log.eligible[rows])).max())
     seen = partitions, jobs, capacity, pending, int(log.requests.limit_s.min()), until
-    model = WaitModel(on_arrival, _fit_pending(log, rows), len(users) > 1, *seen)
+    model = WaitModel(on_arrival, while_pending, len(users) > 1, *seen, queue_only)
+    if queue_only:
+        return WaitShelf(model)
     latest = log.take(log.still_latest())
     return WaitShelf(model, LatestWaits(latest, latest.still_latest(for_anyone=True), users))
 
@@ -131,19 +157,21 @@ def _of_one_view(log: QueueLog) -> QueueLog:
     return log.take(own if own.sum() >= ENOUGH_JOBS else slice(np.flatnonzero(~own)[-1] + 1))
 
 
-def landmarks(log: QueueLog, rows: Ints) -> tuple[Ints, Ints]:
+def landmarks(log: QueueLog, rows: Ints, most: int) -> tuple[Ints, Ints]:
     """Jobs, and moments at which they were still pending. Ages are drawn blind to the wait, or they would betray it."""
     ages = (4 ** (np.arange(12) + np.random.default_rng(0).random((len(rows), 1)))).astype(int) - 1
     moments = log.eligible[rows, None] + ages
     job, age = np.nonzero(moments <= log.started[rows, None])
-    order = np.argsort(moments[job, age], kind="stable")[:: -(-len(job) // MEMORY) or 1]
+    order = np.argsort(moments[job, age], kind="stable")[:: -(-len(job) // most) or 1]
     return rows[job[order]], moments[job, age][order]
 
 
-def _fit_pending(log: QueueLog, rows: Ints) -> Calibrated | None:
-    rows, moments = landmarks(log, rows)
+def _fit_pending(
+    log: QueueLog, rows: Ints, most: int, reached: Calibrated | None, queue_only: bool
+) -> Calibrated | None:
+    rows, moments = landmarks(log, rows, most)
     if len(rows) < ENOUGH_JOBS:
         return None
-    inputs = features.while_pending(log, rows, moments, features.capacities(log, rows, moments))
-    learned = Replay(inputs, moments, log.started[rows], len(rows) - RECORD).finished()
+    inputs = features.while_pending(log, rows, moments, features.capacities(log, rows, moments), queue_only)
+    learned = Replay(inputs, moments, log.started[rows], len(rows) - RECORD).finished(reached)
     return learned._replace(scores=learned.scores + _PENDING_MARGIN * SCORES.clip(0, 2))
