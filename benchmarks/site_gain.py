@@ -2,7 +2,7 @@
 
     python -m benchmarks.site_gain LOG...
 
-Up to 24 users join half-way through a log, and each replays their first 200 jobs from then on, alone in a store. The
+Up to 16 users join half-way through a log, and each replays their first 200 jobs from then on, alone in a store. The
 site publishes once, from the other users' jobs that had ended by then. Figures are as in the scorer's `personal` suite.
 """
 
@@ -20,7 +20,7 @@ import pandas as pd
 from benchmarks.score import histories, sites
 from runcast.cli.main import execute
 
-USERS, REGULAR, FIRST_JOBS, RISKS = 24, 40, 200, (0.05, 0.01)
+USERS, REGULAR, FIRST_JOBS, RISKS = 16, 40, 200, (0.05, 0.01)
 
 
 def runcast(*arguments: object) -> str:
