@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 
 from benchmarks.score.figures import Result
 from benchmarks.score.tables import read_csv
@@ -66,8 +66,12 @@ def _against_best(results: dict[str, Result], figure: str) -> tuple[float, str]:
     overall = {peer: _mean(rival[peer] for rival in rivals) for peer in set.intersection(*map(set, rivals))}
     best = min(sorted(overall), key=overall.__getitem__)
     own = _mean(getattr(result, figure) for result in results.values())
-    ratio, to_each = own / overall[best], own / _mean(min(rival.values()) for rival in rivals)
-    return ratio, f"{figure} x{ratio:.2f} of {best} (x{to_each:.2f} of each case's best)"
+    ratio = own / overall[best]
+    each = [
+        getattr(result, figure) / min(rival.values()) for result, rival in zip(results.values(), rivals, strict=True)
+    ]
+    cases = f"of each case's best: median {median(each):.2f}, {min(each):.2f} to {max(each):.2f}"
+    return ratio, f"{figure} x{ratio:.2f} of {best} ({cases})"
 
 
 def _mean(values: Iterable[float]) -> float:

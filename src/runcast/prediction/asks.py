@@ -34,6 +34,7 @@ class Ask(NamedTuple):
     refuted: bool
     why: str  # it is left alone; empty if it isn't
     alarm: str | None  # for one that is too low
+    instead_of: float | None  # the request, if it is cut
 
 
 def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, resource: Resource) -> Ask:
@@ -47,7 +48,8 @@ def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, res
     elif too_low and wanted and amount:
         alarm = f"the {resource} limit of {row.show(amount)} looks too low: {_grounds(reason, expected, wanted, row)}."
     why = "" if reason <= Reason.FIXED else _why(reason, estimates, place, job, row.show_limit(wanted or 0))
-    return Ask(expected, limit, wanted, amount, reason, too_low, backed, refuted, why, alarm)
+    request = job.request(resource) if reason == Reason.CUT else None
+    return Ask(expected, limit, wanted, amount, reason, too_low, backed, refuted, why, alarm, request)
 
 
 def _grounds(reason: Reason, expected: float | None, wanted: float, row: ResourceRow) -> str:

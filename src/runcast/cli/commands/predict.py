@@ -101,7 +101,10 @@ def _print_one(prediction: "Prediction", values: tuple[str, ...], output_format:
         if assumed := [f"{name}={units.format_value(value, name)}" for name, value in prediction.assumed.items()]:
             output.say(f"and otherwise like its last run: {output.printable(', '.join(assumed))}")
         header = ["", "expected", "ask for", f"({100 * prediction.risk:g}% risk each)"]
-        output.table(header, [["time", *cells[:2], ""], ["memory", *cells[2:], ""]], indent="  ")
+        rows = [["time", *cells[:2]], ["memory", *cells[2:]]]
+        for row, (resource, ask) in zip(rows, prediction.asks.items(), strict=True):
+            row.append(f"instead of {RESOURCES[resource].show(ask.instead_of)}" if ask.instead_of else "")
+        output.table(header, rows, indent="  ")
         for resource, ask in prediction.asks.items():
             known = prediction.evidence.get(resource)
             text = _sentence(known, prediction.risk) if known else "no run tells of it."
