@@ -90,11 +90,6 @@ def test_the_adjusted_twin_is_raised_by_its_shortfall_on_validation():
     assert ModelRecipe("linear", "sd", adjusted=True).fit(sample, 0).predict(X) == pytest.approx(1.2 * X[:, 0])
 
 
-def test_a_recipe_predicts_no_less_than_half_its_shortest_run():
-    model = ModelRecipe("linear", "sd").fit(plain_sample(X[:, :1], 100 * X[:, 0] - 490), 0)
-    assert model.predict(np.array([[0.0], [5.5]])) == pytest.approx([5, 60])
-
-
 def test_the_io_profile_is_learned_from_and_then_estimated():
     written = np.abs(UNIT[:, 0] - 0.5)  # time is a line in this, and in no feature
     sample = replace(plain_sample(X, 10 + 100 * written), full=np.zeros(80, bool), profile=written[:, None])

@@ -53,6 +53,7 @@ def select_model(
     test, auto = sample.take(split.test), _auto(kept, machines, split, how.seed)
 
     def tested(role: Literal["winner", "baseline", "auto", "auto_limit"], name: str, predicted: Floats) -> Tested:
+        predicted = np.maximum(predicted, sample.y.min() / 2)  # a line can give zero or less; as `predict` does
         of_all = scores(predicted, test.y, of_all=True)
         return Tested(role, name, scores(predicted, test.y), tuple(predicted.tolist()), of_all)
 

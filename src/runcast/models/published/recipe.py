@@ -100,12 +100,10 @@ class Made(NamedTuple):
 
     profile: ProfileEstimate | None
     tuned: Tuned
-    floor: float  # a line or a network can give zero or less, which no run takes
     factor: float = 1.0  # unless it is adjusted
 
     def predict(self, x: Floats) -> Floats:
-        predicted = self.tuned.predict(self.profile.appended(x) if self.profile else x)
-        return self.factor * np.maximum(predicted, self.floor)
+        return self.factor * self.tuned.predict(self.profile.appended(x) if self.profile else x)
 
     def adjusted(self, validation: Sample) -> "Made":
         """The twin whose predictions are raised by this one's mean shortfall."""
@@ -129,7 +127,7 @@ class ModelRecipe:
         rows = split.rows(self.training_set)
         profile = fit_profile_estimate(sample.take(np.unique(rows))) if self.io_profile else None
         tuned = fit_tuned(self.regressor, with_profile(sample) if profile else sample, seed, rows)
-        made = Made(profile, tuned, float(sample.y[rows].min() / 2))
+        made = Made(profile, tuned)
         return made.adjusted(sample.take(split.validation)) if self.adjusted else made
 
 
