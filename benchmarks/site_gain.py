@@ -3,10 +3,11 @@
     python -m benchmarks.site_gain LOG...
 
 Up to 16 users join half-way through a log, and each replays their first 200 jobs from then on, alone in a store. The
-site publishes once, from the other users' jobs that had ended by then. Figures are as in the scorer's `personal` suite.
+site publishes once, from the other users' jobs that had ended by then. Figures are means over users, in percent.
 """
 
 import io
+import json
 import os
 import random
 import sys
@@ -17,10 +18,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.score import histories, sites
+from benchmarks.score import histories
 from runcast.cli.main import execute
 
-USERS, REGULAR, FIRST_JOBS, RISKS = 16, 40, 200, (0.05, 0.01)
+USERS, REGULAR, FIRST_JOBS, RISKS = 16, 40, 200, (0.01, 0.05)
 
 
 def runcast(*arguments: object) -> str:
@@ -30,11 +31,12 @@ def runcast(*arguments: object) -> str:
     return out.getvalue()
 
 
-def figures(jobs: pd.DataFrame, store: Path, risk: float) -> list[float]:
-    text = runcast("backtest", "--from", 0, "--risk", risk, "--format", "csv", "--store", store)
-    answers = pd.read_csv(io.StringIO(text), dtype={"id": str})
-    found, each = sites.judged(jobs[3:], answers, "s"), sites.outcomes(jobs[3:], answers, "s")
-    return [*vars(found).values(), 100 * (each.given < each.request).mean()]
+def figures(store: Path) -> list[float]:
+    """The error, and then what is saved and killed at each risk."""
+    found = json.loads(runcast("backtest", "--from", 0, "--format", "json", "--store", store))["time"]
+    totals = [each["total"] for risk in RISKS for each in found if (each["policy"], each["risk"]) == ("risk", risk)]
+    shares = [share for t in totals for share in (t["saved"] / t["requested"], t["killed"] / t["runs"])]
+    return [100 * share for share in (1 - totals[0]["closeness"], *shares)]
 
 
 def main(path: Path, folder: Path) -> None:
@@ -48,12 +50,12 @@ def main(path: Path, folder: Path) -> None:
     (folder / "site.toml").write_text(f'site_models = "{folder / "models"}"')
     for number, own in enumerate(drawn):
         runcast("import", histories.write(own, folder / "own.csv"), "--store", folder / str(number))
-    for risk in RISKS:
-        line = f"{histories.name_of(path):10} {len(drawn):2} users, risk {risk:.0%}"
-        for name in ("alone", "site"):
-            os.environ["RUNCAST_CONFIG"] = str(folder / f"{name}.toml")
-            means = np.mean([figures(own, folder / str(number), risk) for number, own in enumerate(drawn)], axis=0)
-            line += "  {}: error {:.1f}, reserved {:.1f}, killed {:.2f}, cut {:.0f}".format(name, *means)
+    for name in ("alone", "site"):
+        os.environ["RUNCAST_CONFIG"] = str(folder / f"{name}.toml")
+        error, *means = np.mean([figures(folder / str(number)) for number in range(len(drawn))], axis=0)
+        line = f"{histories.name_of(path):10} {len(drawn):2} users, {name:5}  error {error:.1f}"
+        for risk, saved, killed in zip(RISKS, means[::2], means[1::2], strict=True):
+            line += f"  risk {risk:.0%}: saved {saved:.1f}, killed {killed:.2f}"
         print(line, flush=True)
 
 
