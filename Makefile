@@ -24,6 +24,8 @@ LIBRARY_TESTS := \
 demo: export RUNCAST_STORE := build/demo/store
 demo: .venv/runtime.stamp
 	rm -rf build/demo
+	$(BIN)/runcast import examples/slurm/sacct.txt
+	$(BIN)/runcast predict primes.sh
 	$(BIN)/runcast import examples/compression/runs.csv
 	$(BIN)/runcast predict compress input_bytes=8MB codec=xz level=6
 	$(BIN)/runcast report -o build/demo/report.html
