@@ -1,9 +1,10 @@
 """What a site's published models give a user, beside that user's own store alone.
 
-    python -m benchmarks.site_gain LOG...
+    python -m benchmarks.site_gain DIR [NAME]...
 
 Up to 16 users join half-way through a log, and each replays their first 200 jobs from then on, alone in a store. The
 site publishes once, from the other users' jobs that had ended by then. Figures are means over users, in percent.
+For a log that the shipped network learned from, one is first trained without it.
 """
 
 import io
@@ -14,12 +15,15 @@ import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import pretrain
 from benchmarks.score import histories
 from runcast.cli.main import execute
+from runcast.models.pooled import shipped
 
 USERS, REGULAR, FIRST_JOBS, RISKS = 16, 40, 200, (0.01, 0.05)
 
@@ -60,6 +64,12 @@ def main(path: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for log in sys.argv[1:] or sys.exit(__doc__):
-        with tempfile.TemporaryDirectory() as scratch:
-            main(Path(log), Path(scratch))
+    data, *names = sys.argv[1:] or sys.exit(__doc__)
+    for log in histories.logs_in(Path(data)):
+        if (name := histories.name_of(log)) in histories.SAMPLED or name not in (names or [name]):
+            continue
+        network = shipped.network()
+        if name not in pretrain.HELD_OUT:
+            network = pretrain.trained(*pretrain.all_lessons(Path(data), {*pretrain.HELD_OUT, name}))
+        with tempfile.TemporaryDirectory() as scratch, patch.object(shipped, "network", return_value=network):
+            main(log, Path(scratch))

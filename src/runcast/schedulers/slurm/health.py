@@ -108,8 +108,9 @@ def no_locks(folder: Path, fault: str) -> Finding:
 def comments(config: Mapping[str, str]) -> Finding:
     if site.keeps_comments(config):
         return Finding("job comments", "ok", "they reach sacct")
-    advice = "If you use Snakemake, ask for AccountingStoreFlags=job_comment, or run it with `--logger runcast`."
-    return Finding("job comments", "warning", "they don't reach sacct, and Snakemake names its rule there", advice)
+    advice = "Ask for AccountingStoreFlags=job_comment. Until then, run Snakemake with `--logger runcast`."
+    seen = "they don't reach sacct, so it shows neither Snakemake's rules nor which limits runcast set"
+    return Finding("job comments", "warning", seen, advice)
 
 
 def file_system(folder: Path, mounts: str, free_bytes: float) -> Finding:
