@@ -6,6 +6,7 @@ import stat
 import struct
 import threading
 import time
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,14 @@ import runcast
 from runcast.api.publishing import publish
 from runcast.api.slurm_doctor import doctor
 from runcast.features.job_table import hashed
+from runcast.prediction.fresh_models import FreshModels
+from runcast.prediction.lookup import is_large_site
+from runcast.prediction.models import Models
 from runcast.prediction.site import models as site_models
+from runcast.prediction.site.training import learn
 from runcast.prediction.wait import live
+from runcast.prediction.wait.training import publish_waits
+from runcast.run import Run, current_user
 from runcast.store import published
 from runcast.store.database import open_store
 from tests.prediction.synthetic_site import GB, Kind, jobs, keep, kinds
@@ -48,6 +55,23 @@ def rewrite(path, **changes):
     path.write_bytes(b"".join(published.serialised(site_models.load(path.parent)._replace(**changes))))
 
 
+def with_prior(path, **changes):
+    rewrite(path, priors={"time": site_models.load(path.parent).priors["time"]._replace(**changes)})
+
+
+def with_network(path, change):
+    with_prior(path, network=change(site_models.load(path.parent).priors["time"].network))
+
+
+def with_waits(path, change):
+    rewrite(path, waits={"": change(site_models.load(path.parent).waits[""])})
+
+
+def with_header(path, header):
+    """Under a checksum that fits."""
+    path.write_bytes(published._first_line(zlib.crc32(header)) + header)
+
+
 def finding():
     return next((each for each in doctor() if each.check == "site models"), None)
 
@@ -61,6 +85,31 @@ def test_the_file_is_small_and_holds_no_name_no_hash_and_no_job(path):
     for figure in {each for run in runs for each in (run.runtime_s, run.peak_memory_bytes, run.ended)}:
         assert struct.pack("<d", figure) not in data
         assert repr(figure).encode() not in data
+
+
+def test_it_holds_nothing_of_a_partition_that_one_user_or_few_jobs_ran_in(tmp_path):
+    runs = [replace(run, machine="user0" if run.user == "user0" else "shared") for run in jobs(600)]
+    runs[5:7] = (replace(run, machine="rare", user=f"user{run.id}") for run in runs[5:7])
+    keep(runs)
+    data = publish(tmp_path).path.read_bytes()
+    assert [name for name in ("user0", "rare", "shared") if struct.pack("<q", hashed(name)) in data] == ["shared"]
+
+
+@pytest.mark.parametrize("asked", [0.0, 1e300])
+def test_one_jobs_absurd_request_does_not_spoil_the_models(tmp_path, asked):
+    runs = jobs(150)
+    runs[50] = replace(runs[50], user_requested_s=asked, user_requested_memory_bytes=asked)
+    keep(runs)
+    publish(tmp_path)
+    assert site_models.load(tmp_path).priors.keys() == {"time", "memory"}
+
+
+def test_models_that_training_spoiled_are_not_published(cli, path, monkeypatch):
+    data = path.read_bytes()
+    keep(jobs(50))
+    monkeypatch.setattr("runcast.models.pooled.training._RATE", np.nan)
+    assert "no usable models" in cli("publish", path.parent, status=1).err
+    assert path.read_bytes() == data
 
 
 def test_its_size_does_not_follow_the_number_of_jobs_or_users(path, tmp_path):
@@ -144,6 +193,21 @@ def test_a_backtest_never_uses_models_that_saw_its_future(cli, path):
         (lambda path: (path.unlink(), path.mkdir()), "can't be read"),
         (lambda path: rewrite(path, release="0.0.1"), "is from another release (0.0.1"),
         (lambda path: rewrite(path, published=time.time() - 31 * 86400), "is stale: it was published 31 days ago"),
+        (lambda path: rewrite(path, published=time.time() + 90 * 86400), "is dated 90 days ahead"),
+        (lambda path: (path.unlink(), os.mkfifo(path)), "can't be read"),
+        (lambda path: with_header(path, b'{"dict": []}\n'), "is from another release"),
+        (lambda path: with_header(path, b'{"array": "<f8", "shape": [%d], "at": 0}\n' % 10**30), "another release"),
+        (lambda path: rewrite(path, published="today"), "is damaged"),
+        (lambda path: rewrite(path, published=np.nan), "is damaged"),
+        (lambda path: rewrite(path, priors={"time": 1}), "is damaged"),
+        (lambda path: rewrite(path, waits=None), "is damaged"),
+        (lambda path: with_prior(path, scores=np.zeros(3)), "is damaged"),
+        (lambda path: with_prior(path, site_date="\x1b[2J"), "is damaged"),
+        (lambda path: with_network(path, lambda each: each._replace(layers=each.layers[1:])), "is damaged"),
+        (lambda path: with_network(path, lambda each: each._replace(centre=np.nan * each.centre)), "is damaged"),
+        (lambda path: with_network(path, lambda each: each._replace(scale=0 * each.scale)), "is damaged"),
+        (lambda path: with_waits(path, lambda each: each._replace(queue_only=False)), "is damaged"),
+        (lambda path: with_waits(path, lambda each: each._replace(jobs=each.jobs[:0])), "is damaged"),
     ],
 )
 def test_without_usable_models_it_goes_on_alone_and_doctor_says_why(path, spoil, words):
@@ -153,6 +217,7 @@ def test_without_usable_models_it_goes_on_alone_and_doctor_says_why(path, spoil,
     found = runcast.predict("fold")
     assert (found.evidence["time"].site_model, found.expected_s) == (None, pytest.approx(600, rel=0.2))
     assert (finding().status, words in finding().seen) == ("warning", True)
+    assert live.load(path.parent / "no store", "any").model is None
 
 
 def test_the_staffs_own_store_never_starts_from_what_it_published(path, staff):
@@ -168,14 +233,12 @@ class TestALargeSite:
     @pytest.fixture(autouse=True)
     def large(self, monkeypatch):
         monkeypatch.setattr("runcast.prediction.lookup.LARGE_SITE", 500)
-        monkeypatch.setattr("runcast.prediction.site.learning._RUNS_AT_ONCE", 400)
-        monkeypatch.setattr("runcast.prediction.site.learning.MEMORY", 700)
+        monkeypatch.setattr("runcast.prediction.site.training._RUNS_AT_ONCE", 400)
+        monkeypatch.setattr("runcast.prediction.site.training.MEMORY", 700)
         keep(jobs(1000))
 
     @staticmethod
     def learn():
-        from runcast.prediction.site.learning import learn
-
         read = []
         with open_store() as store:
             return learn(store, progress=lambda done, _: read.append(done)).taught["time"], max(read, default=0)
@@ -211,7 +274,54 @@ class TestALargeSite:
         taught = self.learn()[0]
         assert hashed("user0") not in {*taught.earlier.user, *taught.learned.record.user}
 
-    def test_older_jobs_that_come_late_do_not_pass_for_a_night(self):
+    def test_a_fuller_log_of_the_same_jobs_is_learned(self, tmp_path):
+        for memory, resources in ((False, {"time"}), (True, {"time", "memory"})):
+            keep(jobs(1000, memory=memory), tmp_path / "other")
+            with open_store(tmp_path / "other") as store:
+                assert (store.count(), learn(store).taught.keys()) == (1000, resources)
+
+    def test_runs_without_times_are_learned_in_the_order_that_they_were_stored(self, tmp_path):
+        runs = [replace(run, submitted=None, started=None, ended=None) for run in jobs(1100)]
+        for some in (runs[:1000], runs[1000:]):
+            keep(some, tmp_path / "other")
+            with open_store(tmp_path / "other") as store:
+                latest = learn(store).taught["time"].earlier.used[-100:]
+            assert latest.tolist() == [run.runtime_s for run in some[-100:]]
+
+    def test_a_large_table_beside_a_few_jobs_is_no_large_site(self, tmp_path):
+        keep([*jobs(50), *(Run(task="sort", source="table", runtime_s=1.0 + n) for n in range(600))], tmp_path / "few")
+        with open_store() as site, open_store(tmp_path / "few") as few:
+            assert (is_large_site(site), is_large_site(few)) == (True, False)
+
+    def test_train_learns_every_new_job_and_publishes_for_ones_own_submissions(self, store):
+        self.learn()
+        keep(jobs(3, 1000, of=[replace(NEWCOMER[0], user=current_user())]))
+        runcast.train()
+        assert Models(store).pooled.models.keys() == {"time", "memory"}
+        assert live.load(store, None).model.is_of_site
+        assert self.learn()[1] == 0
+
+    def test_what_sync_trains_replaces_the_models_from_when_the_store_was_small(self, store, monkeypatch):
+        with monkeypatch.context() as patch:
+            patch.setattr("runcast.prediction.lookup.LARGE_SITE", 5000)
+            runcast.train()
+        keep(jobs(1000, 1000))
+        with open_store(write=True) as opened:
+            FreshModels(opened).train_stale()
+            publish_waits(opened)
+        assert (Models(store).pooled.models, live.load(store, None).model) == ({}, None)
+        assert self.learn()[1] == 0
+
+    def test_a_read_only_store_answers_and_publishes(self, store, tmp_path):
+        for each in (store / "runs.sqlite", store):
+            each.chmod(0o555)
+        kind = kinds()[0]
+        assert runcast.predict(kind.task, user=kind.user).expected_s == pytest.approx(kind.seconds, rel=0.1)
+        assert publish(tmp_path).models == ("time", "memory", "wait")
+        assert not (store / "models").exists()
+
+    def test_older_jobs_that_come_late_do_not_pass_for_a_night(self, monkeypatch):
+        monkeypatch.setattr("runcast.prediction.site.training.MEMORY", 80_000)
         first, _ = self.learn()
         keep([replace(run, submitted=run.submitted - 1e8, started=run.started - 1e8, ended=run.ended - 1e8)
               for run in jobs(50, 5000)])  # fmt: skip

@@ -156,7 +156,8 @@ def summarised(predictions: Sequence[Prediction]) -> list[str]:
     messages = []
     for (task, *_), rows in alike.items():
         row = max(rows, key=lambda row: (predictions[row].limit_s or 1) / (predictions[row].expected_s or 1))
-        others = f" (and {len(rows) - 1:,} more like it)" * (len(rows) > 1)
+        others = f" (and {len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
         messages.append(f"{task}, row {row + 1}{others}: {rows[row]}")
-    rest = len(messages) - _MOST_WARNINGS
-    return messages[:_MOST_WARNINGS] + [f"and {rest:,} more. `--format json` has each row's warnings."] * (rest > 0)
+    if (rest := len(messages) - _MOST_WARNINGS) > 0:
+        return [*messages[:_MOST_WARNINGS], f"and {rest:,} more. `--format json` has each row's warnings."]
+    return messages

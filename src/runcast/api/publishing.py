@@ -1,5 +1,6 @@
 """Handing a site's models to its users, without its records."""
 
+import math
 import os
 import stat
 import time
@@ -8,19 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runcast import units
-from runcast.errors import InputError
+from runcast.errors import InputError, RuncastError
 from runcast.limits.policy import ENOUGH_TO_CUT
 from runcast.prediction.pooled.model import Prior
 from runcast.prediction.routing import ADAPTED
-from runcast.prediction.site.learning import learn
-from runcast.prediction.site.models import FILE, STALE_DAYS, SiteModels, release
+from runcast.prediction.site.models import FILE, STALE_DAYS, SiteModels, is_sound, release
+from runcast.prediction.site.training import learn
 from runcast.prediction.wait.training import site_waits
 from runcast.progress import Progress, silent
 from runcast.store import published
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, write_atomically
 
-_DAY_S = 86400
+_DAY_S = units.SECONDS_IN["d"]
 _MOST_CLUSTERS = 10  # the busiest, whose wait models fit in the file
 
 
@@ -37,9 +38,14 @@ def publish(folder: Path, *, store: StorePath = None, progress: Progress = silen
     """Learn what is new in the store, and replace the models in `folder`, which anyone may then read."""
     folder = Path(os.path.abspath(folder))
     with open_store(store) as opened:
-        if folder.resolve().is_relative_to(opened.folder.resolve()):
+        if Path(os.path.realpath(folder)).is_relative_to(opened.folder.resolve()):
             raise InputError(f"{folder} is in the store, which must stay private. Name a folder outside it.")
         site, is_of_one = _models_of(opened, progress), len(opened.owners()) < 2
+    if not is_sound(site):
+        raise RuncastError(
+            f"training gave no usable models, so any in {folder} are as they were. Look in `runcast runs` for jobs "
+            "with absurd figures, and `runcast forget --id` them."
+        )
     try:
         _make_public(folder)
         write_atomically(folder / FILE, published.serialised(site), 0o644)
@@ -47,7 +53,7 @@ def publish(folder: Path, *, store: StorePath = None, progress: Progress = silen
         raise InputError(
             f"can't write to {folder}: {error.strerror}. Any models there are as they were. Name a folder of yours."
         ) from None
-    models = (*site.priors, *["wait"] * bool(site.waits))
+    models = (*site.priors, "wait") if site.waits else tuple(site.priors)
     warnings = (*_about_jobs(site, is_of_one), *_about_folder(folder))
     return Published(folder / FILE, (folder / FILE).stat().st_size, site.jobs, models, warnings)
 
@@ -61,10 +67,11 @@ def _models_of(store: Store, progress: Progress) -> SiteModels:
         )
     now, until = time.time(), max(each.earlier.ended[-1] for each in taught.values())
     date = time.strftime("%Y-%m-%d", time.localtime(now))
-    priors = {r: Prior(each.network, each.scores, len(each.record), date) for r, (each, *_) in taught.items()}
+    learned = {resource: each.learned for resource, each in taught.items()}
+    priors = {resource: Prior(each.network, each.scores, len(each.record), date) for resource, each in learned.items()}
     jobs = max(each.jobs for each in taught.values())
     waits = dict(sorted(site_waits(store).items(), key=lambda pair: -pair[1].jobs.sum())[:_MOST_CLUSTERS])
-    return SiteModels(release(), now, float(-(-until // _DAY_S) * _DAY_S), jobs, priors, waits)
+    return SiteModels(release(), now, math.ceil(until / _DAY_S) * _DAY_S, jobs, priors, waits)
 
 
 def _make_public(folder: Path) -> None:

@@ -9,7 +9,7 @@ from runcast.prediction.estimates import Evidence
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import chosen_model, find_task, members, no_runs
 from runcast.prediction.task.choice import set_standing
-from runcast.prediction.wait.training import publish_waits
+from runcast.prediction.wait.training import train_waits
 from runcast.progress import Progress, silent
 from runcast.resources import Resource
 from runcast.store.database import open_store
@@ -54,7 +54,7 @@ def train(
         evidence = models.train(tasks, progress)
         if task is None and user is None:
             models.train_stale(progress)
-            publish_waits(opened)
+            train_waits(opened)
         chosen = (chosen_model(members(opened, each))[0] for each in tasks)
         found = zip(tasks, chosen, evidence, strict=True)
         return [Trained(task=t.name, user=t.owner or None, model=name, evidence=known) for t, name, known in found]

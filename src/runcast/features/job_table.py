@@ -29,6 +29,7 @@ UNTIMED = -1e10
 """Runs without any time stand before this moment, a second apart, in the order that they were stored in."""
 
 _LEAST = 1e-3  # a run time of zero is real, but has no logarithm
+_BOUNDLESS = 1e18  # seconds or bytes: this asks for no limit, as 0 does of Slurm, and would overflow in training
 _MIXER = np.int64(0x2545F4914F6CDD1D)
 _STATES = {None: 0, "completed": 1, "timeout": 2, "out_of_memory": 3, "failed": 4, "cancelled": 5}
 
@@ -131,11 +132,12 @@ def tables_of(columns: Columns) -> dict[Resource, JobTable]:
     }
 
     def table(row: ResourceRow) -> JobTable:
-        used, limit, killed = number[row.used], number[f"requested_{row.unit}"], state == _STATES[row.killed]
-        limit = np.where(limit > 0, limit, np.nan)  # as for Slurm, 0 asks for no limit
+        used, killed = number[row.used], state == _STATES[row.killed]
+        limits = np.array([number[f"requested_{row.unit}"], number[f"user_requested_{row.unit}"]])
+        limit, asked = np.where((limits > 0) & (limits < _BOUNDLESS), limits, np.nan)
         bound = np.fmax(used, limit) if row.is_peak else _first(used, limit)
         need = np.maximum(np.where(killed, KILLED_NEEDS * bound, used), _LEAST)
-        request, width = _first(number[f"user_requested_{row.unit}"], limit), _first(number[row.reserved_on], 1.0)
+        request, width = _first(asked, limit), _first(number[row.reserved_on], 1.0)
         cut_short = ~killed & (used > 0) & np.any([state == _STATES[kill] for kill in KILLS], axis=0)
         amounts = {"width": width, "request": request, "limit": limit, "used": used, "need": need}
         return JobTable(**shared | amounts, killed=killed, cut_short=cut_short)

@@ -86,8 +86,8 @@ def recent_past_of(log: JobTable) -> Past:
     return past_of(log.take(wanted))._replace(long_run=past.long_run[:, wanted])
 
 
-def telling_of_later(log: JobTable) -> Bools:
-    """Of jobs in the order of ending, a bounded number for each user, which show a later job nearly all that all do."""
+def worth_keeping(log: JobTable) -> Bools:
+    """Of jobs in the order of ending, each user's latest few: a later job looks back on hardly any others."""
     of_user, of_kind = _later_ones(log.user), _later_ones(log.kind)
     wanted = np.flatnonzero((of_user < _LONG_RUN) | (of_kind < DEPTH))
     kept = np.zeros(len(log), bool)

@@ -10,6 +10,9 @@ from runcast.limits.distribution import LEVELS, MEDIAN, SCORES, Distribution, mo
 WINDOWS = (400, 4000)
 """Kills are counted over the last so many jobs: the short window reacts soon, the long one sees a slight excess."""
 
+RECORD = max(WINDOWS)
+"""The jobs that a record keeps. A replay that starts so many early has a whole one to correct itself by."""
+
 _CHANCE = (2.0, 0.5)  # the standard errors of excess that are put down to chance, in each window
 _JUDGED = np.searchsorted(LEVELS, (0.94, 0.985))  # one kind of job is judged just short of the usual risks
 _FEWEST_OF_A_KIND, _LATEST_OF_A_KIND = 40, 200

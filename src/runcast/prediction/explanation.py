@@ -90,7 +90,8 @@ def _in_words(formula: TaskFormula) -> str:
         unit = _unit(name, limit.ranges[column][1])
         scale *= unit**power
         text = f"{name} above {units.format_size(limit.formula.origin)}" if limit.formula.origin else name
-        factors += f" {'×' if power > 0 else '/'} {_per(text, name, unit)}" + f"^{abs(power):g}" * (abs(power) != 1)
+        exponent = "" if abs(power) == 1 else f"^{abs(power):g}"
+        factors += f" {'×' if power > 0 else '/'} {_per(text, name, unit)}{exponent}"
     terms = [shown(limit.margin * limit.formula.base), *([shown(scale) + factors] if factors else [])]
     if limit.steeper:
         largest = limit.ranges[0][1]

@@ -26,8 +26,10 @@ STALE_SHARE = 0.02
 
 class FreshModels(Models):
     def __init__(self, store: Store, stale_share: float = STALE_SHARE) -> None:
+        """With a `stale_share` of 0, any new run makes a model stale, a large site's too."""
         super().__init__(store.folder)
-        self.store, self._stale_share, self._pools = store, stale_share, PooledShelves(store)
+        self.store, self._stale_share = store, stale_share
+        self._pools = PooledShelves(store, lookup.WORTH_LEARNING if stale_share else 1)
 
     def train(self, tasks: Sequence[Task], progress: Progress = silent) -> list[dict[Resource, Evidence]]:
         """The evidence of the pooled model where it answers for a task, and else of the task's own."""
@@ -46,6 +48,7 @@ class FreshModels(Models):
 
     def train_stale(self, progress: Progress = silent) -> None:
         """Publish whatever a reader without the database may ask for. In a large site's store, that is oneself."""
+        self._pools.renew_large(progress)
         tasks = self._pools.tasks_of({current_user()})
         jobs = _jobs(tasks)
         pooled = [self.route(jobs, table, r, whatever_features=True)[1] for r, table in tables_of_jobs(jobs).items()]

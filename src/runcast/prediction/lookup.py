@@ -25,7 +25,10 @@ MOST_RUNS = 50_000
 """A task's model learns from the latest so many; older ones add little but training time."""
 
 LARGE_SITE = 200_000
-"""The runs from which a store of several users is learned bit by bit, and not anew after each change."""
+"""The users' jobs from which a store of several users is learned bit by bit, and not anew after each change."""
+
+WORTH_LEARNING = 1000
+"""The new runs for which such a store's models are trained unasked. A user's own latest jobs always count at once."""
 
 SAMPLING_NOTE = "memory sampling"
 
@@ -119,7 +122,7 @@ def columns_of(names: Sequence[str], rows: Iterator[tuple[Any, ...]]) -> Columns
 
 def is_large_site(store: Store) -> bool:
     """Then no command that runs by itself may read all of it."""
-    return store.count() > LARGE_SITE and len(store.owners()) > 1
+    return store.count_owned() > LARGE_SITE and len(store.owners()) > 1
 
 
 def tasks_of(store: Store, columns: Columns) -> list[Task]:

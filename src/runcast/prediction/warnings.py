@@ -218,7 +218,7 @@ def _about_runs(model: TaskModel, resource: Resource) -> Iterator[Caution]:
         yield Caution(
             "drift",
             f"the latest runs took {abs(np.expm1(drift)):.0%} {'more' if drift > 0 else 'less'} {resource} than "
-            f"expected{', which has been added' * (drift > 0)}. {cause}",
+            f"expected{', which has been added' if drift > 0 else ''}. {cause}",
             resource,
         )
     for name in model.seen.giveaways:

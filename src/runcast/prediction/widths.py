@@ -91,7 +91,7 @@ def at(job: J, width: Width, runs: Sequence[Run]) -> J:
         job,
         nodes=width.nodes,
         cpus=width.cpus,
-        features={**job.features, **dict.fromkeys(_twins(runs) if width.cpus else (), width.cpus or 0)},
+        features={**job.features, **dict.fromkeys(_cpu_features(runs) if width.cpus else (), width.cpus or 0)},
     )
 
 
@@ -133,7 +133,7 @@ def train(models: Models, store: Store, owner: str) -> None:
         models.model_for(Task(name, owner), "time")
 
 
-def _twins(runs: Sequence[Run]) -> list[str]:
+def _cpu_features(runs: Sequence[Run]) -> list[str]:
     names = [name for name, value in runs[-1].features.items() if value == width_of(runs[-1]).cpus] if runs else []
     varies = len({width_of(run).cpus for run in runs}) > 1 if names else False
     return [
@@ -171,7 +171,7 @@ def _by_model(
         if len(runs) < ENOUGH_RUNS:
             return None, [], f"{counted(len(runs), 'run')} can't show how its time changes with its width"
         return None, [], "the next sync learns how its time changes with its width: ask again in a minute"
-    if other := _tied_to_width(model, _twins(runs)):
+    if other := _tied_to_width(model, _cpu_features(runs)):
         return None, [], f"{other} has always changed with its width, so vary the width alone in a trial run"
     # People ask for less time and more memory as they widen a job, so requests would hide the effect.
     unasked = replace(job, requested_s=None, user_requested_s=None)
@@ -212,9 +212,9 @@ def _own_model(models: Models, job: Job, resource: Resource) -> TaskModel | None
     return model if model and model.evidence.basis != "user" and model.evidence.runs >= ENOUGH_RUNS else None
 
 
-def _tied_to_width(model: TaskModel, twins: Sequence[str]) -> str | None:
+def _tied_to_width(model: TaskModel, cpu_features: Sequence[str]) -> str | None:
     """A feature that is a power of the width in every run, as an input is in weak scaling."""
     leaders = dict(zip(model.encoding.names, model.calibrated.collinear.leader.tolist(), strict=True))
-    width = {"cpus", "nodes", *twins}
+    width = {"cpus", "nodes", *cpu_features}
     tied = (name for name, leader in leaders.items() if leader in map(leaders.get, width) and name not in width)
     return next((name for name in tied if not name.startswith("requested_") and name != "gpus"), None)

@@ -186,7 +186,8 @@ class Store:
         if latest is not None:
             if self.can_write:  # only large stores are asked this, so others' imports are spared the index
                 self.connection.execute("CREATE INDEX IF NOT EXISTS runs_by_end ON runs (ended)")
-            where = f"number IN (SELECT number FROM runs WHERE {where} ORDER BY ended DESC LIMIT {latest:d})"
+            last = f"SELECT number FROM runs WHERE {where} ORDER BY ended DESC, number DESC LIMIT {latest:d}"
+            where = f"number IN ({last})"
         selected = ", ".join(_JOB_NAME if name == "job_name" else name for name in names)
         return self.connection.execute(f"SELECT {selected} FROM runs WHERE {where} ORDER BY number")
 
@@ -249,6 +250,10 @@ class Store:
         """The runs, or those that were stored after the one with this number."""
         query = f"SELECT count(*) FROM runs WHERE number > {after:d}" if after else "SELECT total(runs) FROM tasks"
         return int(self.connection.execute(query).fetchone()[0])
+
+    def count_owned(self) -> int:
+        """The runs that are some user's jobs, and not those of tables, workflows or measured commands."""
+        return int(self.connection.execute("SELECT total(runs) FROM tasks WHERE owner > ''").fetchone()[0])
 
     def newest(self, task: Task) -> Run | None:
         """The last run to be stored under a task: a quick look at what its runs are like."""

@@ -9,6 +9,7 @@ import importlib
 import json
 import math
 import mmap
+import stat
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -63,7 +64,7 @@ PARTS = {
     "prediction.pooled.model": {"last jobs": "LastJobs", "learned": "Learned", "pooled model": "PooledModel",
                                 "prior": "Prior"},
     "prediction.routing": {"pooled shelf": "PooledShelf", "router": "Router"},
-    "prediction.site.learning": {"site learning": "SiteLearning", "taught": "Taught"},
+    "prediction.site.training": {"site learning": "SiteLearning", "taught": "Taught"},
     "prediction.site.models": {"site models": "SiteModels"},
     "prediction.task.latest": {"latest": "Latest"},
     "prediction.task.load": {"slowdown": "Slowdown"},
@@ -106,14 +107,15 @@ def load(folder: Path, key: tuple[str, ...], kind: type[T]) -> T | None:
 
 def load_file(path: Path, kind: type[T]) -> T | None:
     try:
-        status = path.stat()
+        if not stat.S_ISREG((status := path.stat()).st_mode):  # opening a pipe would wait for ever
+            raise UnusableModelError("can't be read")
         first, header, arrays, checksum = _read(path, status.st_size, status.st_ino, status.st_ctime_ns)
     except FileNotFoundError:
         return None
     except (OSError, ValueError):
         raise UnusableModelError("can't be read") from None
     if first == _first_line(checksum):
-        with suppress(ValueError, TypeError, KeyError, RecursionError):
+        with suppress(ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, SyntaxError):
             if isinstance(model := _decoded(json.loads(header), arrays), kind):
                 return model
     elif not first.startswith((b'{"format": 1,', b"runcast %08x " % checksum)):
@@ -126,9 +128,13 @@ def load_or_withdraw(folder: Path, key: tuple[str, ...], kind: type[T]) -> T | N
     try:
         return load(folder, key, kind)
     except UnusableModelError:
-        with suppress(OSError):
-            _path(folder, key).unlink()
+        withdraw(folder, key)
         return None
+
+
+def withdraw(folder: Path, key: tuple[str, ...]) -> None:
+    with suppress(OSError):
+        _path(folder, key).unlink()
 
 
 def withdraw_all(folder: Path, but: Iterable[tuple[str, ...]] = ()) -> None:

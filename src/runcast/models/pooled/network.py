@@ -53,6 +53,9 @@ class Network(NamedTuple):
     scale: Floats
     layers: tuple[tuple[Floats, Floats], ...]
 
+    def arrays(self) -> list[Floats]:
+        return [self.low, self.high, self.centre, self.scale, *(part for layer in self.layers for part in layer)]
+
     def scaled(self, x: Floats) -> Floats:
         scaled: Floats = (x.clip(self.low, self.high) - self.centre) / self.scale
         return scaled

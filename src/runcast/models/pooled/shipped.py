@@ -17,5 +17,4 @@ def network(path: Path = PATH) -> Network:
 
 def save(network: Network, path: Path = PATH) -> None:
     """In half precision, which is finer than any weight is known."""
-    arrays = [*network[:-1], *(part for layer in network.layers for part in layer)]
-    np.savez(path, *(np.asarray(array, np.float16) for array in arrays))
+    np.savez(path, *(np.asarray(array, np.float16) for array in network.arrays()))

@@ -10,6 +10,7 @@ from runcast.prediction import lookup
 from runcast.prediction.models import POOLED_KEY
 from runcast.prediction.routing import PooledShelf, pool_of, router_of
 from runcast.prediction.site.models import SiteModels, in_use
+from runcast.progress import Progress, silent
 from runcast.resources import Resource
 from runcast.run import Task, current_user
 from runcast.store import published
@@ -17,7 +18,7 @@ from runcast.store.database import Store
 
 if TYPE_CHECKING:
     from runcast.prediction.pooled.model import PooledModel, Prior
-    from runcast.prediction.site.learning import SiteLearning
+    from runcast.prediction.site.training import SiteLearning
 
 
 def site_models_for(store: Store) -> SiteModels | None:
@@ -35,14 +36,23 @@ def prior_of(site: SiteModels | None, resource: Resource) -> "Prior":
 class PooledShelves:
     """One shelf serves all users. In a large site's store, each has what the site has taught, and their own jobs."""
 
-    def __init__(self, store: Store) -> None:
-        self.store, self._users = store, frozenset[str]()
+    def __init__(self, store: Store, least_new: int) -> None:
+        """A large site's store is learned from again once it has `least_new` runs more."""
+        self.store, self._least_new, self._users = store, least_new, frozenset[str]()
         self._shelf: PooledShelf | None = None
+        self._learning: SiteLearning | None = None
 
     def of(self, users: Set[str]) -> PooledShelf:
         if not self._shelf or (self._is_large and not users <= self._users):
             self._shelf, self._users = self._fresh(users), frozenset(users)
         return self._shelf
+
+    def renew_large(self, progress: Progress) -> None:
+        """Learn a large site's new jobs, and publish one's own shelf, whether or not one has any jobs there."""
+        if self._is_large:
+            self._learned(progress)
+            self._users = frozenset([current_user()])
+            self._shelf = self._fresh(self._users, anew=True)
 
     def tasks_of(self, users: Set[str]) -> list[Task]:
         """Those that the users' shelf is for."""
@@ -50,11 +60,12 @@ class PooledShelves:
             return [info.task for info in (*self.store.tasks(), *self.store.job_names)]
         return [info.task for owner in sorted({*users, ""}) for info in lookup.named(self.store, owner=owner)]
 
-    def _fresh(self, users: Set[str]) -> PooledShelf:
+    def _fresh(self, users: Set[str], *, anew: bool = False) -> PooledShelf:
         """Any change makes it stale, since it answers from the very latest jobs."""
         store, chosen, site = self.store, self.store.tasks_with_chosen_models(), site_models_for(self.store)
         stamp = ascii((store.changes(), chosen, site and site.published, self._is_large and sorted(users)))
-        if (shelf := published.load_or_withdraw(store.folder, POOLED_KEY, PooledShelf)) and shelf.stamp == stamp:
+        shelf = None if anew else published.load_or_withdraw(store.folder, POOLED_KEY, PooledShelf)
+        if shelf and shelf.stamp == stamp:
             return shelf
         tables, _ = lookup.in_order(lookup.read_columns(store, tasks=self.tasks_of(users) if self._is_large else None))
         routers = {resource: router_of(table, chosen).folded() for resource, table in tables.items()}
@@ -71,15 +82,15 @@ class PooledShelves:
 
         if not self._is_large:
             return fit_pooled(log, prior_of(site, resource))
-        taught = self._learning.taught.get(resource)
+        taught = self._learned().taught.get(resource)
         return pooled_model(log, taught.learned, taught.recorded) if taught else None
 
     @cached_property
     def _is_large(self) -> bool:
         return lookup.is_large_site(self.store)
 
-    @cached_property
-    def _learning(self) -> "SiteLearning":
-        from runcast.prediction.site.learning import WORTH_LEARNING, learn
+    def _learned(self, progress: Progress = silent) -> "SiteLearning":
+        from runcast.prediction.site.training import learn
 
-        return learn(self.store, WORTH_LEARNING)
+        self._learning = self._learning or learn(self.store, self._least_new, progress)
+        return self._learning

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from runcast.arrays import Floats, Ints
 from runcast.features.job_table import JobTable
 from runcast.features.recent import NetworkInputs, describe, past_of, recent_past_of
-from runcast.limits.correction import WINDOWS, Record, honest_scores, record_of
+from runcast.limits.correction import RECORD, Record, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.pooled.training import MEMORY, Lessons, Optimiser, Trainer, lessons_of
 from runcast.prediction.estimates import BASES
@@ -35,7 +35,7 @@ class Replay:
     def __init__(self, log: JobTable, first: int, prior: Prior) -> None:
         self.log, self.prior, self.pool, self.kinds = log, prior, pool_of(log), log.kind
         scheduled = np.flatnonzero(log.scheduled)
-        self.start = max(int(np.searchsorted(scheduled, first)) - max(WINDOWS), 0)
+        self.start = max(int(np.searchsorted(scheduled, first)) - RECORD, 0)
         self.asked = scheduled[self.start :]
         self.warm_up = int(np.searchsorted(self.asked, first))
         self.ended = log.ended[self.pool]
@@ -65,7 +65,7 @@ class Replay:
         """Learn from the jobs that have ended by this moment, and enter them in the record."""
         ended = self.log.ended[self.running.job]
         order, count = np.argsort(ended, kind="stable"), int((ended <= moment).sum())
-        self.record = self.record.joined(self.running.take(order[:count])).take(slice(-max(WINDOWS), None))
+        self.record = self.record.joined(self.running.take(order[:count])).take(slice(-RECORD, None))
         self.running = self.running.take(order[count:])
         network = self.trainer.advance(self._known(moment) - self.forgotten)
         scores, prior = honest_scores(self.record), self.prior

@@ -1,1 +1,1 @@
-"""A whole site's models: `learning.py` makes them from its staff's store, and `models.py` is what its users read."""
+"""A whole site's models: `training.py` makes them from its staff's store, and `models.py` is what its users read."""

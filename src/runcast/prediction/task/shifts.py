@@ -25,8 +25,8 @@ def drift_of(errors: Floats) -> tuple[int, float]:
     shift = float(np.median(after) - np.median(before))
     is_clear = np.abs(gaps).max() > _CLEAR * before.std() and abs(shift) > _LEAST_DRIFT
     lasts = is_clear and (np.median(after[-_FEWEST_LATEST:]) - np.median(before)) / shift > 0.5
-    doubt = max(after.mean() - before.mean() - shift, 0) + before.std() / count**0.5  # a few runs place it roughly
-    return (count, shift + float(doubt) * (shift > 0)) if lasts else (0, 0.0)
+    margin = max(after.mean() - before.mean() - shift, 0) + before.std() / count**0.5  # a few runs place it roughly
+    return (count, shift + float(margin) * (shift > 0)) if lasts else (0, 0.0)
 
 
 def lift_of(errors: Floats) -> Floats:

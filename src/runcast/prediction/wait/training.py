@@ -9,14 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from runcast.arrays import Floats, Ints
 from runcast.features import queue as features
-from runcast.features.queue import QueueLog, WaitInputs, logged
-from runcast.limits.correction import WINDOWS, honest_scores, record_of
+from runcast.features.queue import QueueLog, Requests, WaitInputs, logged
+from runcast.limits.correction import RECORD as RECORD, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.wait.training import MEMORY, Trainer
-from runcast.prediction.lookup import is_large_site
-from runcast.prediction.site.learning import WORTH_LEARNING
+from runcast.prediction.lookup import WORTH_LEARNING, is_large_site
 from runcast.prediction.wait.history import read_logs
 from runcast.prediction.wait.live import (
+    ENOUGH_IN_PARTITION,
     ENOUGH_JOBS,
     KEY,
     Calibrated,
@@ -40,9 +40,6 @@ _PENDING_MARGIN = 0.4  # the jobs that wait longest are those that a store is mo
 _ALONE_S = 7 * 86400
 _LATEST = 150_000  # of a large site's runs: those that are learned from, and the queue that they met
 _SITE_KEY = ("site-waits",)
-
-RECORD = max(WINDOWS)
-"""A replay that starts this many jobs early has a whole record to correct itself by."""
 
 
 class Replay:
@@ -94,9 +91,18 @@ class Replay:
 
 
 def publish_waits(store: Store) -> None:
-    """For one's own `status` and `advise`. A large site's nightly job has no use for that."""
-    if store.can_write and (not is_large_site(store) or store.tasks(owner=current_user())):
-        _fresh(store, KEY, WORTH_LEARNING, queue_only=False)
+    """For one's own `status` and `advise`. A large site's nightly job has no use for that, and leaves no old one."""
+    if not is_large_site(store) or store.tasks(owner=current_user()):
+        train_waits(store, WORTH_LEARNING)
+        return
+    shelves = published.load_or_withdraw(store.folder, KEY, WaitShelves)
+    if shelves and store.changes() - shelves.stamp >= WORTH_LEARNING:
+        published.withdraw(store.folder, KEY)
+
+
+def train_waits(store: Store, least: int = 1) -> None:
+    if store.can_write:
+        _fresh(store, KEY, least, queue_only=False)
 
 
 def site_waits(store: Store) -> dict[str, WaitModel]:
@@ -144,9 +150,18 @@ def fit_waits(log: QueueLog, before: WaitModel | None = None, *, queue_only: boo
     seen = partitions, jobs, capacity, pending, int(log.requests.limit_s.min()), until
     model = WaitModel(on_arrival, while_pending, len(users) > 1, *seen, queue_only)
     if queue_only:
-        return WaitShelf(model)
+        return WaitShelf(_for_everyone(model, log.requests.take(rows)))
     latest = log.take(log.still_latest())
     return WaitShelf(model, LatestWaits(latest, latest.still_latest(for_anyone=True), users))
+
+
+def _for_everyone(model: WaitModel, learned: Requests) -> WaitModel | None:
+    """Without the partitions of few jobs or of one user: the sums would be theirs, and the name may be too."""
+    partitions, _ = np.unique([learned.partition, learned.user], axis=1)
+    _, users = np.unique(partitions, return_counts=True)
+    if not (kept := (users > 1) & (model.jobs >= ENOUGH_IN_PARTITION)).any():
+        return None
+    return model._replace(partitions=model.partitions[kept], jobs=model.jobs[kept], capacity=model.capacity[kept])
 
 
 def _of_one_view(log: QueueLog) -> QueueLog:

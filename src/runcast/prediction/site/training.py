@@ -5,16 +5,17 @@ That makes the record. What is kept between nights is bounded by the number of u
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from runcast.arrays import Floats
-from runcast.features.job_table import TABLE_FIELDS, JobTable, tables_of
-from runcast.features.recent import NetworkInputs, describe, past_of, telling_of_later
-from runcast.limits.correction import WINDOWS, Record, honest_scores, record_of
+from runcast.arrays import Floats, Ints
+from runcast.features.job_table import TABLE_FIELDS, UNTIMED, JobTable, tables_of
+from runcast.features.recent import NetworkInputs, describe, past_of, worth_keeping
+from runcast.limits.correction import RECORD, Record, honest_scores, record_of
 from runcast.limits.distribution import SCORES
 from runcast.models.pooled import shipped
 from runcast.models.pooled.network import Network
@@ -29,14 +30,11 @@ from runcast.resources import Resource
 from runcast.store import published
 from runcast.store.database import Store
 
-WORTH_LEARNING = 1000
-"""New jobs for which a large site's models are taught unasked. A user's own latest jobs always count at once."""
-
 _KEY = ("site",)
 _RUNS_AT_ONCE = 250_000
 _CHECKED_SHARE = 0.2  # at first, the latest jobs stand for a night's
 _MOST_IN_A_NIGHT = 16_000  # of more, it learns from a sample
-_RECORD = max(WINDOWS)
+_MOST_REVISED = 0.1  # of `MEMORY`: a sync revises a few stored runs, and importing a fuller log revises them all
 
 # A network that has learned a site's users is too sure of a newcomer, so its weights go only this share of the way
 # from the shipped ones, and half of that with so few users. Chosen on held-out users of four public logs.
@@ -59,15 +57,22 @@ class SiteLearning(NamedTuple):
     taught: Mapping[Resource, Taught]
     runs: int  # in the store
     last: int  # the number of the last of them
+    changes: int  # the store's count of those
     release: str
+
+    def can_continue(self, store: Store) -> bool:
+        """Whether the runs that it has read are all still there, and nearly all as they were."""
+        new = store.count(self.last)
+        revised = (store.changes() - self.changes - new) / 2  # each counts as one that went, and one that came
+        return self.release == release() and self.runs + new == store.count() and revised <= _MOST_REVISED * MEMORY
 
 
 def learn(store: Store, least: int = 1, progress: Progress = silent) -> SiteLearning:
     """What a large site's store has taught, once it has `least` new runs. A small one is learned from the start."""
     is_kept = is_large_site(store)
     before = published.load_or_withdraw(store.folder, _KEY, SiteLearning) if is_kept else None
-    if not before or before.release != release() or before.runs + store.count(before.last) != store.count():
-        before = SiteLearning({}, 0, 0, release())
+    if not (before and before.can_continue(store)):
+        before = SiteLearning({}, 0, 0, 0, release())
     elif store.count(before.last) < least:
         return before
     with threadpool_limits(1):
@@ -91,17 +96,24 @@ class _Jobs(NamedTuple):
 
 
 def _continued(store: Store, before: SiteLearning, progress: Progress) -> SiteLearning:
-    names, total = (*TABLE_FIELDS, "number"), store.count(before.last)
+    names, total, changes = (*TABLE_FIELDS, "number"), store.count(before.last), store.changes()
     rows, read, last = store.columns(names, after=before.last), 0, before.last
     jobs = {r: _Jobs(each.earlier, each.earlier.take(slice(0)), each.jobs) for r, each in before.taught.items()}
     while numbers := (columns := columns_of(names, islice(rows, _RUNS_AT_ONCE)))["number"]:
         for resource, table in tables_of(columns).items():
-            none = table.take(slice(0))
-            jobs[resource] = jobs.get(resource, _Jobs(none, none, 0)).with_more(table.take(pool_of(table)))
+            none, log = table.take(slice(0)), _in_turn(table, np.array(numbers))
+            jobs[resource] = jobs.get(resource, _Jobs(none, none, 0)).with_more(log.take(pool_of(log)))
         read, last = read + len(numbers), numbers[-1]
         progress(read, total)
     taught = {r: _taught(before.taught.get(r), each) for r, each in jobs.items() if len(each.new)}
-    return SiteLearning({**before.taught, **taught}, before.runs + read, last, before.release)
+    return SiteLearning({**before.taught, **taught}, before.runs + read, last, changes, before.release)
+
+
+def _in_turn(jobs: JobTable, numbers: Ints) -> JobTable:
+    """Runs without any time follow those that were stored before them, though they are read apart from those."""
+    is_untimed, turn = jobs.submitted < UNTIMED, 2 * UNTIMED + numbers
+    submitted, ended = np.where(is_untimed, [turn, turn + 0.5], [jobs.submitted, jobs.ended])
+    return replace(jobs, submitted=submitted, ended=ended)
 
 
 def _taught(before: Taught | None, jobs: _Jobs) -> Taught:
@@ -109,6 +121,8 @@ def _taught(before: Taught | None, jobs: _Jobs) -> Taught:
     order = np.argsort(log.ended, kind="stable")
     rows = np.arange(len(log))[-MEMORY:][:: len(jobs.new) // _MOST_IN_A_NIGHT + 1 if before else 1]
     latest, unseen = (log := log.take(order)).take(rows), np.flatnonzero(order[rows] >= len(jobs.earlier))
+    if before:  # old jobs that were imported late would crowd the recent ones out of the record
+        unseen = unseen[latest.ended[unseen] >= before.recorded.ended.min()]
     described = describe(past_of(log), latest)
     users = len(np.unique(latest.user))
     share = _MOST_SHARE * users / (users + _FEW_USERS)
@@ -122,13 +136,13 @@ def _taught(before: Taught | None, jobs: _Jobs) -> Taught:
         trainer.advance(int(unseen[0]))
         judged = Learned(optimiser.partway(share), _record(recorded, np.empty((0, len(SCORES)))), SCORES)
     record = judged.record
-    if len(rows := unseen[:: len(unseen) // _RECORD + 1]):  # not so for old jobs that were imported late
+    if len(rows := unseen[:: len(unseen) // RECORD + 1]):
         logs = judged.uncorrected(NetworkInputs(*(column[rows] for column in described))).logs
-        record = record.joined(_record(latest.take(rows), logs)).take(slice(-_RECORD, None))
-        recorded = recorded.joined(latest.take(rows)).take(slice(-_RECORD, None))
+        record = record.joined(_record(latest.take(rows), logs)).take(slice(-RECORD, None))
+        recorded = recorded.joined(latest.take(rows)).take(slice(-RECORD, None))
     reached = trainer.advance(len(latest))
     learned = Learned(optimiser.partway(share), record, honest_scores(record))
-    return Taught(learned, reached, recorded, log.take(telling_of_later(log)), jobs.ever)
+    return Taught(learned, reached, recorded, log.take(worth_keeping(log)), jobs.ever)
 
 
 def _record(jobs: JobTable, logs: Floats) -> Record:
@@ -141,4 +155,4 @@ def _by_end(jobs: JobTable) -> JobTable:
 
 def _thinned(jobs: JobTable) -> JobTable:
     jobs = _by_end(jobs)
-    return jobs.take(telling_of_later(jobs))
+    return jobs.take(worth_keeping(jobs))
