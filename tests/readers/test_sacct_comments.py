@@ -37,6 +37,11 @@ def test_a_limit_that_was_changed_again_and_other_comments_tell_of_no_cut(job, c
     assert (run.user_requested_s, run.observed) == (None, {})
 
 
+def test_a_comment_cannot_claim_a_vast_request(job):
+    run = job("runcast:time=0:12:00,asked=999999999d,mem=500M,asked=99999TB")
+    assert (run.user_requested_s, run.user_requested_memory_bytes) == (365 * 24 * HOUR, 2**50)
+
+
 def test_a_sigkill_under_lowered_memory_is_a_memory_kill(job):
     assert job("runcast:mem=500M,asked=8GB", state="FAILED|0:9").state == "out_of_memory"
     assert job("runcast:time=0:12:00,asked=24h", state="FAILED|0:9").state == "failed"

@@ -38,7 +38,8 @@ def test_a_newcomer_gets_advice_from_the_sites_model_and_nothing_of_others_jobs(
         slurm.until(lambda: set(slurm.states(*own).values()) == {"COMPLETED"}, "the newcomer's jobs")
 
         def learned():
-            assert minutes(job := submit("--hold")) == 1440
+            job = submit("--hold")
+            assert minutes(job) == 1440
             queue.cancel([job])
             return f" {len(own)} runs " in heard[-1].stderr and heard[-1].stderr
 

@@ -105,8 +105,8 @@ def notes_on(scaling: Scaling, found: Sequence[Choice]) -> Iterator[str]:
             f"It {idle.finding}: {counted(idle.enough, 'CPU')} should do, and save {idle.saved_share:.0%} "
             "of its CPU-hours."
         )
-    if scaling.doubt:
-        yield f"Other widths can't be judged: {scaling.doubt}."
+    if scaling.why_no_others:
+        yield f"Other widths can't be judged: {scaling.why_no_others}."
     if untried := sorted({each.width for each in found if not each.tried}, key=lambda width: width.size):
         trials = "a trial run at each would settle them" if len(untried) > 1 else "one trial run there would settle it"
         yield f"It has never run on {' or '.join(map(str, untried))}: {trials}."

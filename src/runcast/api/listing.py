@@ -98,6 +98,7 @@ def forget(
 
     `before` is compared with a run's end. With no condition, `everything` must be set.
     """
+    from runcast.prediction.task.choice import commons_key
     from runcast.store import published
 
     if not (everything or task is not None or user is not None or before or ids):
@@ -115,7 +116,7 @@ def forget(
         count = opened.forget(chosen, before=moment, ids=[ids] if isinstance(ids, str) else list(map(str, ids)))
         if count:
             # Pooled and borrowed models hold traces of any task's runs, so all go, to be trained again.
-            kept = [("commons", *info.task) for info in opened.tasks() if chosen and info.task not in chosen]
+            kept = [commons_key(info.task) for info in opened.tasks() if chosen and info.task not in chosen]
             published.withdraw_all(opened.folder, but=kept)
     return count
 

@@ -76,7 +76,7 @@ class Scaling(NamedTuple):
     widths: Sequence[Scaled]
     expected_s: float | None = None
     idle: IdleCores | None = None
-    doubt: str | None = None  # why other widths are missing
+    why_no_others: str | None = None
 
 
 def width_of(job: Job) -> Width:
@@ -108,16 +108,16 @@ def scaling(models: Models, job: Job, runs: Sequence[Run], risk: float, unit: in
     widths = [own, *(each for each in others if each in seen or not (each.cpus or 0) % unit)]
     found = {each: Scaled(each, None, max(own.size / each.size, 1), "untried") for each in widths}
     found |= {each: found[each]._replace(ground="runs") for each in widths if each.size == low == high}
-    expected_s, doubt = None, None
+    expected_s, why_no_others = None, None
     if low < high:
-        expected_s, modelled, doubt = _by_model(models, job, widths, done, risk)
+        expected_s, modelled, why_no_others = _by_model(models, job, widths, done, risk)
         found = {
             each.width: each._replace(ground="runs") if low <= each.width.size <= high else each for each in modelled
         }
     if idle and ((fewer := Width(own.nodes, idle.enough)) not in found or found[fewer].caveat):
         found[fewer] = Scaled(fewer, idle.stretch(idle.enough), idle.worst_stretch(idle.enough), "idle")
     found[own] = Scaled(own, 1, 1, "runs" if low <= given.size and own.size <= high else "untried")
-    return Scaling(sorted(found.values(), key=lambda each: each.width.size), expected_s, idle, doubt)
+    return Scaling(sorted(found.values(), key=lambda each: each.width.size), expected_s, idle, why_no_others)
 
 
 def train(models: Models, store: Store, owner: str) -> None:

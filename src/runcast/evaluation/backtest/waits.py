@@ -8,10 +8,11 @@ from threadpoolctl import threadpool_limits
 
 from runcast.evaluation.backtest.result import Backtest, Waits
 from runcast.features.queue import on_arrival
+from runcast.limits.correction import RECORD
 from runcast.models.wait.training import MEMORY
 from runcast.prediction.wait.history import ClusterLog
 from runcast.prediction.wait.live import ENOUGH_JOBS
-from runcast.prediction.wait.training import RECORD, Replay
+from runcast.prediction.wait.training import Replay
 
 
 def with_waits(result: Backtest, clusters: Sequence[ClusterLog], risk: float) -> Backtest:

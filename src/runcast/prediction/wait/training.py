@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from runcast.arrays import Floats, Ints
 from runcast.features import queue as features
 from runcast.features.queue import QueueLog, Requests, WaitInputs, logged
-from runcast.limits.correction import RECORD as RECORD, honest_scores, record_of
+from runcast.limits.correction import RECORD, honest_scores, record_of
 from runcast.limits.distribution import LEVELS, SCORES, Distribution
 from runcast.models.wait.training import MEMORY, Trainer
 from runcast.prediction.lookup import WORTH_LEARNING, is_large_site

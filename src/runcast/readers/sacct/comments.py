@@ -15,6 +15,7 @@ from runcast.units import parse_number, parse_slurm_time
 PREFIX = "runcast:"
 
 _UNLIMITED = "unlimited"
+_MOST: Mapping[Resource, float] = {"time": NO_LIMIT_S, "memory": 2.0**50}
 _CHANGE = re.compile(r"\b(time|mem)[-a-z]*=([^,]*),asked=([^,]*)")
 _TERMS = re.compile(rf",({RISK}|{THRIFTY_RISK})=([^,]*)")
 
@@ -33,12 +34,18 @@ def _exactly(asked: float | None, resource: Resource) -> str:
     return shown if row.parse(shown := row.show(asked)) == asked else SLURM.directives[resource].text(asked)
 
 
+def _asked(text: str, resource: Resource) -> float | None:
+    """Anyone can write any comment, and a vast request would outweigh all other jobs in a site's training."""
+    amount = RESOURCES[resource].amount(text)
+    return amount and min(amount, _MOST[resource])
+
+
 def as_commented(run: Run, comment: str) -> Run:
     """With its user's own requests. A time limit that has been changed again since is no longer runcast's."""
     for name, given, asked in _CHANGE.findall(comment):
         if name == "mem":
-            run = replace(run, user_requested_memory_bytes=RESOURCES["memory"].amount(asked))
+            run = replace(run, user_requested_memory_bytes=_asked(asked, "memory"))
         elif run.requested_s and run.requested_s == parse_slurm_time(given):
-            run = replace(run, user_requested_s=NO_LIMIT_S if asked == _UNLIMITED else RESOURCES["time"].amount(asked))
+            run = replace(run, user_requested_s=NO_LIMIT_S if asked == _UNLIMITED else _asked(asked, "time"))
     terms = {name: risk for name, text in _TERMS.findall(comment) if 0 < (risk := parse_number(text) or 0) < 1}
     return replace(run, observed={**run.observed, **terms})
