@@ -12,7 +12,7 @@ from pathlib import Path
 
 from runcast.api.slurm_retry import last_attempts, succeed
 from runcast.errors import RuncastError
-from runcast.run import Run
+from runcast.run import SIGNAL, Run
 from runcast.schedulers.slurm import accounting, dependents, queue, rerun, rescue
 from runcast.schedulers.slurm.dependents import Succession
 from runcast.schedulers.slurm.ledger import CutJob, Ledger
@@ -91,8 +91,9 @@ def _killed_by_us(job_id: str, record: CutJob, states: dict[str, str]) -> list[s
 
 
 def _is_ours(run: Run, exit_code: str, record: CutJob) -> bool:
-    # 9:0 is also what `exit 9` gives, and nobody is here to judge.
-    resource = rerun.ran_out_of(run, "" if exit_code == "9:0" else exit_code)
+    if exit_code == "9:0" and SIGNAL in run.observed:  # `exit 9` fails in just that way, and nobody is here to judge
+        return False
+    resource = rerun.ran_out_of(run, exit_code)
     return bool(resource and record.cut_that_killed(resource, run.limit(resource) or 0))
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from runcast.arrays import Bools, Ints
-from runcast.features.job_table import JobTable, among, hashed, mixed
+from runcast.features.job_table import UNTIMED, JobTable, among, hashed, mixed
 from runcast.limits.estimates import Lately, Track
 from runcast.limits.policy import ENOUGH_TO_CUT
 from runcast.prediction.census import CONFIRMING_RUNS, Census, census_of
@@ -29,6 +29,10 @@ ADAPTED = 500
 """The ended jobs from which the pooled model knows how far a name can be trusted in this store."""
 
 _MOST_REQUESTS = 2  # under one name: a first guess, and the one that stayed
+
+# One sitting doesn't show what its user will try next. On six public logs, a margin over a name's runs killed 8 to 19
+# jobs in 100 where they were from fewer hours, and about 3 where they were from so many, or were so many in all.
+_ENOUGH_HOURS, _ENOUGH_IN_ANY = 10, 40
 
 
 def basis_of(task: Ints | int, stem: Ints | int, chosen: bool = False) -> Ints:
@@ -49,6 +53,7 @@ class Router(NamedTuple):
     stems: Census  # by user: the first run of each stem
     versioned: Census  # by stem: the runs whose script was fingerprinted
     requests: Census  # by stem: the first run with each request
+    hours: Census  # by stem: the first run that was submitted in each hour
     widths: Census  # by stem: the first run with each number of CPUs
     as_wide: Census  # the same runs, by stem and CPUs
     others: Census  # by stem, whoever's: the runs that no scheduler told of
@@ -65,10 +70,10 @@ class Router(NamedTuple):
 
     def _is_one_script(self, jobs: JobTable) -> Bools:
         """In a log, a name may hide any program. The pooled model allows for that, and an own model doesn't."""
-        runs, versioned, requests = (
-            census.at(jobs.stem, jobs.submitted).pieces for census in (self.by_basis[1], self.versioned, self.requests)
-        )
-        seems_so = (requests <= _MOST_REQUESTS) & (jobs.submitted < self.adapted_since)
+        censuses = self.by_basis[1], self.versioned, self.requests, self.hours
+        runs, versioned, requests, hours = (census.at(jobs.stem, jobs.submitted).pieces for census in censuses)
+        is_settled = (hours >= _ENOUGH_HOURS) | (runs >= _ENOUGH_IN_ANY)
+        seems_so = is_settled & (requests <= _MOST_REQUESTS) & (jobs.submitted < self.adapted_since)
         is_one: Bools = (runs >= ENOUGH_TO_CUT) & ((versioned >= CONFIRMING_RUNS) | seems_so)
         return is_one
 
@@ -127,6 +132,11 @@ def _width(jobs: JobTable) -> Ints:
     return mixed(jobs.stem, np.nan_to_num(jobs.cpus).astype(np.int64))
 
 
+def _hour(jobs: JobTable) -> Ints:
+    """A run without a date has one of its own."""
+    return mixed(jobs.stem, np.where(jobs.submitted < UNTIMED, jobs.submitted, jobs.submitted // 3600).astype(np.int64))
+
+
 def _firsts(keys: Ints, rows: Ints) -> Bools:
     """Of these rows, the first with each key."""
     is_first = np.zeros(len(keys), bool)
@@ -148,6 +158,7 @@ def router_of(table: JobTable, chosen: Iterable[Task]) -> Router:
         stems=census_of(table, table.user, _firsts(table.stem, telling)),
         versioned=census_of(table, table.stem, jobs & table.versioned),
         requests=census_of(table, table.stem, _firsts(table.kind, telling)),
+        hours=census_of(table, table.stem, _firsts(_hour(table), telling)),
         widths=census_of(table, table.stem, first_width := _firsts(_width(table), telling[table.cpus[telling] > 0])),
         as_wide=census_of(table, _width(table), first_width),
         others=census_of(table, table.stem_name, ~jobs),

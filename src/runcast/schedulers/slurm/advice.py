@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runcast.errors import InputError
-from runcast.limits.policy import Bounds, Reason, member_risk
+from runcast.limits.policy import ENOUGH_TO_CUT, Bounds, Reason, member_risk
 from runcast.prediction.answers import Prediction, answer
+from runcast.prediction.estimates import POOLED
 from runcast.prediction.models import Models
 from runcast.resources import RESOURCES, Resource
 from runcast.run import stem
@@ -101,7 +102,9 @@ def _change(limit: JobLimit, prediction: Prediction, terms: str) -> Change:
         return Change(resource, limit.asked, limit.fixed or why, None, is_offer, is_outlook)
     site = " and the site's model" if evidence.site_model else ""
     reason = f"expected {expected}, from {counted(evidence.runs, 'run')} of {name}{site}, {terms}"
-    if not ask.backed:
+    if evidence.model == POOLED and evidence.runs < ENOUGH_TO_CUT:
+        reason += f" (very wide, until {ENOUGH_TO_CUT} runs show how steady it is)"
+    elif not ask.backed:
         reason += " (widened, as the runs are few)"
     return Change(resource, limit.asked, reason, f"--{limit.option}={limit.text(ask.amount)}")
 
