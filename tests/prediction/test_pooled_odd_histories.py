@@ -80,3 +80,13 @@ def test_a_job_on_fewer_cpus_than_all_its_runs_keeps_its_request():
     usual, narrow = (runcast.predict("job", {"cpus": cpus}, risk=0.05) for cpus in (4, 1))
     assert usual.evidence["time"].model == "history"
     assert usual.ask_s < 36_000 == narrow.ask_s
+
+
+@pytest.mark.parametrize(
+    ("count", "apart_s", "model"), [(12, 60, "history"), (12, 3600, "auto"), (39, 60, "history"), (40, 60, "auto")]
+)
+def test_one_sitting_does_not_vouch_for_a_name_whose_script_is_unknown(count, apart_s, model):
+    fields = {"task": "job", "source": "sacct", "user": "ann", "requested_s": 86400.0}
+    keep([Run(id=str(n), started=1.5e9 + apart_s * n, runtime_s=30.0 + n % 3, **fields) for n in range(count)])
+    found = runcast.predict("job")
+    assert (found.evidence["time"].model, found.ask_s <= 120) == (model, model == "auto")

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+from runcast.prediction import widths
 from runcast.prediction.fresh_models import FreshModels
 from runcast.run import Run, current_user
 from runcast.schedulers.slurm import background, programs
@@ -42,7 +43,8 @@ def steady_runs(task, count=12, runtime_s=500.0, peak_bytes=400 * MB, **fields):
 def train(folder, runs):
     with open_store(folder, write=True) as store:
         store.add(runs)
-        FreshModels(store).train_stale()
+        (models := FreshModels(store)).train_stale()
+        widths.train(models, store, current_user())
 
 
 def hold_off_sync(folder):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from runcast.api.listing import chosen_tasks
 from runcast.models import catalog
+from runcast.prediction import widths
 from runcast.prediction.estimates import Evidence
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import chosen_model, find_task, members, no_runs
@@ -12,6 +13,7 @@ from runcast.prediction.task.choice import set_standing
 from runcast.prediction.wait.training import train_waits
 from runcast.progress import Progress, silent
 from runcast.resources import Resource
+from runcast.run import current_user
 from runcast.store.database import open_store
 from runcast.store.folder import StorePath
 
@@ -54,6 +56,7 @@ def train(
         evidence = models.train(tasks, progress)
         if task is None and user is None:
             models.train_stale(progress)
+            widths.train(models, opened, current_user())
             train_waits(opened)
         chosen = (chosen_model(members(opened, each))[0] for each in tasks)
         found = zip(tasks, chosen, evidence, strict=True)
