@@ -222,6 +222,7 @@ def test_without_usable_models_it_goes_on_alone_and_doctor_says_why(path, spoil,
 
 def test_the_staffs_own_store_never_starts_from_what_it_published(path, staff):
     assert runcast.predict("align", user="user0", store=staff / "store").evidence["time"].site_model is None
+    assert any("in place of the site's models" in each.seen for each in doctor(store=staff / "store"))
 
 
 def test_waits_come_from_the_site_unless_its_queue_is_hidden(path, store):

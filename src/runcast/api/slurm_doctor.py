@@ -8,6 +8,7 @@ from pathlib import Path
 from runcast import settings, units
 from runcast.api.slurm_sync import cursor_key
 from runcast.errors import RuncastError
+from runcast.prediction.pooled.shelves import site_models_for
 from runcast.prediction.site import models as site_models
 from runcast.run import current_user
 from runcast.schedulers.slurm import accounting, background, health, programs, site
@@ -89,7 +90,9 @@ def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
     mounts = _MOUNTS.read_text(errors="replace") if _MOUNTS.exists() else ""
     yield health.file_system(nearest, mounts, shutil.disk_usage(nearest).free)
     with open_store(folder) as store:
-        runs = store.count()
+        runs = units.counted(store.count(), "run")
+        if site_models.in_use() and not site_models_for(store):
+            runs += " of several users, which it learns from in place of the site's models"
         damage = store.damage()
         latest = [] if damage else [run for run in store.runs(latest=_LATEST_RUNS) if run.user == current_user()]
         cursors = [store.note(cursor_key(cluster or "", all_users)) for all_users in (False, True)]
@@ -100,7 +103,7 @@ def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
     elif not writable(nearest):
         yield Finding("store", "problem", f"{nearest} is read-only", "Make it writable, or set RUNCAST_STORE.")
     else:
-        yield Finding("store", "ok", f"{folder}, {units.counted(runs, 'run')}")
+        yield Finding("store", "ok", f"{folder}, {runs}")
     yield from filter(None, [health.peaks(latest)])
     if cluster:
         yield _last_sync(background.log_path(folder, cluster), max(filter(None, cursors), default=None))
