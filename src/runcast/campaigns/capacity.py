@@ -37,7 +37,7 @@ def _cpus_of_a_node(machine: Machine, store: Path) -> int:
     if not machine.partition:
         return os.cpu_count() or 0
     with suppress(SlurmError, OSError):
-        if partition := site.remembered(store).partition(machine.partition):
+        if partition := site.remembered(store, keep=False).partition(machine.partition):
             nodes = (node for each in partition.choices or (partition,) for node in each.nodes)
             return int(max((node.cpus for node in nodes), default=0))
     return 0

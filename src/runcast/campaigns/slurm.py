@@ -137,7 +137,7 @@ class Slurm:
             return
         self.asked, self.accounts = now, {}
         try:
-            self.queued = [job for job in queue.queued() if job.name.startswith(CAMPAIGN_JOBS)]
+            self.queued = [job for job in queue.queued() if _is_a_campaigns(job)]
         except SlurmError:
             if self.queued is None:  # once it has answered, silence is a busy controller, and the jobs go on
                 raise
@@ -148,6 +148,10 @@ class Slurm:
 
     def describe(self, attempt: Attempt) -> str | None:
         return f"Slurm's job {attempt.order.batch} goes on (to stop it: scancel --name {attempt.order.batch})"
+
+
+def _is_a_campaigns(job: queue.Queued) -> bool:
+    return job.name.startswith(CAMPAIGN_JOBS) and job.name != queue.RESCUE
 
 
 def _with_account(run: Run, account: Run) -> Run:
