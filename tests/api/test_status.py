@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from runcast.schedulers.slurm import listing
+from runcast.schedulers.slurm import accounting, listing
 from tests.slurm.jobs import MB, hold_off_sync, steady_runs, train, write_script
 from tests.slurm.listings import accounted, queued
 from tests.slurm.stand_in import HYPERTHREADS
@@ -81,6 +81,7 @@ def test_a_job_that_waits_for_more_than_its_turn_gets_the_cause_and_no_time(stat
     line = queued("1", state="PENDING", reason=reason, start=60, dependency="afterok:7(unfulfilled)")
     (row,) = status(listing=line).values()
     assert (row["expected_wait_s"], words in row["waiting_for"]) == (None, True)
+    assert bool(row["warnings"]) == (reason in ("DependencyNeverSatisfied", "QOSMaxWallDurationPerJobLimit"))
 
 
 def test_an_ended_job_shows_used_against_requested_its_cost_and_its_gpus(status):
@@ -165,6 +166,14 @@ def test_a_site_without_accounts_still_shows_its_queue(status, stand_in, cli):
     assert [row["state"] for row in rows.values()] == ["running", "timeout"]
     assert "this site keeps no accounts" in cli("status").err
     assert "can't be looked up: this site keeps no accounts" in cli("status", "99", status=2).err
+
+
+@pytest.mark.usefixtures("status")
+@pytest.mark.parametrize("name", ["runcast-rescue", "runcast-benchmark-1f"])
+def test_an_ended_job_of_runcasts_own_isnt_said_to_have_never_started(cli, stand_in, monkeypatch, name):
+    stand_in.answers(sacct=accounted({"JobID": "5", "JobName": name}))
+    monkeypatch.setattr(accounting, "field", lambda *_: {"5": name})
+    assert "See `sacct -j 5`" in cli("status", "5", status=2).err
 
 
 @pytest.mark.usefixtures("status")

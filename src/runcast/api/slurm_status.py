@@ -287,10 +287,11 @@ def _share(part: float | None, whole: float | None) -> float | None:
 
 
 def _foresee(row: Status, entry: Entry, time: Distribution | None, wait: Wait | None) -> None:
-    row.waiting_for = next(filter(None, map(waits.obstacle, entry.pending)), None)
+    if held := next(filter(waits.obstacle, entry.pending), None):
+        row.waiting_for = waits.obstacle(held)
     if wait:
         row.expected_wait_s, row.limit_wait_s, row.wait_basis = wait
-    if row.waiting_for and row.waiting_for.startswith("will never"):
+    if held and waits.never_starts(held):
         row.warnings.append(f"it {row.waiting_for}")
     if time is None:
         return

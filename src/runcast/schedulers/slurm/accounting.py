@@ -95,11 +95,12 @@ def stored_script(job_id: str) -> str | None:
 
 def parse(output: bytes, now: float) -> list[Run]:
     source = text_source("sacct's output", output, Options(timezone=UTC, encoding="utf-8"))
-    return [run for run in sacct.read(source) if not _is_our_own(run) and not _is_half_written(run, now)]
+    return [run for run in sacct.read(source) if not is_our_own(run.name or "") and not _is_half_written(run, now)]
 
 
-def _is_our_own(run: Run) -> bool:
-    return run.name == queue.RESCUE or (run.name or "").startswith(BENCHMARK_JOBS)
+def is_our_own(job_name: str) -> bool:
+    """Such a job is no work of the user's, and makes no run."""
+    return job_name == queue.RESCUE or job_name.startswith(BENCHMARK_JOBS)
 
 
 def _is_half_written(run: Run, now: float) -> bool:

@@ -114,6 +114,9 @@ class Roster:
             raise InputError(f"job {listed(ids)} isn't in the queue, and can't be looked up: {self.fault}.")
         found: dict[str, Entry] = {}
         for member, name in accounting.field(",".join(ids), "JobName").items():
+            if accounting.is_our_own(name):
+                job_id = queue.job_id_of(member)
+                raise InputError(f"job {job_id} is runcast's own ({name}), and has ended. See `sacct -j {job_id}`.")
             job = Listed(member, member, "", "CANCELLED", "", "", "", None, 0, None, None, None, None, "", "", name)
             found.setdefault(key := self._key(member), Entry(key)).unstarted.append(job)
         if unknown := [each for each in ids if each not in found]:

@@ -26,14 +26,17 @@ BASES = {
 
 _AT_ONCE_S, _SOON_S, _LATER_S = 5.0, 30.0, 90.0
 _ITS_TURN = ("None", "Priority", "Resources", "JobArrayTaskLimit", "Nodes required for job are DOWN", "Prolog")
-_REASONS = (
+_HOPELESS = (
     (r"DependencyNeverSatisfied", "will never start, as a job that it needs has failed: cancel it"),
+    (r"PartitionTimeLimit|.*MaxWallDuration.*", "will never start, as its time limit is too high: lower it"),
+    (r"Partition(Node|Config).*|BadConstraints|.*Per(Job|Node).*", "will never start: it asks too much ({reason})"),
+)
+_REASONS = (
+    *_HOPELESS,
     (r"Dependency", "waits for other jobs: {dependency}"),
     (r"JobHeldUser", "is held, until `scontrol release {id}`"),
     (r"JobHeldAdmin", "is held by the site's staff"),
     (r"BeginTime", "waits for its --begin time"),
-    (r"PartitionTimeLimit|.*MaxWallDuration.*", "will never start, as its time limit is too high: lower it"),
-    (r"Partition(Node|Config).*|BadConstraints|.*Per(Job|Node).*", "will never start: it asks too much ({reason})"),
     (r"Partition(Down|Inactive)", "waits for its partition to be opened"),
     (r"ReqNodeNotAvail.*[Mm]aint.*", "would run into a maintenance: a shorter limit may start it before that"),
     (r"ReqNodeNotAvail.*", "needs nodes that are down or reserved"),
@@ -69,6 +72,10 @@ def obstacle(job: Listed) -> str | None:
     return words.format(
         id=job.id.partition("_[")[0], reason=job.reason, dependency=job.dependency.replace("(unfulfilled)", "")
     )
+
+
+def never_starts(job: Listed) -> bool:
+    return any(re.fullmatch(pattern, job.reason) for pattern, _ in _HOPELESS)
 
 
 def trial(arguments: Sequence[str], stdin: bytes | None, patience_s: float = PATIENCE_S) -> Trial:
