@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from runcast.campaigns import attempts, worker
-from runcast.campaigns.local import LocalEngine
+from runcast.campaigns.local import LocalBackend
 from runcast.measurement.machine import machine_name
 from runcast.run import Job
 from runcast.store.database import open_store
@@ -180,9 +180,9 @@ def test_a_worker_on_another_login_node_is_waited_for_until_it_falls_silent(tmp_
     order = attempts.Order(job=Job(task="t"), command=["x"], parameters={}, limit_s=1000, nodes=1, batch=None)
     attempt, claim, now = attempts.Attempt(tmp_path, order), tmp_path / attempts.CLAIM, time.time()
     claim.write_text(json.dumps({"host": "another", "pid": -1, "started": now - 700}))
-    assert LocalEngine(tmp_path).look(attempt) == "going"
+    assert LocalBackend(tmp_path).look(attempt) == "going"
     os.utime(claim, (now - 600, now - 600))
-    assert LocalEngine(tmp_path).look(attempt).run.runtime_s == pytest.approx(100 + attempts.HEARTBEAT_S, abs=1)
+    assert LocalBackend(tmp_path).look(attempt).run.runtime_s == pytest.approx(100 + attempts.HEARTBEAT_S, abs=1)
 
 
 def test_an_order_that_was_placed_but_not_started_runs_once(cli, campaign_file, monkeypatch):
@@ -191,7 +191,7 @@ def test_an_order_that_was_placed_but_not_started_runs_once(cli, campaign_file, 
 
     file = campaign_file(GATED, "[down]\nparameters.n = 1")
     with monkeypatch.context() as patch:
-        patch.setattr(LocalEngine, "start", interrupt)
+        patch.setattr(LocalBackend, "start", interrupt)
         cli("campaign", "run", file, status=130)
     (attempt,) = attempts.all_in(file.with_suffix(".campaign"))
     cli("campaign", "run", file)

@@ -7,7 +7,7 @@ import pytest
 from runcast.campaigns import attempts
 from runcast.campaigns.attempts import Attempt, Order
 from runcast.campaigns.campaign import Machine
-from runcast.campaigns.slurm import Slurm, arguments
+from runcast.campaigns.slurm import SlurmBackend, arguments
 from runcast.run import Job
 from runcast.schedulers.slurm import accounting, queue
 from runcast.store.database import open_store
@@ -35,7 +35,7 @@ def test_a_waiting_rescue_isnt_taken_for_a_job_of_the_campaign(stand_in, tmp_pat
     waiting = (("7", "Dependency", queue.RESCUE), ("8_0", "QOSMaxJobsPerUserLimit", "runcast-1"))
     stand_in.answers(squeue="".join(f"{id_}\x1fPENDING\x1f{why}\x1f{name}\x1f\x1e\n" for id_, why, name in waiting))
     order, notes = Order(job=Job(task="t"), command=["x"], parameters={}, limit_s=9, nodes=1, batch="runcast-1"), []
-    assert Slurm(tmp_path, notes.append).look(Attempt(tmp_path, order)) == "going"
+    assert SlurmBackend(tmp_path, notes.append).look(Attempt(tmp_path, order)) == "going"
     assert notes == ["Slurm holds job 8 back: QOSMaxJobsPerUserLimit."]
 
 

@@ -114,8 +114,8 @@ def campaign_outlook(
     with open_store(store) as opened:
         runs = runs_of(opened, Task(campaign.task), latest=advice.MOST_RUNS)
         capacity = Capacity(plan, opened.folder)
-    means = advice.Means(summary.budget_s - summary.spent_s, rates_in(plan, history), capacity)
-    return advice.outlook(campaign, target, made, model, runs, means, progress)
+    constraints = advice.Constraints(summary.budget_s - summary.spent_s, rates_in(plan, history), capacity)
+    return advice.outlook(campaign, target, made, model, runs, constraints, progress)
 
 
 def _load(file: FilePath, folder: FilePath | None) -> Campaign:

@@ -9,7 +9,7 @@ from runcast import settings
 from runcast.api.training import train
 from runcast.errors import InputError
 from runcast.evaluation.compare.result import Comparison as Comparison, Experiment as Experiment
-from runcast.evaluation.select.pipeline import Settled, select_model
+from runcast.evaluation.select.pipeline import SelectionOptions, select_model
 from runcast.evaluation.select.result import Selection as Selection
 from runcast.models import catalog
 from runcast.models.catalog import Rule, check_seed
@@ -47,7 +47,7 @@ def select(
     """
     check_seed(seed)
     configured = settings.load(risk)
-    how = Settled(_policy(policy, weight, max_mape_rise, configured), configured.risk, io_profile, seed)
+    how = SelectionOptions(_policy(policy, weight, max_mape_rise, configured), configured.risk, io_profile, seed)
     with open_store(store) as opened:
         found = find_task(opened, task, user)
         # As training reads them, so that it makes the winner again from the same split.

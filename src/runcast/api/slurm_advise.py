@@ -36,11 +36,11 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
         read = draft.read(options.parse(line.words(options.OUR_FLAGS | options.OUR_VALUES), script.is_script), stdin)
     except InputError as error:
         raise InputError(f"{str(error).rstrip('.')}. Give sbatch's arguments, or --task TASK.") from None
-    if "," in (cluster := read.request.get("clusters") or "") or cluster == "all":
+    if read.request.names_several_clusters:
         raise InputError("Slurm chooses among several clusters. Name one with --clusters.")
-    folder, settings = locate(store), read.settings(risk)
+    folder, settings, cluster = locate(store), read.settings(risk), read.request.get("clusters") or None
     with ThreadPoolExecutor(1) as pool:
-        asked = pool.submit(listing.everyones, cluster or None)  # Slurm answers while numpy loads
+        asked = pool.submit(listing.everyones, cluster)  # Slurm answers while numpy loads
         from runcast.api.advising import Options, notes_on
         from runcast.prediction import widths
         from runcast.prediction.lookup import runs_of
@@ -49,7 +49,7 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
         from runcast.store.database import open_store
 
         queue = asked.result()
-    site, first = site_of(folder, cluster or None), (read.request.get("partition") or "").partition(",")[0]
+    site, first = site_of(folder, cluster), (read.request.get("partition") or "").partition(",")[0]
     names = [each.name or "" for each in site.partitions]
     if not (home := site.partition(first)):
         cause = f'there is no partition "{first}"' if first else "the site has no default partition: name one with -p"

@@ -12,7 +12,7 @@ from runcast.api import slurm_sbatch
 from runcast.api.slurm_sbatch import Plan
 from runcast.errors import InputError, RuncastError
 from runcast.schedulers.slurm import background, cli_filter, draft, options, script, site
-from runcast.schedulers.slurm.aftercare import Aftercare, told
+from runcast.schedulers.slurm.aftercare import Aftercare, cause_of
 from runcast.schedulers.slurm.cli_filter import Kept, remark as remark
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.store.folder import locate
@@ -57,14 +57,14 @@ def before(arguments: Sequence[str], words: Sequence[str]) -> Verdict:
     try:
         mode = configured.load().plain_sbatch
     except InputError as error:  # told unasked, as the user's choice is lost with it
-        return Verdict(remarks=[f"limits unchanged: {told(error)}."])
+        return Verdict(remarks=[f"limits unchanged: {cause_of(error)}."])
     if mode == "off":
         return Verdict()
     line = options.parse(arguments, script.is_script)
     try:
         arguments = _as_it_stands(line, cli_filter.shown(words))
     except (InputError, OSError) as error:
-        return Verdict(Plan(arguments=arguments, obstacle=told(error)))
+        return Verdict(Plan(arguments=arguments, obstacle=cause_of(error)))
     is_trial = "test-only" in line.values
     planned = slurm_sbatch.plan(arguments, advise_only=mode != "cut", dry_run=is_trial, looks_around=False)
     if not (planned.draft and planned.settings and planned.folder and planned.cluster):

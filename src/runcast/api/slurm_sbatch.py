@@ -12,7 +12,7 @@ from runcast.errors import InputError
 from runcast.resources import Resource
 from runcast.run import RISK, THRIFTY_RISK, stem
 from runcast.schedulers.slurm import draft, options, programs, queue, script, site
-from runcast.schedulers.slurm.aftercare import told
+from runcast.schedulers.slurm.aftercare import cause_of
 from runcast.schedulers.slurm.draft import Change, Draft
 from runcast.schedulers.slurm.kills import Inquiry
 from runcast.schedulers.slurm.ledger import Cut, Ledger
@@ -76,9 +76,9 @@ def plan(
         so_far = replace(so_far, folder=folder)
         settings = read.settings(risk, lower_memory=lower_memory, rescue=rescue, advise_only=advise_only)
         so_far = replace(so_far, settings=settings)
-        if "," in (cluster := read.request.get("clusters") or "") or cluster == "all":
+        if read.request.names_several_clusters:
             raise InputError("Slurm chooses among several clusters")
-        where = site.remembered(folder, cluster or None, keep=not dry_run)
+        where = site.remembered(folder, read.request.get("clusters") or None, keep=not dry_run)
         ledger = Ledger(folder, where.cluster)
         so_far = replace(so_far, cluster=where.cluster, dependency=_dependency(read, ledger, settings))
         if "quiet" in read.request and read.request.settings["quiet"].origin == "script":
@@ -106,7 +106,7 @@ def plan(
             return so_far
         return replace(so_far, hints_at_memory=_hint_is_due(ledger, read.task, _HINT_EVERY_S))
     except Exception as error:
-        return replace(so_far, decisions=(), cuts=(), obstacle=told(error))
+        return replace(so_far, decisions=(), cuts=(), obstacle=cause_of(error))
 
 
 def submit(
@@ -134,7 +134,7 @@ def submit(
             try:
                 reserved = stack.enter_context(Ledger(planned.folder, planned.cluster).reserved(planned.record()))
             except Exception as error:
-                warn(f"your request can't be remembered, so the job is submitted unchanged: {told(error)}.")
+                warn(f"your request can't be remembered, so the job is submitted unchanged: {cause_of(error)}.")
                 return submit(unchanged, on_stdout, on_stderr, warn)
         status = programs.relay(["sbatch", *line.words({"quiet"} if hushed else ())], planned.stdin, heard, complained)
     if status and planned.changes and not receipts and any(map(_REFUSED_LIMITS.search, complaints)):

@@ -65,7 +65,7 @@ class WantedRun:
     next_run: NextRun | None
 
 
-class Means(NamedTuple):
+class Constraints(NamedTuple):
     """What a further run has to fit: the rest of the budget, in wall time × nodes, and the machines."""
 
     left_s: float
@@ -96,7 +96,7 @@ def outlook(
     made: Sequence[Planned],
     model: TaskModel,
     runs: Sequence[Run],
-    means: Means,
+    constraints: Constraints,
     progress: Progress,
 ) -> WantedRun:
     """`made` is the campaign's completed runs, and `runs` all that the model learned from."""
@@ -105,10 +105,12 @@ def outlook(
 
     def is_affordable(run: Planned) -> bool:
         time = _interval(model, expected_job(campaign, run))
-        dearer = max(means.rates.of(run) / means.rates.of(wanted), run.nodes / wanted.nodes)
-        return time.high_s * run.nodes <= means.left_s and time.expected_s * dearer <= _MOST_SHARE * now.expected_s
+        dearer = max(constraints.rates.of(run) / constraints.rates.of(wanted), run.nodes / wanted.nodes)
+        return (
+            time.high_s * run.nodes <= constraints.left_s and time.expected_s * dearer <= _MOST_SHARE * now.expected_s
+        )
 
-    candidates = _candidates(campaign, wanted, made, means.capacity, is_affordable)
+    candidates = _candidates(campaign, wanted, made, constraints.capacity, is_affordable)
     tried = []
     for done, candidate in enumerate(candidates):
         progress(done, len(candidates))

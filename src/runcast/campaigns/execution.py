@@ -13,9 +13,9 @@ from runcast.campaigns import attempts, budget, cutting
 from runcast.campaigns.attempts import Attempt, Backend, Order
 from runcast.campaigns.budget import Bid, Cost
 from runcast.campaigns.campaign import FRACTION, Campaign, Machine, filled
-from runcast.campaigns.local import LocalEngine
+from runcast.campaigns.local import LocalBackend
 from runcast.campaigns.plan import Planned, job_for
-from runcast.campaigns.slurm import Slurm
+from runcast.campaigns.slurm import SlurmBackend
 from runcast.campaigns.spec import RESOURCES
 from runcast.errors import RuncastError
 from runcast.measurement.inputs import describe_inputs
@@ -54,7 +54,8 @@ class Execution:
     stopped: bool = False
 
     def __post_init__(self) -> None:
-        self.local, self.slurm = LocalEngine(self.campaign.folder), Slurm(self.campaign.folder, self.hooks.note)
+        self.local = LocalBackend(self.campaign.folder)
+        self.slurm = SlurmBackend(self.campaign.folder, self.hooks.note)
 
     def run(self, plan: Sequence[Planned], *, retry: bool = False) -> None:
         """Run what is left of the plan, a scale at a time. `stopped` says if it gave up on a failing command."""
@@ -64,7 +65,7 @@ class Execution:
                 if not self.stopped:
                     self._run_scale(list(runs))
         finally:
-            for text in dict.fromkeys(self._engine(a).describe(a) for a in self.going if not a.result()):
+            for text in dict.fromkeys(self._backend(a).describe(a) for a in self.going if not a.result()):
                 if text:
                     self.hooks.note(f"{text}. `campaign run` takes it up again.")
 
@@ -98,13 +99,13 @@ class Execution:
             waited_s += pause
             time.sleep(pause)
 
-    def _engine(self, attempt: Attempt) -> Backend:
+    def _backend(self, attempt: Attempt) -> Backend:
         return self.slurm if attempt.order.batch else self.local
 
     def _collect(self, scale: str) -> bool:
         before = len(self.going)
         for attempt in [attempt for attempt in self.going if attempt.order.job.scale == scale]:
-            if (seen := self._engine(attempt).look(attempt)) == "going":
+            if (seen := self._backend(attempt).look(attempt)) == "going":
                 continue
             self.going.remove(attempt)
             if isinstance(seen, Result):
@@ -207,7 +208,7 @@ class Execution:
     def _start(self, batch: Sequence[Attempt], machine: Machine) -> None:
         for attempt in batch:
             attempt.place()
-        self._engine(batch[0]).start(batch, machine)
+        self._backend(batch[0]).start(batch, machine)
         self.going += batch
         self.ours.update(attempt.folder for attempt in batch)
 

@@ -20,7 +20,7 @@ _SILENCE_S = 12 * HEARTBEAT_S  # after which a worker on another host, such as a
 
 
 @dataclass
-class LocalEngine:
+class LocalBackend:
     folder: Path
     children: dict[Path, "subprocess.Popen[bytes]"] = field(default_factory=dict)
 

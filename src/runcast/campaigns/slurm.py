@@ -68,7 +68,7 @@ def script(attempts: Sequence[Attempt], log: Path) -> str:
 
 
 @dataclass
-class Slurm:
+class SlurmBackend:
     folder: Path
     note: Callable[[str], None]
     queued: list[queue.Queued] | None = None

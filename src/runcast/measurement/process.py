@@ -200,8 +200,6 @@ def _from_keyboard(number: int) -> bool:
 
 def die_of(number: int) -> None:
     """End as the command did, so that a shell loop stops at Ctrl-C and a scheduler sees the signal."""
-    import resource
-
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)

@@ -109,8 +109,10 @@ def books_of(store: Store, stored: Sequence[Task] | None, user: str | None) -> B
         )
         figures += [measured, ~np.isnan(request), request, request - np.fmin(used, request), used, used * killed]
     sums = np.column_stack([np.bincount(group, np.nan_to_num(figure)) for figure in figures])
-    total = _usage(sums.sum(axis=0).tolist())
-    by_task = sorted(zip(names, map(_usage, sums.tolist()), strict=True), key=lambda it: (-it[1].weight(total), it[0]))
+    total = _consumption(sums.sum(axis=0).tolist())
+    by_task = sorted(
+        zip(names, map(_consumption, sums.tolist()), strict=True), key=lambda it: (-it[1].weight(total), it[0])
+    )
     moments = time.submitted[time.submitted >= UNTIMED]
     span = (float(moments.min()), float(moments.max())) if len(moments) else None
     waiting, cuts = _waiting(columns, held_s), cuts_of(logs, risk, thrifty_risk)
@@ -137,7 +139,7 @@ def _waiting(columns: Columns, held_s: Floats) -> Waiting | None:
     return Waiting(len(waits), *np.where(typical > 300, (typical / 60).round() * 60, typical).tolist())
 
 
-def _usage(sums: list[float]) -> Consumption:
+def _consumption(sums: list[float]) -> Consumption:
     def account(measured: float, requests: float, *hours: float) -> Account:
         return Account(round(measured), round(requests), *hours)
 

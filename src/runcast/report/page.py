@@ -86,8 +86,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (words.amount, words.share, words.risk, words.quantity, words.limit, words.clipped, words.task_name)
-    environment.filters |= {function.__name__: function for function in (*filters, words.wrapped, units.counted)}
+    filters = (words.amount, words.share, words.risk, words.quantity, words.limit, words.clipped, words.wrapped)
+    environment.filters |= {function.__name__: function for function in (*filters, units.counted)}
     environment.filters["count"] = "{:,}".format
     environment.globals |= {"UNKNOWN": words.UNKNOWN, "version": version("runcast")}
     return environment

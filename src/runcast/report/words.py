@@ -75,7 +75,7 @@ def wrapped(text: str, indent: int = 0) -> str:
     return lines.replace("\0", " ")
 
 
-def task_name(task: Task) -> str:
+def _task_name(task: Task) -> str:
     """Some logs have numbers for names, or only the user's."""
     name = "task " * task.name.isdigit() + clipped(
         task.name, _LONGEST_HASH if _HASH.fullmatch(task.name) else _LONGEST_NAME
@@ -85,5 +85,5 @@ def task_name(task: Task) -> str:
 
 def group_name(tasks: Sequence[Task], *, with_owner: bool) -> str:
     """The tasks of one stem go by the first."""
-    first = task_name(tasks[0] if with_owner else Task(tasks[0].name))
+    first = _task_name(tasks[0] if with_owner else Task(tasks[0].name))
     return first + (f" and {len(tasks) - 1:,} more named like it" if len(tasks) > 1 else "")

@@ -91,12 +91,13 @@ def _running(row: "Status") -> tuple[str, ...]:
     if (left := row.expected_remaining_s) is not None:
         ends = roughly(left)
         clock = time.strftime("%H:%M" if left < 20 * 3600 else "%b %d %H:%M", time.localtime(time.time() + left))
-    chance = (
-        UNKNOWN
-        if row.timeout_chance is None
-        else f"{min(row.timeout_chance, 0.99):.0%}".replace("0%", "<1%", row.timeout_chance < 0.005)
-    )
-    return _members(row), _time(row), ends, clock, chance, _memory(row), cost(row.cost)
+    return _members(row), _time(row), ends, clock, _chance(row.timeout_chance), _memory(row), cost(row.cost)
+
+
+def _chance(share: float | None) -> str:
+    if share is None:
+        return UNKNOWN
+    return "<1%" if share < 0.005 else f"{min(share, 0.99):.0%}"
 
 
 def _pending(row: "Status") -> tuple[str, ...]:
@@ -117,14 +118,10 @@ def _members(row: "Status") -> str:
 def _time(row: "Status") -> str:
     if row.runtime_s is None:
         return "never started"
-    spread = (
-        f"{format_duration(row.shortest_s)} to "
-        if row.shortest_s not in (None, row.runtime_s) and row.shortest_s is not None
-        else ""
-    )
-    return (
-        spread + format_duration(row.runtime_s) + (f" of {format_duration(row.requested_s)}" if row.requested_s else "")
-    )
+    text = format_duration(row.runtime_s)
+    if row.shortest_s is not None and row.shortest_s != row.runtime_s:
+        text = f"{format_duration(row.shortest_s)} to {text}"
+    return f"{text} of {format_duration(row.requested_s)}" if row.requested_s else text
 
 
 def _memory(row: "Status") -> str:

@@ -27,7 +27,7 @@ _STEADY = 5  # validation runs; with fewer, one run moves UPP by more than 20 po
 _CLOSE, _FAR_OFF = 5.0, 50.0  # MAPE, in percent; assumed
 
 
-class Settled(NamedTuple):
+class SelectionOptions(NamedTuple):
     """What a selection takes besides the store's runs."""
 
     policy: SelectionPolicy
@@ -37,7 +37,12 @@ class Settled(NamedTuple):
 
 
 def select_model(
-    task: str, runs: Sequence[Run], machines: Machines, how: Settled, stored: Commons | None, progress: Progress
+    task: str,
+    runs: Sequence[Run],
+    machines: Machines,
+    how: SelectionOptions,
+    stored: Commons | None,
+    progress: Progress,
 ) -> tuple[Selection, Commons, int]:
     """With the number of distinct full-scale runs. The `stored` commons serves if it was built from these very runs."""
     _, sample, _, kept = sample_of((run for run in runs if run.state == "completed"), "time", machines)

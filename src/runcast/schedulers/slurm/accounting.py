@@ -18,7 +18,6 @@ FIELDS = (
     "TimelimitRaw", "NNodes", "AllocCPUS", "NTasks", "ReqMem", "AllocTRES", "MaxRSS", "TRESUsageInTot", "TotalCPU",
     "Eligible", "NodeList", "Comment", "JobName",
 )  # fmt: skip
-_DELIMITER = "\x1f"  # ASCII's unit separator: a name may hold any printable character
 _IDS_AT_ONCE = 500
 _NO_NAME_YET = "allocation"
 _SETTLES_WITHIN_S = 600.0
@@ -49,9 +48,7 @@ def between(
 
 def field(job_id: str, name: str, *, cluster: str | None = None) -> dict[str, str]:
     """One of sacct's fields, for the last attempt of a job or of each of an array's members."""
-    command = ["sacct", "--allocations", "--noheader", "--parsable", f"--delimiter={_DELIMITER}", f"--jobs={job_id}"]
-    text = os.fsdecode(programs.ask([*command, f"--format=JobID,{name}"], cluster=cluster))
-    rows = (record.partition(_DELIMITER) for record in text.split(_DELIMITER + "\n") if record)
+    rows = (record.partition(queue.FIELD) for record in _records([f"--jobs={job_id}"], name, cluster, PATIENCE_S))
     return {member: value for member, _, value in rows}
 
 
@@ -66,14 +63,19 @@ def submit_lines_of(ids: Sequence[str], patience_s: float) -> dict[str, tuple[st
 
 
 def _submit_lines(selection: Sequence[str], cluster: str | None, patience_s: float) -> dict[str, tuple[str, str]]:
-    layout = ["--allocations", "--noheader", "--parsable", f"--delimiter={_DELIMITER}"]
-    command = ["sacct", *layout, *selection, "--format=JobID,WorkDir,SubmitLine"]
     try:
-        output = programs.ask(command, cluster=cluster, patience_s=patience_s)
+        rows = [record.split(queue.FIELD) for record in _records(selection, "WorkDir,SubmitLine", cluster, patience_s)]
     except programs.SlurmError:
         return {}
-    rows = (record.split(_DELIMITER) for record in os.fsdecode(output).split(_DELIMITER + "\n"))
     return {row[0]: (row[1], row[2]) for row in rows if len(row) == 3}
+
+
+def _records(selection: Sequence[str], fields: str, cluster: str | None, patience_s: float) -> list[str]:
+    """Each job's id and these fields, without its steps."""
+    layout = ["--allocations", "--noheader", "--parsable", f"--delimiter={queue.FIELD}"]
+    command = ["sacct", *layout, *selection, f"--format=JobID,{fields}"]
+    text = os.fsdecode(programs.ask(command, cluster=cluster, patience_s=patience_s))
+    return [record for record in text.split(queue.FIELD + "\n") if record]
 
 
 def unsettled(job_id: str, *, cluster: str | None = None) -> set[str]:
@@ -109,7 +111,7 @@ def _is_half_written(run: Run, now: float) -> bool:
 
 
 def _runs(selection: Sequence[str], cluster: str | None, patience_s: float) -> list[Run]:
-    layout = ["--parsable2", f"--delimiter={_DELIMITER}", "--noconvert", f"--format={','.join(FIELDS)}"]
+    layout = ["--parsable2", f"--delimiter={queue.FIELD}", "--noconvert", f"--format={','.join(FIELDS)}"]
     output = programs.ask(["sacct", "--duplicates", *layout, *selection], cluster=cluster, patience_s=patience_s)
     return parse(output, time.time())
 

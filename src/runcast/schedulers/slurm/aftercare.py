@@ -55,10 +55,10 @@ class Aftercare(NamedTuple):
             elif cuts:
                 kept = " ".join(cut.option for cut in cuts)
                 outcome = f" It keeps {kept}, with no rescue. If that kills it, run `runcast retry {job_id}`."
-            warn(f"the job is submitted, but runcast can't follow it up: {told(error)}.{outcome}")
+            warn(f"the job is submitted, but runcast can't follow it up: {cause_of(error)}.{outcome}")
 
 
-def told(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, RuncastError | OSError):
         return str(error).rstrip(".?")
     return f"a fault in runcast itself ({error!r})"

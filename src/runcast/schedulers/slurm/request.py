@@ -99,6 +99,10 @@ class Request:
         return [name for name in DEFERRING if name in self and (name == "hold" or self.get(name) not in ("", "now"))]
 
     @property
+    def names_several_clusters(self) -> bool:
+        return "," in (clusters := self.get("clusters") or "") or clusters == "all"
+
+    @property
     def takes_whole_nodes(self) -> bool:
         return any(name in self for name in ("exclusive", "core-spec", "thread-spec"))
 
