@@ -73,3 +73,8 @@ def test_variables_name_the_constraint_qos_and_account():
 @pytest.mark.parametrize(("array", "members"), [("7", 1), ("0-99%10", 100), ("1,3,10-12", 5), ("0-15:4", 4)])
 def test_an_arrays_members_are_counted(array, members):
     assert asked(f"--array={array}").members == members
+
+
+@pytest.mark.parametrize(("words", "expected"), [([], False), (["-Ma"], False), (["-Ma,b"], True), (["-Mall"], True)])
+def test_a_list_of_clusters_or_all_leaves_the_choice_to_slurm(words, expected):
+    assert request.resolve(options.parse(words), {}, options.parse([])).names_several_clusters == expected
