@@ -44,6 +44,14 @@ def test_a_running_job_ends_when_its_like_did_and_is_warned_of_a_limit_below_tha
     assert (rows["3"]["expected_remaining_s"], rows["3"]["timeout_chance"]) == (None, None)
 
 
+def test_a_kill_that_the_model_has_yet_to_learn_stops_its_forecasts_and_cuts(status):
+    assert "would ask for" in status(sacct=accounted({"JobID": "5"}))["5"]["advice"]
+    ended = accounted({"JobID": "5"}, {"JobID": "6", "State": "TIMEOUT", "ElapsedRaw": 720, "TimelimitRaw": 12})
+    rows = status(listing=queued("7", used=200) + queued("8", "idle.sh", used=200), sacct=ended)
+    assert "has just been killed" in rows["5"]["advice"]
+    assert (rows["7"]["timeout_chance"], rows["8"]["timeout_chance"] is None) == (None, False)
+
+
 def test_a_job_that_has_outlasted_all_its_like_isnt_said_to_end_at_once(status):
     (row,) = status(listing=queued("1", used=20_000, limit=80_000)).values()
     assert (row["expected_remaining_s"], row["timeout_chance"]) == pytest.approx((20_000, 0.25))

@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,3 +39,12 @@ def test_where_runs_have_a_size_the_formula_is_in_that_and_needs_no_values(cli):
     assert re.match(r"5\.\d+ s \+ 1\.\d+ s × \(input_bytes / 1 MB\)", result.reasons["time"].formula)
     assert (result.prediction, result.reasons["time"].formula_limit, list(result.reasons)) == (None, None, ["time"])
     assert "From 120 runs with input_bytes" in cli("explain", "pack").out
+
+
+def test_a_formula_that_falls_short_of_the_expected_value_is_called_too_low(cli):
+    cli("import", Path(__file__).parents[2] / "examples/compression/runs.csv")
+    slowest, quickest = (
+        cli("explain", "compress", "input_bytes=8MB", f"codec={codec}", "level=6", "--risk=0.2").out
+        for codec in ("xz", "gzip")
+    )
+    assert ("too low for this job" in slowest, "too low for this job" in quickest) == (True, False)

@@ -225,6 +225,20 @@ def test_the_staffs_own_store_never_starts_from_what_it_published(path, staff):
     assert any("in place of the site's models" in each.seen for each in doctor(store=staff / "store"))
 
 
+def test_doctor_tells_of_paths_that_are_wrong(path, monkeypatch):
+    Path(os.environ["RUNCAST_CONFIG"]).write_text(f'site_models = "{path}"')
+    assert "where it should name its folder" in finding().seen
+    monkeypatch.setenv("RUNCAST_SITE_CONFIG", str(path.with_name("none.toml")))
+    assert [each.status for each in doctor() if each.check == "settings"] == ["warning"]
+
+
+def test_a_sync_trains_no_model_for_each_of_other_users_tasks(store):
+    keep([replace(run, features={"size": float(run.id)}) for run in jobs(60)])
+    with open_store(write=True) as opened:
+        FreshModels(opened).train_stale()
+    assert [path.name.partition("-")[0] for path in (store / "models").iterdir()] == ["history"]
+
+
 def test_waits_come_from_the_site_unless_its_queue_is_hidden(path, store):
     assert live.load(store, "any").model.is_of_site
     assert live.load(store, "any", is_private=True).model is None

@@ -1,5 +1,6 @@
 """Checking that Slurm and the store are fit for daily use."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -67,7 +68,12 @@ def _settings() -> Iterator[Finding]:
     except RuncastError as error:
         yield Finding("settings", "problem", str(error), "Until then, `runcast sbatch` submits jobs unchanged.")
         return
-    yield Finding("settings", "ok", ", ".join(map(str, settings.files())) or "defaults")
+    if (named := os.environ.get("RUNCAST_SITE_CONFIG")) and not os.path.isfile(named):
+        yield Finding(
+            "settings", "warning", f"RUNCAST_SITE_CONFIG names {named}, which is no file", "Correct or unset it."
+        )
+    else:
+        yield Finding("settings", "ok", ", ".join(map(str, settings.files())) or "defaults")
     if in_force.site_models:
         yield _site_models(in_force.site_models)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,8 @@ from runcast.prediction.lookup import at_site, runs_of
 from runcast.prediction.models import Models
 from runcast.prediction.questions import job_like
 from runcast.prediction.routing import ENOUGH_RUNS
-from runcast.run import GPU_USE, Run, Task, current_user
+from runcast.resources import KILLS
+from runcast.run import GPU_USE, Run, Task, current_user, stem
 from runcast.schedulers.slurm import accounting, kills, listing, verdicts, waits
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.schedulers.slurm.listing import Listed
@@ -114,9 +115,10 @@ def status(roster: Roster, *, every: bool = False, store: StorePath = None) -> t
         sampled = sorted(sampled, key=lambda job: -job.elapsed_s)[:_MOST_SAMPLED]
         peaks = pool.submit(listing.peaks, sampled) if sampled and site.sampling_s else None
         known = _with_submissions([*active, *reversed(over)], examples, opened, site, has_accounts=not roster.fault)
-        models = Models(opened.folder)
+        models, synced = Models(opened.folder), kills.learned_until(Ledger(opened.folder, site.cluster))
+        upset = _like_a_fresh_kill(list(known.values()), synced)
         try:
-            times = _times(models, [known[each.id] for each in active])
+            times = _times(models, [known[each.id] for each in active], upset)
             answers = _answers(models, [known[each.id] for each in advised if each.ended], settings)
         except UnusableModelError as error:
             times, answers = {}, {}
@@ -127,7 +129,6 @@ def status(roster: Roster, *, every: bool = False, store: StorePath = None) -> t
         starts = dict(zip(eligible, forecaster.remaining(whole, list(eligible.values())), strict=True))
         on_cores, wanted = _core_advice(opened, site, entries), {each.id for each in advised}
         rows = [_row(known[entry.id]) for entry in (*active, *over)]
-        synced = kills.learned_until(Ledger(opened.folder, site.cluster))
         for row in rows:
             entry, job = known[row.id][:2]
             if not entry.is_over:
@@ -138,10 +139,10 @@ def status(roster: Roster, *, every: bool = False, store: StorePath = None) -> t
                 row.advice = verdicts.on_failures(row.id, entry.ended)
                 if not row.advice and "completed" in row.states:
                     row.advice = on_cores(job)
-                is_cut, is_learned = (
-                    row.limit_set_by == "runcast",
-                    all((run.ended or 0) < synced for run in entry.ended),
-                )
+                if not row.advice and row.id in upset and "completed" in row.states:
+                    row.advice = "a job like it has just been killed at its limit, so no lower one is advised"
+                is_cut = row.limit_set_by == "runcast"
+                is_learned = all((run.ended or 0) < synced for run in entry.ended)
                 row.advice = row.advice or verdicts.on_ended(
                     entry.ended, answers.get(row.id), site, is_cut=is_cut, is_learned=is_learned
                 )
@@ -190,7 +191,14 @@ def _some_members(entry: Entry, job: Run, submission: Submission) -> Iterator[Ru
         yield from (replace(job, id=each) for each in ids[:: math.ceil(len(ids) / _MOST_KINDS) or 1])
 
 
-def _times(models: Models, known: Sequence[_Known]) -> dict[str, Distribution]:
+def _like_a_fresh_kill(known: Sequence[_Known], synced: float) -> set[str]:
+    """The ids of the jobs whose model has yet to hear of a kill."""
+    fresh = (each for each in known for run in each.entry.ended if run.state in KILLS and (run.ended or 0) >= synced)
+    kinds = {(each.job.user, stem(each.job.task)) for each in fresh}
+    return {each.entry.id for each in known if (each.job.user, stem(each.job.task)) in kinds}
+
+
+def _times(models: Models, known: Sequence[_Known], upset: Collection[str]) -> dict[str, Distribution]:
     """Each entry's run time, where enough runs of its task or stem speak for it."""
     jobs = [job_like(job, Task(job.task, job.user or "")) for each in known for job in each.kinds]
     logs: dict[int, object] = {}
@@ -204,7 +212,7 @@ def _times(models: Models, known: Sequence[_Known]) -> dict[str, Distribution]:
     for each in known:
         rows, first = range(first, first + len(each.kinds)), first + len(each.kinds)
         done = [run.runtime_s or 0 for run in each.entry.ended if run.state in ("completed", "timeout")]
-        if all(row in logs for row in rows):
+        if all(row in logs for row in rows) and each.entry.id not in upset:
             whole = Distribution(np.array([logs[row] for row in rows]))
             found[each.entry.id] = whole.mixed(len(rows)) if len(rows) > 1 else whole
         if len(done) >= ENOUGH_RUNS and (len(rows) == 1 or each.entry.id not in found):

@@ -47,12 +47,13 @@ class FreshModels(Models):
         return found
 
     def train_stale(self, progress: Progress = silent) -> None:
-        """Publish whatever a reader without the database may ask for. In a large site's store, that is oneself."""
+        """Publish whatever a reader without the database may ask for: one's own tasks, and not a whole site's."""
         self._pools.renew_large(progress)
         tasks = self._pools.tasks_of({current_user()})
         jobs = _jobs(tasks)
         pooled = [self.route(jobs, table, r, whatever_features=True)[1] for r, table in tables_of_jobs(jobs).items()]
-        own = np.flatnonzero(~np.all(pooled, axis=0)).tolist()
+        owners = ("", current_user(), self.store.only_owner())
+        own = [row for row in np.flatnonzero(~np.all(pooled, axis=0)).tolist() if tasks[row].owner in owners]
         for done, row in enumerate(own):
             progress(done, len(own))
             for basis in ("task", "stem") if pooled[0].any() else ("task", "stem", "user"):

@@ -61,6 +61,8 @@ def _print_reasons(result: "Explanation") -> None:
         row, ask = RESOURCES[resource], result.prediction.asks[resource] if result.prediction else None
         if ask and ask.expected and ask.limit:
             here = f"Here it gives {row.show_limit(each.formula_limit)}. " if each.formula_limit else ""
+            if each.formula_limit and each.formula_limit < ask.expected:
+                here = f"{here[:-2]}, which is too low for this job: so short a formula misses what sets it apart.\n  "
             asks = f"the request stays: {ask.why}" if ask.why else f"asks for {row.show_limit(ask.amount or 0)}"
             figures = f"expects {row.show(ask.expected)}, with a limit of {row.show_limit(ask.limit)}"
             output.say(f"  {here}The full model {figures}, and {asks}.")

@@ -62,7 +62,8 @@ def _for_people(prediction: "Prediction") -> list[str]:
     cells = []
     for resource, ask in prediction.asks.items():
         row = RESOURCES[resource]
-        cells += [row.show(ask.expected) if ask.expected else "-", row.show_limit(ask.amount) if ask.amount else "-"]
+        show = row.show if ask.why else row.show_limit  # a request that stays isn't rounded up
+        cells += [row.show(ask.expected) if ask.expected else "-", show(ask.amount) if ask.amount else "-"]
     return cells
 
 

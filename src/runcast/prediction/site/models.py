@@ -1,6 +1,7 @@
 """The file that a site publishes for its users. It holds weights, corrections and sums, and nothing of any one job."""
 
 import math
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -47,6 +48,8 @@ def release() -> str:
 
 def load(folder: Path) -> SiteModels:
     """Raises NoSiteModelsError."""
+    if os.path.isfile(folder):
+        raise NoSiteModelsError(f"site_models names the file {folder}, where it should name its folder")
     path = folder / FILE
     try:
         found = published.load_file(path, SiteModels)

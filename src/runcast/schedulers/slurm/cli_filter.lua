@@ -58,7 +58,9 @@ local function before(options)
         if value then words[#words + 1] = name .. "=" .. hex(value) end
     end
     local lines, changes, keep = ask(table.concat(words, " "), true), {}, nil
-    if lines() ~= "@GREETING@" then return end
+    if lines() ~= "@GREETING@" then
+        return slurm.log_verbose("%s", ("runcast: no answer from %s within %s s"):format(PYTHON, PATIENCE_S))
+    end
     for line in lines do
         local name, value = line:match("^set (%S+) (%S*)$")
         local record, folder, ticket = line:match("^keep (%x+) (%x+) (%x+)$")
