@@ -3,6 +3,7 @@
     python benchmarks/site_scale.py [--runs 5000000] [--users 2000] [--night 50000]
 
 The site is synthetic. A stand-in for sacct hands out the night's jobs, so the accounts' own time isn't counted.
+Times are CPU time.
 """
 
 import argparse
@@ -52,10 +53,15 @@ def sacct_lines(runs: Iterable[Run]) -> Iterator[str]:
         yield f"{run.id}.batch|alpha|||{middle}||{run.peak_memory_bytes / 1024:.0f}K|batch"
 
 
+def cpu_s() -> float:
+    """Of the commands that have ended."""
+    return sum(os.times()[2:4])
+
+
 def timed(*commands: tuple[object, ...]) -> tuple[float, int]:
-    started = time.perf_counter()
+    started = cpu_s()
     peak = max(process(*RUNCAST, *command) for command in commands)
-    return time.perf_counter() - started, peak
+    return cpu_s() - started, peak
 
 
 def a_users_question(folder: Path, name: str) -> partial[int]:
@@ -93,7 +99,9 @@ def main(folder: Path, count: int, users: int, night: int) -> None:
     with open_store(folder / "few", write=True) as opened:
         opened.add(site(2000, 20, 100))
     process(*RUNCAST, "publish", folder / "small", "--store", folder / "few")
-    large, small = in_turns(a_users_question(folder, "large"), a_users_question(folder, "small"), repeats=15)
+    large, small = in_turns(
+        a_users_question(folder, "large"), a_users_question(folder, "small"), repeats=15, clock=cpu_s
+    )
     show("a user's question at that site / at one of 2,000 jobs", large, small, "1")
 
 

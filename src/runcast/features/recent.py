@@ -18,7 +18,7 @@ USUAL = 11
 
 _LONG_RUN = 120  # and how many are counted, since a few can't show how rarely a job runs long
 _SHARES = np.log([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9])  # of its request: those that passed each are counted
-_MOST_OF_A_USER = 300
+_MOST_OF_A_USER = 200
 _JOBS_AT_ONCE = 4096  # keeps the working arrays in the cache
 _HAIR = 1e-12  # so that no rounding puts a limit below the request that it stands for
 _GRACE = 0.05  # schedulers let a job run a little past its limit
