@@ -33,7 +33,7 @@ from runcast.store.database import Store
 _KEY = ("site",)
 _RUNS_AT_ONCE = 250_000
 _CHECKED_SHARE = 0.2  # at first, the latest jobs stand for a night's
-_MOST_IN_A_NIGHT = 16_000  # of more, it learns from a sample
+_MOST_IN_A_NIGHT = 8000  # of more, it learns from a sample
 _MOST_REVISED = 0.1  # of `MEMORY`: a sync revises a few stored runs, and importing a fuller log revises them all
 
 # A network that has learned a site's users is too sure of a newcomer, so its weights go only this share of the way

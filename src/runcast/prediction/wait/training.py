@@ -38,7 +38,7 @@ _LONGEST_LEVEL, _LONGEST_AMONG = 0.995, 20_000
 
 _PENDING_MARGIN = 0.4  # the jobs that wait longest are those that a store is most likely to lack yet
 _ALONE_S = 7 * 86400
-_LATEST = 90_000  # of a large site's runs: those that are learned from, and the queue that they met
+_LATEST = 75_000  # of a large site's runs: those that are learned from, and the queue that they met
 _SITE_KEY = ("site-waits",)
 
 
