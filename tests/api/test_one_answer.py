@@ -132,7 +132,7 @@ def test_a_jobs_name_is_the_same_in_sql_and_in_python():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("count", "model"), [(24, "auto"), (700, "history")])
+@pytest.mark.parametrize(("count", "model"), [(48, "auto"), (700, "history")])
 @pytest.mark.parametrize("thrifty", [[], ["--thrifty"]], ids=["plain", "thrifty"])
 def test_the_backtests_asks_are_sbatchs_on_the_same_history(cli, stand_in, store, monkeypatch, count, model, thrifty):
     shape = {"user": current_user(), "machine": "main", "cpus": 1.0}

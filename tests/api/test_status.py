@@ -102,9 +102,8 @@ def test_an_ended_job_shows_used_against_requested_its_cost_and_its_gpus(status)
 
 def test_each_ended_job_gets_the_line_that_matters_most(status):
     idle = {"JobID": "2", "JobName": "idle.sh", "AllocTRES": WIDE, "TotalCPU": "08:00"}
-    rows = status(
-        sacct=accounted({"JobID": "1"}, idle, {"JobID": "3", "State": "TIMEOUT"}, {"JobID": "4", "State": "FAILED"})
-    )
+    killed = {"JobID": "3", "JobName": "other.sh", "State": "TIMEOUT"}
+    rows = status(sacct=accounted({"JobID": "1"}, idle, killed, {"JobID": "4", "State": "FAILED"}))
     assert rows["1"]["advice"].startswith("`runcast sbatch` would ask for 1")
     assert "of 8 CPUs busy in 13 runs: ask for 1 CPU and the same 4000M of memory, to save 88%" in rows["2"]["advice"]
     assert "ran out of time: `runcast retry 3`" in rows["3"]["advice"]

@@ -76,9 +76,12 @@ def test_an_unknown_user_is_told_whose_jobs_it_comes_from(site):
     assert "other users" in found.warnings[0].message
 
 
-def test_features_that_vary_or_differ_go_to_the_tasks_own_model_even_without_the_database(trained):
+def test_features_that_vary_or_differ_go_to_the_tasks_own_model_even_without_the_database(site, store, monkeypatch):
     asked = [*sized("grows", [1.0]), *sized("flat", [1.0, 100.0])]
-    found = answer(Models(trained), asked, Settings())
+    monkeypatch.setattr("runcast.prediction.fresh_models.current_user", lambda: asked[0].user)
+    with open_store(write=True) as opened:
+        FreshModels(opened).train_stale()
+    found = answer(Models(store), asked, Settings())
     assert [each.evidence["time"].model for each in found] == ["auto", "history", "auto"]
     assert "outside_range" in [caution.kind for caution in found[2].warnings]
 
@@ -89,8 +92,8 @@ def test_a_model_that_the_user_chose_is_kept_to(site, cli):
 
 
 def test_a_small_store_is_left_to_the_tasks_own_models():
-    keep(jobs(30, of=[NEW], memory=False))
-    assert ask([run_of(NEW, 40)])[0].evidence["time"].model == "auto"
+    keep(jobs(45, of=[NEW], memory=False))
+    assert ask([run_of(NEW, 55)])[0].evidence["time"].model == "auto"
 
 
 def test_jobs_that_name_no_user_are_pooled_too(cli):

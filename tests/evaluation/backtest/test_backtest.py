@@ -94,12 +94,12 @@ def test_no_answer_depends_on_what_ended_after_the_submission(tmp_path, count):
 
 
 def test_it_gives_what_predict_would_have_given(tmp_path):
-    *past, job = jobs(21, of=kinds(1), memory=False)
+    *past, job = jobs(48, of=kinds(1), memory=False)
     keep([*past, job], tmp_path / "whole")
     keep([run for run in past if run.ended <= job.submitted])
     with open_store() as opened:
         (predicted,) = answer(FreshModels(opened), [job], Settings(risk=0.05))
-    assert backtest(0.96, risk=0.05, store=tmp_path / "whole").time[-1].limit == pytest.approx([predicted.limit_s])
+    assert backtest(0.98, risk=0.05, store=tmp_path / "whole").time[-1].limit == pytest.approx([predicted.limit_s])
 
 
 def test_limits_correct_themselves_when_jobs_turn_erratic():
@@ -203,7 +203,7 @@ def test_a_single_run_has_nothing_to_go_by(cli):
 
 def test_jobs_with_too_few_earlier_runs_keep_their_request_and_are_counted_so(store):
     fields = {"task": "t", "source": "sacct", "user": "ana", "requested_s": 900.0, "runtime_s": 50.0}
-    keep([Run(id=str(n), submitted=START + 100 * n, ended=START + 100 * n + 60, **fields) for n in range(16)], store)
+    keep([Run(id=str(n), submitted=START + 3600 * n, ended=START + 3600 * n + 60, **fields) for n in range(16)], store)
     found = backtest(0, risk=0.05)
     assert found.time[-1].ask[:3].tolist() == [900] * 3
     assert found.time[-1].ask[10:].tolist() == [120] * 6
