@@ -96,6 +96,12 @@ def test_a_list_in_a_comma_separated_file_stays_text(read):
 )  # fmt: skip
 def test_dates_have_many_spellings(read, spelled):
     assert read(f"started;runtime_s\n{spelled};1\n").each("started") == [MARCH_2]
+    assert read(f"Start date;runtime_s\n{spelled};1\n").each("started") == [MARCH_2]
+
+
+@pytest.mark.parametrize(("header", "number"), [("start", 45718), ("date", 12)])
+def test_a_number_is_no_date_unless_both_it_and_its_header_say_so(read, header, number):
+    assert read(f"{header},runtime_s\n{number},1\n").each("features") == [{header: number}]
 
 
 @pytest.mark.parametrize(

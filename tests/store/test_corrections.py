@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from runcast.api.importing import import_runs
+from runcast.readers import former
+from runcast.readers.reading import Reading
 from runcast.store.database import open_store
 
 MISREAD = Path(__file__).parent / "released" / "misread-by-0.1.0"
@@ -48,6 +50,13 @@ def test_only_the_files_own_runs_change_and_a_removal_is_told(old):
     (result,) = import_runs(MISREAD / "logs" / "frame.csv")
     assert (result.added, result.updated, "Removed 1 run:" in result.warnings[-1]) == (0, 1, True)
     assert [run.id for run in old if run not in stored()] == ["21", "21.batch"]
+
+
+def test_days_that_the_release_kept_as_numbers_are_looked_for_as_such():
+    row = {"task": "fit", "start date": 45718.5, "end date": 45718.6, "submit_date": 20250302, "runtime_s": 100}
+    (run,) = former.table_runs(Reading("days"), [row])
+    assert (run.submitted, run.started, run.ended) == (None, None, None)
+    assert (run.features, run.observed) == ({"start date": 45718.5, "submit_date": 20250302}, {"end date": 45718.6})
 
 
 def test_a_refused_file_corrects_nothing(old, tmp_path):

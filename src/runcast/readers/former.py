@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from runcast.errors import InputError
@@ -21,6 +22,7 @@ from runcast.run import Run
 
 R = TypeVar("R", bound=Reading)
 
+_DAY_NUMBER = re.compile(r"\s*(\d{5}(\.\d+)?|\d{8})\s*")
 _SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
 
 
@@ -34,7 +36,7 @@ def table_runs(reading: Reading, records: Sequence[Mapping[Any, Any]] | None) ->
             grid = records_grid(reading, records or ())
         chosen, rows = reading.options.columns, grid.rows
         grid = replace(grid, rows=lambda: (row for row in rows() if not _is_total(row[1])))
-        reading.options = replace(reading.options, columns=_features(grid, chosen) | dict(chosen))
+        reading.options = replace(reading.options, columns=_no_fields(grid, chosen) | dict(chosen))
         try:
             runs = reader.literal_runs(grid, reading)
         except InputError:  # as it refused a raw Nextflow trace, it suggested this
@@ -43,11 +45,18 @@ def table_runs(reading: Reading, records: Sequence[Mapping[Any, Any]] | None) ->
         yield from runs
 
 
-def _features(grid: CellGrid, chosen: Mapping[str, str]) -> dict[str, str]:
-    """It knew no wide brackets, and took no column of memory used for the peak."""
+def _no_fields(grid: CellGrid, chosen: Mapping[str, str]) -> dict[str, str]:
+    """It knew no wide brackets, and took no column of memory used for the peak, nor a day's number for a date."""
     taken = {headers.key(headers.split_choice(choice, grid.header)[0]) for choice in chosen.values()}
     free = (header.strip() for header in grid.header if headers.key(header) not in taken)
-    return {f"features.{h}": h for h in free if headers.narrow(h) != h or headers.names_memory_use(h)}
+    numbered = {
+        header.strip()
+        for _, row in islice(grid.rows(), reader.SAMPLE_ROWS)
+        for header, cell in zip(grid.header, row, strict=False)
+        if "date" in headers.key(header) and _DAY_NUMBER.fullmatch(cell)
+    }
+    unknown = (h for h in free if headers.narrow(h) != h or headers.names_memory_use(h) or h in numbered)
+    return {f"{'observed' if h in numbered and headers.is_observed(h) else 'features'}.{h}": h for h in unknown}
 
 
 def _is_total(row: list[str]) -> bool:

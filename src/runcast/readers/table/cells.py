@@ -103,7 +103,9 @@ def suits(column: TableColumn, cells: list[str]) -> bool:
         is_clear = column.unit or all(number >= SMALLEST_BARE_BYTES for number in numbers if number)
         return bool(is_clear) and _most(texts, lambda text: parse_size(re.sub(r"[.,]", "", text)) is not None)
     if column.name in MOMENTS:
-        return all(number > 3e8 for number in numbers if number) and _most(texts, lambda t: parse_moment(t, None))
+        # Under "start" or "end", a spreadsheet's day number may as well be a position in a genome.
+        is_clear = "date" in key(column.header) or all(number > 3e8 for number in numbers if number)
+        return bool(is_clear) and _most(texts, lambda text: parse_moment(text, None))
     if column.name == "state":
         return _most(texts, table_state)
     if column.name == "scale":

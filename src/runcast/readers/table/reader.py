@@ -22,7 +22,7 @@ from runcast.run import MOMENTS, Job, Run, Value
 
 Entry = tuple[int, str, dict[str, Value]]
 
-_SAMPLE_ROWS = 30
+SAMPLE_ROWS = 30
 _FEW_STRAYS = 20  # more texts than this in a column of numbers are meant
 _KNOWN_BEFOREHAND = frozenset(field.name for field in fields(Job))
 
@@ -194,7 +194,7 @@ def entries_of(grid: CellGrid, reading: Reading, column: str, asker: str) -> Ite
 
 
 def _top(grid: CellGrid) -> list[list[str]]:
-    return [row for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
+    return [row for _, row in islice(grid.rows(), SAMPLE_ROWS)]
 
 
 def _columns(grid: CellGrid, reading: Reading, *, vague: bool) -> list[TableColumn]:
