@@ -3,6 +3,7 @@
 It is on a compute node, so it never opens the database. It exits with 1 if the job has failed for good.
 """
 
+import math
 import os
 import sys
 import time
@@ -68,7 +69,6 @@ def _pass_on(succession: Succession) -> None:
 
 
 def _final_states(job_id: str) -> dict[str, str]:
-    """Until a short job's record is whole, the accounts don't even know it for an array's member."""
     deadline = time.monotonic() + _LAG_S
     while time.monotonic() < deadline:
         if accounting.field(job_id, "State") and not accounting.unsettled(job_id):
@@ -80,19 +80,19 @@ def _final_states(job_id: str) -> dict[str, str]:
 
 
 def _killed_by_us(job_id: str, record: CutJob, states: dict[str, str]) -> list[str]:
-    ends = accounting.field(job_id, "End")
-    if any(
-        states.get(member, "").startswith("CANCELLED") and end == max(ends.values()) for member, end in ends.items()
-    ):
-        return []  # its user called the whole array off
-    codes = accounting.field(job_id, "ExitCode")
+    ends, codes = (accounting.field(job_id, name) for name in ("End", "ExitCode"))
     runs = last_attempts(job_id, None, set())
+    over_memory = {member for member, run in runs.items() if run.ran_out_of("memory")}  # Slurm may call that cancelled
+    cancelled = {member for member, state in states.items() if state.startswith("CANCELLED")} - over_memory
+    if any(ends.get(member) == max(ends.values()) for member in cancelled):
+        return []  # its user called the whole array off
     return [member for member, run in runs.items() if _is_ours(run, codes.get(member, ""), record)]
 
 
 def _is_ours(run: Run, exit_code: str, record: CutJob) -> bool:
-    if exit_code == "9:0" and SIGNAL in run.observed:  # `exit 9` fails in just that way, and nobody is here to judge
-        return False
+    was_over = (run.peak_memory_bytes or 0) > (run.requested_memory_bytes or math.inf)
+    if exit_code == "9:0" and SIGNAL in run.observed and not was_over:
+        return False  # `exit 9` fails in just that way, and nobody is here to judge
     resource = rerun.ran_out_of(run, exit_code)
     return bool(resource and record.cut_that_killed(resource, run.limit(resource) or 0))
 

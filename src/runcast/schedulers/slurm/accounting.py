@@ -79,10 +79,15 @@ def _records(selection: Sequence[str], fields: str, cluster: str | None, patienc
 
 
 def unsettled(job_id: str, *, cluster: str | None = None) -> set[str]:
-    """The job, or those of an array's members, that the accounts have as not ended, or not yet by name."""
+    """The job, or those of an array's members, that the accounts have as not ended, not yet by name, or not at all.
+
+    Until a short member's record is whole, they don't know it for one of the array's, and only the controller does.
+    """
+    known = queue.queued(ids=[job_id], cluster=cluster, ended_too=True)
+    started = {job.id for job in known if job.state not in ("PENDING", "CANCELLED")}
     states, names = (field(job_id, name, cluster=cluster) for name in ("State", "JobName"))
     open_ones = {member for member, state in states.items() if state in ("PENDING", "RUNNING") and "[" not in member}
-    return open_ones | {member for member, name in names.items() if name == _NO_NAME_YET}
+    return open_ones | {member for member, name in names.items() if name == _NO_NAME_YET} | (started - states.keys())
 
 
 def stored_script(job_id: str) -> str | None:

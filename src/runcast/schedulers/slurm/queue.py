@@ -17,7 +17,7 @@ FIELD, _RECORD = "\x1f", "\x1e"  # ASCII's own separators: a name may hold any p
 
 @dataclass(frozen=True)
 class Queued:
-    """A job or an array's member that hasn't ended. `state` is Slurm's word, such as PENDING or RUNNING."""
+    """A job, or an array's member. `state` is Slurm's word, such as PENDING or RUNNING."""
 
     id: str
     state: str
@@ -56,12 +56,17 @@ def parse_receipt(stdout: bytes) -> tuple[str, str | None] | None:
     return (found[-1][0], found[-1][1] or None) if found else None
 
 
-def queued(*, ids: Sequence[str] | None = None, name: str | None = None, cluster: str | None = None) -> list[Queued]:
-    """The user's jobs in the queue, an array member by member; of those, the ones with these ids or this name."""
+def queued(
+    *, ids: Sequence[str] | None = None, name: str | None = None, cluster: str | None = None, ended_too: bool = False
+) -> list[Queued]:
+    """The user's jobs in the queue, an array member by member; of those, the ones with these ids or this name.
+
+    The controller remembers an ended job for some minutes.
+    """
     # Filtered here: squeue refuses an id that it has forgotten, and splits a name at its commas.
     layout = FIELD.join(("%i", "%T", "%r", "%j", "%E")) + _RECORD
     command = ["squeue", "--noheader", "--all", "--array", f"--user={current_user()}", f"--format={layout}"]
-    text = programs.ask(command, cluster=cluster).decode(errors="replace")
+    text = programs.ask([*command, "--states=all"] if ended_too else command, cluster=cluster).decode(errors="replace")
     records = text.removeprefix(f"CLUSTER: {cluster}\n").split(_RECORD + "\n")
     jobs = [Queued(*fields) for record in records if len(fields := record.split(FIELD, 4)) == 5]
     return [job for job in jobs if (ids is None or job.id in ids or job.job_id in ids) and name in (None, job.name)]
