@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
+from runcast.api.garbage import seldom_collecting
 from runcast.errors import InputError
 from runcast.prediction import widths
 from runcast.prediction.fresh_models import FreshModels
@@ -59,7 +60,7 @@ def sync(
     name = cluster or config.get("ClusterName", "")
     key = cursor_key(name, all_users)
     ledger.hand_in_owed(locate(store))
-    with open_store(store, write=True) as opened:
+    with open_store(store, write=True) as opened, seldom_collecting():
         cursor = opened.note(key)
         resume = now - _FIRST_LOOK_BACK_S if cursor is None else min(cursor, now) - _OVERLAP_S
         # A later start would leave a gap behind the cursor for good.

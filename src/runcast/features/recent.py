@@ -105,9 +105,10 @@ def _later_ones(keys: Ints) -> Ints:
 def _counts(grouping: Grouping, flags: Bools) -> Ints:
     """For each job, the sums of the flags over its group's last `_LONG_RUN`, itself included."""
     group, jobs = np.divmod(grouping.places, len(flags))
-    totals = np.pad(flags[jobs].cumsum(axis=0, dtype=np.int32), ((1, 0), (0, 0)))
+    # The totals wrap round, but differences of under 256 stay right.
+    totals = np.pad(flags.take(jobs, axis=0).cumsum(axis=0, dtype=np.uint8), ((1, 0), (0, 0)))
     stop, counts = np.arange(1, len(flags) + 1), np.empty(flags.shape, np.uint8)
-    counts[jobs] = totals[stop] - totals[np.maximum(stop - _LONG_RUN, grouping.starts[group])]
+    counts[jobs] = totals[1:] - totals.take(np.maximum(stop - _LONG_RUN, grouping.starts[group]), axis=0)
     return counts
 
 
