@@ -1,5 +1,7 @@
 """Any learner's spread, from its errors on held-out runs. All in logarithms."""
 
+from functools import cache
+
 import numpy as np
 
 from runcast.arrays import Floats
@@ -110,18 +112,24 @@ def _spread(scores: Floats, prior: float) -> float:
     return float(np.sqrt(squares / (len(scores) + tuning.PRIOR_RUNS)))
 
 
+@cache
+def _students(freedom: float) -> Floats:
+    from scipy.special import stdtrit
+
+    quantiles: Floats = stdtrit(freedom, LEVELS)
+    return quantiles
+
+
 def calibrated(scores: Floats, prior: float = 1.0) -> Floats:
     """The quantiles of the next score, at `LEVELS`, with the median at 0 where the runs are few.
 
     They are the sample's own (conformal) where it can back them. Farther out they follow Student's t, which is
     what a normal error gives when its spread is known only from these runs and `prior`.
     """
-    from scipy.special import stdtrit
-
     count = len(scores)
     raised, lower = without_freak_lows(scores, prior), _spread(scores, prior)
     spread = np.where(SCORES > 0, lower if np.array_equal(raised, scores) else _spread(raised, prior), lower)
-    assumed: Floats = spread * stdtrit(min(count + tuning.PRIOR_RUNS + 1, 30), LEVELS)
+    assumed: Floats = spread * _students(min(count + tuning.PRIOR_RUNS + 1, 30))
     if count < 5:
         return assumed
     positions = np.arange(1, count + 1) / (count + 1)
