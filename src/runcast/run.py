@@ -135,6 +135,11 @@ class Run(Job):
         is_ours = WORKFLOW_RUN in self.observed or (self.name or "").startswith(CAMPAIGN_JOBS)
         return self.name if self.source == "run+sacct" and not is_ours else None
 
+    @property
+    def is_over_its_memory(self) -> bool:
+        """False where the peak or the limit is unknown."""
+        return 0 < (self.requested_memory_bytes or 0) < (self.peak_memory_bytes or 0)
+
     def used(self, resource: Resource) -> float | None:
         used: float | None = getattr(self, RESOURCES[resource].used)
         return used

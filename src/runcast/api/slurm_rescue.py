@@ -3,7 +3,6 @@
 It is on a compute node, so it never opens the database. It exits with 1 if the job has failed for good.
 """
 
-import math
 import os
 import sys
 import time
@@ -90,8 +89,7 @@ def _killed_by_us(job_id: str, record: CutJob, states: dict[str, str]) -> list[s
 
 
 def _is_ours(run: Run, exit_code: str, record: CutJob) -> bool:
-    was_over = (run.peak_memory_bytes or 0) > (run.requested_memory_bytes or math.inf)
-    if exit_code == "9:0" and SIGNAL in run.observed and not was_over:
+    if exit_code == "9:0" and SIGNAL in run.observed and not run.is_over_its_memory:
         return False  # `exit 9` fails in just that way, and nobody is here to judge
     resource = rerun.ran_out_of(run, exit_code)
     return bool(resource and record.cut_that_killed(resource, run.limit(resource) or 0))

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any, TypeVar
 
 from runcast.errors import InputError
@@ -51,9 +50,9 @@ def _no_fields(grid: CellGrid, chosen: Mapping[str, str]) -> dict[str, str]:
     free = (header.strip() for header in grid.header if headers.key(header) not in taken)
     numbered = {
         header.strip()
-        for _, row in islice(grid.rows(), reader.SAMPLE_ROWS)
+        for row in reader.top_rows(grid)
         for header, cell in zip(grid.header, row, strict=False)
-        if "date" in headers.key(header) and _DAY_NUMBER.fullmatch(cell)
+        if headers.says_date(header) and _DAY_NUMBER.fullmatch(cell)
     }
     unknown = (h for h in free if headers.narrow(h) != h or headers.names_memory_use(h) or h in numbered)
     return {f"{'observed' if h in numbered and headers.is_observed(h) else 'features'}.{h}": h for h in unknown}

@@ -20,5 +20,5 @@ def with_cause(run: Run, *, signalled: bool, over_memory: bool = False) -> Run:
         return run
     if run.requested_s and (run.runtime_s or 0) >= run.requested_s:
         return replace(run, state="timeout")
-    is_over = over_memory or 0 < (run.requested_memory_bytes or 0) < (run.peak_memory_bytes or 0)
+    is_over = over_memory or run.is_over_its_memory
     return replace(run, state="out_of_memory") if signalled and is_over and run.state != "timeout" else run

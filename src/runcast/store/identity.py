@@ -183,7 +183,7 @@ def corrected(old: Run, new: Run, misread: frozenset[str]) -> Run:
     # Other listings may have made the old record the fuller. No peak was read too high.
     figures = {name: value for name in _CORRECTED if (value := getattr(new, name)) is not None}
     peak = max(run.peak_memory_bytes or 0, new.peak_memory_bytes or 0) or None
-    was_over = 0 < (old.requested_memory_bytes or 0) < (old.peak_memory_bytes or 0)  # a request that was read too low
+    was_over = old.is_over_its_memory  # a request that was read too low
     is_acquitted = was_over and new.state == "failed" and new.peak_memory_bytes and new.requested_memory_bytes
     return replace(run, **figures, peak_memory_bytes=peak, state=new.state if is_acquitted else run.state)
 

@@ -44,7 +44,7 @@ def with_reason(run: Run, words: str, code: float | None = None, subcode: float 
         return replace(run, state="timeout")
     memory, time, disk = (bool(pattern.search(words)) for pattern in (_MEMORY, _TIME, _DISK))
     if memory and time:  # an expression that covers both
-        memory = (run.peak_memory_bytes or 0) > (run.requested_memory_bytes or 0) > 0
+        memory = run.is_over_its_memory
         time = not disk and bool(run.peak_memory_bytes and run.requested_memory_bytes)
     if memory or (code == _OUT_OF_RESOURCES and not disk) or (subcode == _MEMORY_SUBCODE and code not in _ERRNO_CODES):
         limit = re.search(r"memory limit of (\d+) megabytes", words)

@@ -8,7 +8,7 @@ from typing import Any
 from runcast.readers.figures import table_state
 from runcast.readers.moments import parse_moment
 from runcast.readers.table.csv_cells import is_guarded, text_of
-from runcast.readers.table.headers import COUNTS, DURATIONS, SIZES, TableColumn, key
+from runcast.readers.table.headers import COUNTS, DURATIONS, SIZES, TableColumn, key, says_date
 from runcast.readers.table.spelling import Spelling
 from runcast.run import MOMENTS, Value
 from runcast.units import BYTES_IN, SECONDS_IN, in_unit_of, parse_duration, parse_number, parse_size, parse_value
@@ -104,7 +104,7 @@ def suits(column: TableColumn, cells: list[str]) -> bool:
         return bool(is_clear) and _most(texts, lambda text: parse_size(re.sub(r"[.,]", "", text)) is not None)
     if column.name in MOMENTS:
         # Under "start" or "end", a spreadsheet's day number may as well be a position in a genome.
-        is_clear = "date" in key(column.header) or all(number > 3e8 for number in numbers if number)
+        is_clear = says_date(column.header) or all(number > 3e8 for number in numbers if number)
         return bool(is_clear) and _most(texts, lambda text: parse_moment(text, None))
     if column.name == "state":
         return _most(texts, table_state)

@@ -137,6 +137,10 @@ def names_memory_use(header: str) -> bool:
     return bool(re.fullmatch(_MEMORY_USE, split_unit(header)[0]))
 
 
+def says_date(header: str) -> bool:
+    return "date" in key(header)
+
+
 def is_in_hours(column: TableColumn) -> bool:
     return column.name in DURATIONS and SECONDS_IN.get(column.unit or "") == SECONDS_IN["h"]
 

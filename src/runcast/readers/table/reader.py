@@ -22,7 +22,7 @@ from runcast.run import MOMENTS, Job, Run, Value
 
 Entry = tuple[int, str, dict[str, Value]]
 
-SAMPLE_ROWS = 30
+_SAMPLE_ROWS = 30
 _FEW_STRAYS = 20  # more texts than this in a column of numbers are meant
 _KNOWN_BEFOREHAND = frozenset(field.name for field in fields(Job))
 
@@ -68,7 +68,7 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     """The header is checked at once, and the rows as they are asked for."""
     if not grid.header and grid.delimiter is None:
         return iter(())
-    top, options = _top(grid), reading.options
+    top, options = top_rows(grid), reading.options
     times = habits.times_of_day(
         _columns(grid, Reading(reading.name, options, row_word=reading.row_word), vague=True), top, reading
     )
@@ -193,12 +193,12 @@ def entries_of(grid: CellGrid, reading: Reading, column: str, asker: str) -> Ite
         yield line, values["name"], values["features"]
 
 
-def _top(grid: CellGrid) -> list[list[str]]:
-    return [row for _, row in islice(grid.rows(), SAMPLE_ROWS)]
+def top_rows(grid: CellGrid) -> list[list[str]]:
+    return [row for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
 
 
 def _columns(grid: CellGrid, reading: Reading, *, vague: bool) -> list[TableColumn]:
-    top = _top(grid)
+    top = top_rows(grid)
 
     def suits(index: int, column: TableColumn) -> bool:
         return cells.suits(column, [row[index] for row in top])
