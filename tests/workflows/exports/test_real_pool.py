@@ -60,13 +60,14 @@ def test_releases_stop_at_the_ceiling_and_spare_a_hold_by_a_person(condor_pool, 
     work = condor_pool.work
     write_dag(work, "unused.dag", {"data": (1, 1)})
     remember("step", lambda mb: 1, lambda mb: 10, count=6)
-    (store.parent / "config.toml").write_text('time.floor = "2s"')
     for name, ceilings, variables in (
         ("slow", {"max_time_s": 600}, "times = 1\nseconds = 8"),
         ("endless", {"max_time_s": 12}, "times = 1\nseconds = 600"),
         ("huge", {"max_memory_bytes": 200 * MB}, "times = 400\nseconds = 600"),
         ("parked", {}, "times = 1\nhold = true"),
     ):
+        # HTCondor 23.9 strands a job for its whole lease if holds for time and for memory come in the same second.
+        (store.parent / "config.toml").write_text("" if name == "huge" else 'time.floor = "2s"')
         limits = export("htcondor", **ceilings).text
         (work / f"{name}.sub").write_text(f"{SUBMIT}data = data.in\n{variables}\nlog = {name}.log\n{limits}queue\n")
         condor_pool.run("condor_submit", "-batch-name", name, f"{name}.sub")
