@@ -87,7 +87,8 @@ def _comments(section: str) -> list[str]:
         tokens = list(yaml.scan(section))
     except yaml.YAMLError:
         return []
-    gaps = (section[one.end_mark.index : other.start_mark.index] for one, other in pairwise(tokens))
+    marks = ((one.end_mark, other.start_mark) for one, other in pairwise(tokens))
+    gaps = (section[start.index : end.index] for start, end in marks if start and end)
     return [comment.rstrip() for gap in gaps for comment in re.findall(r"#.*", gap)]
 
 
