@@ -18,7 +18,7 @@ import runcast
 from runcast.schedulers.slurm import cli_filter, programs
 from tests.programs import require
 
-OTHER = pwd.getpwnam("nobody")
+OTHER = pwd.getpwnam("daemon")  # Slurm refuses jobs of `nobody`
 
 
 def patient(text, seconds=60):
@@ -47,9 +47,13 @@ def filtered(slurm):
 
 
 class Colleague:
-    def __init__(self, installation, home, conf):
+    def __init__(self, installation, home, cluster):
         self.home, self.python, self.store = home, installation / "bin/python", home / ".local/share/runcast"
-        self.variables = {"HOME": str(home), "PATH": "/usr/bin:/bin", "SLURM_CONF": str(conf)}
+        self.variables = {
+            "HOME": str(home),
+            "PATH": f"{cluster.programs}:/usr/bin:/bin",
+            "SLURM_CONF": str(cluster.conf),
+        }
         self.variables |= {"LD_LIBRARY_PATH": str(installation / "lib"), "OPENBLAS_NUM_THREADS": "1"}
 
     def run(self, *command, check=True):
@@ -103,7 +107,7 @@ def colleague(slurm, filtered, installation):
     slurm.folder.chmod(0o755)
     home = Path(tempfile.mkdtemp(prefix="home-", dir="/tmp"))
     os.chown(home, OTHER.pw_uid, OTHER.pw_gid)
-    other = Colleague(installation, home, slurm.conf)
+    other = Colleague(installation, home, slurm)
     filtered.write_text(patient(other.runcast("export", "slurm-filter").stdout))
     yield other
     programs.ask(["scancel", f"--user={OTHER.pw_name}"])

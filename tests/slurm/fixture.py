@@ -1,6 +1,9 @@
 """A real one-node Slurm with accounting: 8 CPUs, 16000M, partitions `main` (2 days) and `short` (10 minutes).
 
 Tests that are marked `on_a_site` get three nodes, with what slurm-up.sh lists for --site.
+
+It is the Slurm that slurm-install.sh unpacked into SLURM_PREFIX, or else the machine's own. Tests that depend on the
+release are marked to run on both.
 """
 
 import os
@@ -9,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -19,12 +23,36 @@ _HERE = Path(__file__).parent
 _DAEMONS = ("munged", "mariadbd", "slurmdbd", "slurmctld", "slurmd")
 _PACKAGES = "slurmctld slurmd slurm-client slurmdbd munge mariadb-server iproute2"
 
-on_a_site = pytest.mark.parametrize("slurm_cluster", ["--site"], indirect=True, ids=["site"])
+
+class Setup(NamedTuple):
+    """`conf` has further lines for slurm.conf. A `release` is "latest" or "system", where only that one will do."""
+
+    site: bool = False
+    conf: str = ""
+    release: str | None = None
+
+
+def on(**setups):
+    return pytest.mark.parametrize("slurm_cluster", list(setups.values()), indirect=True, ids=list(setups))
+
+
+def on_each_release(setup):
+    return on(latest=setup._replace(release="latest"), system=setup._replace(release="system"))
+
+
+on_a_site = on(site=Setup(site=True))
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, prefix):
         self.folder, self.conf = folder, folder / "slurm.conf"
+        self.programs = Path(prefix, "bin") if prefix else Path(shutil.which("sbatch")).parent
+
+    def use(self, monkeypatch):
+        monkeypatch.setenv("SLURM_CONF", str(self.conf))
+        monkeypatch.delenv("SLURM_CLUSTERS", raising=False)
+        if Path(shutil.which("sbatch")).parent != self.programs:
+            monkeypatch.setenv("PATH", str(self.programs), prepend=os.pathsep)
 
     def run(self, *command):
         """What one of Slurm's programs prints."""
@@ -67,12 +95,15 @@ def slurm_cluster(request):
     """One for each file of tests, so that none finds another's jobs in the accounts."""
     path = os.environ["PATH"] + ":/usr/sbin:/sbin"
     require(all(shutil.which(name, path=path) for name in _DAEMONS), f"Slurm (apt-get install {_PACKAGES})")
+    setup = getattr(request, "param", Setup())
+    prefix = "" if setup.release == "system" else os.environ.get("SLURM_PREFIX", "")
+    require(prefix or setup.release != "latest", "the latest Slurm (tests/slurm/slurm-install.sh)")
     folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))  # pytest's own paths are too long for sockets
-    environment = {"SLURM_UP_TIMEOUT": "240", **os.environ}
-    command = [_HERE / "slurm-up.sh", *getattr(request, "param", "").split(), folder]
+    environment = {"SLURM_UP_TIMEOUT": "240", **os.environ, "SLURM_PREFIX": prefix, "SLURM_UP_CONF": setup.conf}
+    command = [_HERE / "slurm-up.sh", *(["--site"] if setup.site else []), folder]
     started = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert started.returncode == 0, started.stderr
-    yield Cluster(folder)
+    yield Cluster(folder, prefix)
     subprocess.run([_HERE / "slurm-down.sh", folder], check=True)
     shutil.rmtree(folder)
 
@@ -80,8 +111,7 @@ def slurm_cluster(request):
 @pytest.fixture
 def slurm(slurm_cluster, monkeypatch, tmp_path):
     """The cluster, with SLURM_CONF set and `tmp_path` as the working folder. Jobs left over are cancelled."""
-    monkeypatch.setenv("SLURM_CONF", str(slurm_cluster.conf))
-    monkeypatch.delenv("SLURM_CLUSTERS", raising=False)
+    slurm_cluster.use(monkeypatch)
     monkeypatch.chdir(tmp_path)
     yield slurm_cluster
     queue.cancel(sorted({job.job_id for job in queue.queued()}))
