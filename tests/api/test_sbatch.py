@@ -10,7 +10,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from runcast.schedulers.slurm import background, request
+from runcast.schedulers.slurm import background, request, site_cache
 from runcast.store import spool
 from tests.slurm.jobs import RUNCAST, hold_off_sync, remembered, steady_runs, train, write_script
 
@@ -249,3 +249,12 @@ def test_a_runcast_run_in_the_script_tells_the_features_that_its_runs_will_have(
     held(write_script("job.sh", "runcast run --task t --input $1 mode=fast n=$2 -- work"), "in", "7")
     expected = {"input_bytes": 5, "input_files": 1, "arg2": 7, "mode": "fast", "n": 7, "script_version": ANY}
     assert remembered(store)[0].features == expected
+
+
+def test_a_scontrol_that_hangs_is_waited_for_once_and_briefly(cli, stand_in, store, monkeypatch):
+    monkeypatch.setattr(site_cache, "_HURRIED_S", 0.2)
+    monkeypatch.setattr(background, "start_sync", lambda *_: False)
+    write_script(stand_in.folder / "scontrol", "echo asked >> asked", "exec sleep 600")
+    said = [cli("sbatch", "job.sh").err for _ in range(3)]
+    assert all("scontrol gave no answer" in each for each in said)
+    assert (stand_in.jobs, Path("asked").read_text()) == ([["job.sh"]] * 3, "asked\n")

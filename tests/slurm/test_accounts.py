@@ -10,7 +10,9 @@ import pytest
 from runcast.readers.sacct import from_json
 from runcast.readers.source import text_source
 from runcast.schedulers.slurm import accounting, queue
-from tests.slurm.fixture import on_a_site
+from tests.slurm.fixture import Setup, on_each_release
+
+pytestmark = on_each_release(Setup(site=True))
 
 HOLD = shlex.join([sys.executable, "-c", "import time; held = b'x' * 100 * 2**20; time.sleep(4)"])
 WAIT = "touch running; until [ -e go ]; do sleep 0.2; done"
@@ -24,7 +26,6 @@ def accounts(slurm, job):
     return text, json
 
 
-@on_a_site
 def test_steps_side_by_side_add_up(slurm):
     step = f"srun --overlap --ntasks=1 {HOLD}"
     job = queue.submit(["--time=5", "--mem=500M", "--acctg-freq=task=1", f"--wrap={step} & {step} & wait; {step}"])
@@ -32,7 +33,6 @@ def test_steps_side_by_side_add_up(slurm):
         assert 200 < run.peak_memory_bytes / 2**20 < 280
 
 
-@on_a_site
 def test_a_job_that_was_suspended_and_then_shrunk_is_one_run_without_the_pause(slurm):
     job = queue.submit(["--time=5", "--mem=100M", "--partition=two", "--nodes=2", f"--wrap={WAIT}"])
     slurm.until(Path("running").exists, "the job's start")

@@ -6,13 +6,13 @@ import shlex
 import pytest
 
 from runcast.run import current_user
-from runcast.schedulers.slurm import accounting, allocation, queue, site
+from runcast.schedulers.slurm import accounting, allocation, queue, site, site_cache
 from runcast.schedulers.slurm.limits import limits_of
 from runcast.schedulers.slurm.recipe import Recipe
-from tests.slurm.fixture import on_a_site
+from tests.slurm.fixture import Setup, on_each_release
 from tests.slurm.jobs import MB, hold_off_sync, minutes, shown, steady_runs, train, write_script
 
-pytestmark = on_a_site
+pytestmark = on_each_release(Setup(site=True))
 
 HOUR = 3600
 ACCOUNTS = """
@@ -37,7 +37,7 @@ PartitionName=cpugpu JobDefaults=DefCpuPerGPU=2 Nodes=node2 MaxTime=2-0
 @pytest.fixture(scope="module")
 def _rules(slurm_cluster):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SLURM_CONF", str(slurm_cluster.conf))
+        slurm_cluster.use(patch)
         for line in ACCOUNTS.format(user=current_user()).strip().splitlines():
             slurm_cluster.run("sacctmgr", "--immediate", *line.split())
         slurm_cluster.until(lambda: "QOS=six" in slurm_cluster.run("scontrol", "show", "assoc_mgr"), "the QOSs")
@@ -52,8 +52,8 @@ def _quiet_store(slurm, _rules, store):
 
 def understood(line, store):
     request = Recipe(shlex.split(line), ".", "").request()
-    site.remembered(store)  # so that the facts come from their file
-    return request, site.remembered(store).partition(request.get("partition"))
+    site_cache.remembered(store)  # so that the facts come from their file
+    return request, site_cache.remembered(store).partition(request.get("partition"))
 
 
 def submitted(line, command="true"):
@@ -93,7 +93,8 @@ def test_the_most_memory_runs_and_any_more_doesnt(slurm, store, line, most):
 def test_cpus_and_memory_are_what_slurm_gives_or_are_not_claimed(slurm, store):
     sure = ["-p gpu", "-p gpu -G 1", "-p gpu --gres=gpu --mem-per-cpu=100", "-p cpugpu -G 1", "-p cpugpu -G 1 -c 3"]
     sure += ["-p ht", "-p ht -c 3", "-p ht -N 1 -n 2 -c 3", "-p ht --mincpus=3", "--mincpus=3"]
-    sure += ["-p two -N 2 --ntasks-per-node=2 --mincpus=3"]
+    if site.version(site.configuration()) < (26,):  # which refuses it
+        sure += ["-p two -N 2 --ntasks-per-node=2 --mincpus=3"]
     jobs = {submitted(line): line for line in sure}
     slurm.wait(*jobs)
     runs = {jobs[run.id]: run for run in accounting.of_jobs(list(jobs))}

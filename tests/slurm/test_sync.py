@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from runcast.api import slurm_sync
+from runcast.run import Run
 from runcast.schedulers.slurm import accounting, queue
 from runcast.schedulers.slurm.programs import SlurmError
 from runcast.store.database import open_store
@@ -80,7 +81,7 @@ def windows(monkeypatch, request):
             asked.append(None)
             raise SlurmError("sacct gave no answer")
         asked.append((start, end))
-        return []
+        return [Run(task="job", id=str(len(asked)), source="sacct", state="failed", runtime_s=1, ended=end)]
 
     monkeypatch.setattr(accounting, "between", between)
     return asked
@@ -102,6 +103,25 @@ def test_each_cluster_and_the_whole_site_have_a_cursor_of_their_own(cli, windows
         windows.clear()
         cli("sync", *more, status=None)
         assert round((time.time() - windows[0][0]) / DAY) == days
+
+
+@pytest.mark.parametrize("ahead_s", [3 * 3600, 400 * DAY, -400 * DAY])
+def test_a_sync_under_a_wrong_clock_makes_no_later_one_skip_jobs(cli, monkeypatch, ahead_s):
+    def sync(now, clock_ahead_s=0):
+        def between(start, end, **_):
+            return [job for job in jobs if start <= job.ended <= min(end, now)]
+
+        monkeypatch.setattr(accounting, "between", between)
+        monkeypatch.setattr(time, "time", lambda: now + clock_ahead_s)
+        cli("sync", "--cluster=c")
+
+    began = time.time()
+    ends = [began + hours * 3600 for hours in (-2, 0.5, 1, 30)]
+    jobs = [Run(task="job", id=str(int(end)), source="sacct", state="failed", runtime_s=1, ended=end) for end in ends]
+    sync(began - 3600)
+    sync(began, ahead_s)
+    sync(began + 2 * DAY)
+    assert len(json.loads(cli("runs", "--format=json").out)) == len(jobs)
 
 
 @pytest.mark.parametrize("since", ["yesterday", "30", "2999-01-01"])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runcast import settings, units
-from runcast.api.slurm_sync import cursor_key
+from runcast.api.slurm_sync import last_sync_key
 from runcast.errors import RuncastError
 from runcast.prediction.pooled.shelves import site_models_for
 from runcast.prediction.site import models as site_models
@@ -101,7 +101,7 @@ def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
             runs += " of several users, which it learns from in place of the site's models"
         damage = store.damage()
         latest = [] if damage else [run for run in store.runs(latest=_LATEST_RUNS) if run.user == current_user()]
-        cursors = [store.note(cursor_key(cluster or "", all_users)) for all_users in (False, True)]
+        synced = store.note(last_sync_key(cluster or ""))
     if damage:
         yield Finding(
             "store", "problem", f"{folder} is damaged", "Restore it from a backup, or start another and sync."
@@ -112,7 +112,7 @@ def _store(folder: Path, cluster: str | None) -> Iterator[Finding]:
         yield Finding("store", "ok", f"{folder}, {runs}")
     yield from filter(None, [health.peaks(latest)])
     if cluster:
-        yield _last_sync(background.log_path(folder, cluster), max(filter(None, cursors), default=None))
+        yield _last_sync(background.log_path(folder, cluster), synced)
 
 
 def _last_sync(log: Path, reached: float | None) -> Finding:

@@ -11,7 +11,7 @@ from runcast import settings as configured
 from runcast.api import slurm_sbatch
 from runcast.api.slurm_sbatch import Plan
 from runcast.errors import InputError, RuncastError
-from runcast.schedulers.slurm import background, cli_filter, draft, options, script, site
+from runcast.schedulers.slurm import background, cli_filter, draft, options, script, site_cache
 from runcast.schedulers.slurm.aftercare import Aftercare, cause_of
 from runcast.schedulers.slurm.cli_filter import Kept, remark as remark
 from runcast.schedulers.slurm.ledger import Ledger
@@ -114,7 +114,7 @@ def _why_only_advice(planned: Plan, ledger: Ledger, is_trial: bool) -> str | Non
     """`runcast sbatch` leaves its changes in the accounts' SubmitLine, and can submit a refused job again. We can't."""
     if "comment" not in planned.added:
         return "the job has a comment, so the accounts couldn't show your own request"
-    if not site.remembered(ledger.store, planned.request.get("clusters"), keep=not is_trial).keeps_comments:
+    if not site_cache.remembered(ledger.store, planned.request.get("clusters"), keep=not is_trial).keeps_comments:
         return "without AccountingStoreFlags=job_comment, the accounts couldn't show your own request"
     return None if is_trial else _refusal(planned, ledger)
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runcast.errors import InputError
-from runcast.schedulers.slurm import background, site
+from runcast.schedulers.slurm import background, site, site_cache
 from runcast.schedulers.slurm.roster import Roster as Roster
 from runcast.schedulers.slurm.site import Site
 from runcast.settings import Settings
@@ -12,7 +12,7 @@ from runcast.settings import Settings
 
 def site_of(folder: Path, cluster: str | None = None) -> Site:
     try:
-        return site.remembered(folder, cluster)
+        return site_cache.remembered(folder, cluster)
     except (InputError, OSError):  # the store can't be written
         return site.describe(cluster)
 

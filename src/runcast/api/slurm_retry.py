@@ -12,7 +12,7 @@ from runcast import settings as configured
 from runcast.errors import InputError, listed
 from runcast.resources import RESOURCES, Resource
 from runcast.run import NO_LIMIT_S, Run, current_user
-from runcast.schedulers.slurm import accounting, dependents, limits, queue, recovery, rerun, site
+from runcast.schedulers.slurm import accounting, dependents, limits, queue, recovery, rerun, site_cache
 from runcast.schedulers.slurm.dependents import Succession
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.schedulers.slurm.programs import SlurmError
@@ -64,7 +64,9 @@ def retry(
         if ours and (first.submitted or 0) - (ours.run.submitted or 0) > _LONGEST_WAIT_S:
             ours = None  # the id has been used again
         recipe, certain = (Recipe(**ours.recipe), True) if ours else recovery.recover(first)
-        partition = site.remembered(opened.folder, cluster, keep=not dry_run).partition(first.machine) or Partition()
+        partition = (
+            site_cache.remembered(opened.folder, cluster, keep=not dry_run).partition(first.machine) or Partition()
+        )
         warnings = list(_warnings(recipe, ours is not None, certain))
         steps = [rerun.raised(*pair, recipe.request(), partition, settings, factor) for pair in killed.items()]
         lines = [recipe.again(step.changes) for step in steps]

@@ -11,7 +11,7 @@ from runcast.engines import SLURM
 from runcast.errors import InputError
 from runcast.resources import Resource
 from runcast.run import RISK, THRIFTY_RISK, stem
-from runcast.schedulers.slurm import draft, options, programs, queue, script, site
+from runcast.schedulers.slurm import draft, options, programs, queue, script, site, site_cache
 from runcast.schedulers.slurm.aftercare import cause_of
 from runcast.schedulers.slurm.draft import Change, Draft
 from runcast.schedulers.slurm.kills import Inquiry
@@ -78,7 +78,7 @@ def plan(
         so_far = replace(so_far, settings=settings)
         if read.request.names_several_clusters:
             raise InputError("Slurm chooses among several clusters")
-        where = site.remembered(folder, read.request.get("clusters") or None, keep=not dry_run)
+        where = site_cache.remembered(folder, read.request.get("clusters") or None, keep=not dry_run, hurried=True)
         ledger = Ledger(folder, where.cluster)
         so_far = replace(so_far, cluster=where.cluster, dependency=_dependency(read, ledger, settings))
         if "quiet" in read.request and read.request.settings["quiet"].origin == "script":

@@ -12,7 +12,7 @@ from runcast.prediction.lookup import SAMPLING_NOTE, is_large_site
 from runcast.prediction.wait.training import publish_waits
 from runcast.progress import Progress, silent
 from runcast.run import current_user
-from runcast.schedulers.slurm import accounting, kills, ledger, programs, site, submit_lines
+from runcast.schedulers.slurm import accounting, kills, ledger, programs, site, site_cache, submit_lines
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
 
@@ -48,7 +48,7 @@ def sync(
 
     `since`, in seconds since 1970, reaches further back. What was pulled before an interruption is kept.
     """
-    now = time.time()
+    now, cluster = time.time(), cluster or None
     if since is not None and since > now:
         raise InputError("--since is in the future. Give a past date, or an age such as 30d.")
     try:
@@ -58,19 +58,22 @@ def sync(
             raise
         config = {}  # its accounts can be read while its controller is down
     name = cluster or config.get("ClusterName", "")
-    key = cursor_key(name, all_users)
+    key = f"sync {name} {'*' if all_users else current_user()}"
     ledger.hand_in_owed(locate(store))
     with open_store(store, write=True) as opened, seldom_collecting():
         cursor = opened.note(key)
+        if cursor is not None and cursor > now + _OVERLAP_S:  # it, or this clock, is wrong
+            cursor = None
         resume = now - _FIRST_LOOK_BACK_S if cursor is None else min(cursor, now) - _OVERLAP_S
         # A later start would leave a gap behind the cursor for good.
         start = resume if since is None else since if cursor is None else min(since, resume)
         new, updated = _pull(opened, key, start, now, all_users, cluster, progress)
+        opened.leave_note(last_sync_key(name), now)
         if sampling_s := site.sampling_s(config):
             opened.leave_note(SAMPLING_NOTE, sampling_s)
         if config:
             with suppress(programs.SlurmError, OSError):  # for advice on CPUs that is given without Slurm
-                site.remembered(opened.folder, cluster)
+                site_cache.remembered(opened.folder, cluster)
         (models := FreshModels(opened)).train_stale(progress)
         widths.train(models, opened, current_user())
         latest = opened.columns(kills.COLUMNS, latest=_LATEST_RUNS if is_large_site(opened) else None)
@@ -79,8 +82,8 @@ def sync(
     return Synced(name, start, now, new, updated)
 
 
-def cursor_key(cluster: str, all_users: bool) -> str:
-    return f"sync {cluster} {'*' if all_users else current_user()}"
+def last_sync_key(cluster: str) -> str:
+    return f"last sync {cluster}"
 
 
 def _pull(
@@ -101,7 +104,8 @@ def _pull(
             runs = submit_lines.described(runs, accounting.submit_lines(reached, until, cluster=cluster))
         with store.transaction():
             added = store.add(runs)
-            store.leave_note(key, until)
+            if runs:  # our own clock may be ahead, so only the accounts' times prove how far we have come
+                store.leave_note(key, min(max(run.ended or reached for run in runs), until))
         reached, new, updated = until, new + added.new, updated + added.updated
         progress(round(reached - start), round(end - start))
     return new, updated

@@ -8,7 +8,7 @@ from pathlib import Path
 from runcast.campaigns.campaign import Machine, Setting
 from runcast.campaigns.plan import Planned
 from runcast.features.encoding import counts_cpus
-from runcast.schedulers.slurm import site
+from runcast.schedulers.slurm import site_cache
 from runcast.schedulers.slurm.programs import SlurmError
 
 
@@ -37,7 +37,7 @@ def _cpus_of_a_node(machine: Machine, store: Path) -> int:
     if not machine.partition:
         return os.cpu_count() or 0
     with suppress(SlurmError, OSError):
-        if partition := site.remembered(store, keep=False).partition(machine.partition):
+        if partition := site_cache.remembered(store, keep=False).partition(machine.partition):
             nodes = (node for each in partition.choices or (partition,) for node in each.nodes)
             return int(max((node.cpus for node in nodes), default=0))
     return 0

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runcast.schedulers.slurm import site
+from runcast.schedulers.slurm import site, site_cache
 from runcast.schedulers.slurm.site import NodeKind, Partition
 
 MB = 2**20
@@ -54,18 +54,18 @@ def test_peaks_hold_the_page_cache_in_newer_cgroup_accounting(kind, version, par
 
 
 def test_a_site_that_an_earlier_release_remembered_is_asked_again(stand_in, store):
-    fresh = site.remembered(store)
+    fresh = site_cache.remembered(store)
     (path,) = (store / site.FOLDER).iterdir()
     path.write_text(json.dumps({"cluster": "runcast", "sampling_s": 1, "partitions": [{"name": "main"}]}))
-    assert site.remembered(store) == fresh
+    assert site_cache.remembered(store) == fresh
 
 
 def test_limits_that_cant_be_read_are_not_asked_for_at_each_submission(stand_in, store):
     stand_in.answers(config="AccountingStorageEnforce = associations,limits\n")
     (stand_in.folder / "sacctmgr.error").write_text("Connection refused")
-    assert site.remembered(store).rules.of_job(None, None, "main", None) is None
+    assert site_cache.remembered(store).rules.of_job(None, None, "main", None) is None
     calls = (stand_in.folder / "calls").read_text()
-    assert site.remembered(store).rules.of_job(None, None, "main", None) is None
+    assert site_cache.remembered(store).rules.of_job(None, None, "main", None) is None
     assert (stand_in.folder / "calls").read_text() == calls
 
 
@@ -80,8 +80,20 @@ def test_the_sampling_interval_is_the_tasks(kind, frequency, seconds):
 
 
 def test_a_real_cluster_is_asked_once_and_then_remembered(slurm, store, monkeypatch):
-    first = site.remembered(store)
+    first = site_cache.remembered(store)
     assert (first.cluster, first.partition("short").longest_s, first.partition(None).name) == ("runcast", 600, "main")
     with monkeypatch.context() as without_slurm:
         without_slurm.setenv("PATH", "")
-        assert site.remembered(store) == first
+        assert site_cache.remembered(store) == first
+
+
+@pytest.mark.parametrize(
+    ("version", "parameters", "has"),
+    [
+        ("23.11.0", "bf_continue,time_min_as_soft_limit", True),
+        ("23.02.7", "time_min_as_soft_limit", False),
+        ("26.05.5", "bf_continue", False),
+    ],
+)
+def test_soft_limits_take_the_parameter_and_a_slurm_that_knows_it(version, parameters, has):
+    assert site.parse({"SLURM_VERSION": version, "SchedulerParameters": parameters}, "", "").has_soft_limits == has

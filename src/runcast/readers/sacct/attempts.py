@@ -22,13 +22,17 @@ _ORPHAN = "a step without its job"
 
 @dataclass(slots=True)
 class Attempt:
-    """`peak_bytes` is the largest step's. `numbered` has the peak and the row of each step that srun started."""
+    """`peak_bytes` is the largest step's. `numbered` has the peak and the row of each step that srun started.
+
+    `first_tres` is what its first step was allocated: the batch step, which has all that the job began with on a node.
+    """
 
     cells: Cells
     numbered: dict[str, tuple[float, Cells]]
     peak_bytes: float = 0.0
     had_memory_kill: bool = False
     gpu_use: float | None = None
+    first_tres: str = ""
 
 
 def place(names: Sequence[str], choice: str) -> int:
@@ -111,6 +115,8 @@ def _fold(job: Attempt, step: str, cells: Cells, figures: tuple[str, ...]) -> No
             peak *= math.ceil((COUNTS[tasks] or 1) / nodes)
     if "gpuutil" in total and (percent := _GPU_USE.search(total)):
         job.gpu_use = max(job.gpu_use or 0, int(percent[1]) / 100)
+    if not job.first_tres:
+        job.first_tres = tres
     if peak > job.peak_bytes:
         job.peak_bytes = peak
     if step < ":" and peak:  # it starts with a digit

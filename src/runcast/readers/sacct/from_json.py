@@ -1,7 +1,7 @@
-"""Runs from `sacct --json`, releases 21.08 to 25.11. Its jobs are put as the rows that the text would have."""
+"""Runs from `sacct --json`, releases 21.08 to 26.05. Its jobs are put as the rows that the text would have."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from runcast.readers.figures import amount, positive, slurm_state
@@ -57,7 +57,7 @@ def _job(job: Any, job_id: str) -> dict[str, object]:
         "timelimitraw": _number(job, "time", "limit"),
         "nnodes": _number(job, "allocation_nodes"),
         "nodelist": word(job.get("nodes")),
-        "alloctres": ",".join(f"{name}={count}" for name, count in (allocated | {"mem": f"{memory_mib}M"}).items()),
+        "alloctres": _tres_text(allocated | {"mem": memory_mib}),
         "totalcpu": f"0:{cpu_s:f}",
     }
 
@@ -74,6 +74,7 @@ def _step(step: Any, job_id: str, place: int) -> dict[str, object]:
         "nnodes": _number(step, "nodes", "count"),
         "nodelist": word(dig(step, "nodes", "range")),
         "ntasks": _number(step, "tasks", "count"),
+        "alloctres": _tres_text(_tres(dig(step, "tres", "allocated"))),
         "maxrss": largest,
         "tresusageintot": total,
     }
@@ -93,7 +94,10 @@ def _id(job: Any) -> str | None:
 
 
 def _state(value: Any) -> str | None:
-    return slurm_state(word(value[0] if isinstance(value, list) and value else value) or "")
+    """In a list, flags follow the state. The record of a job that was requeued or resized is PENDING beneath them."""
+    words = [word(each) or "" for each in value] if isinstance(value, list) else [word(value) or ""]
+    flags = [each for each in words if each in ("REQUEUED", "RESIZING")]
+    return slurm_state(next(iter(flags + words), ""))
 
 
 def _number(value: Any, *path: str) -> float | None:
@@ -106,3 +110,7 @@ def _number(value: Any, *path: str) -> float | None:
 def _tres(entries: Any) -> dict[str, float]:
     named = (("/".join(filter(None, (word(dig(e, "type")), word(dig(e, "name"))))), e) for e in as_list(entries))
     return {name: count for name, entry in named if (count := positive(dig(entry, "count"))) and count < 2**62}
+
+
+def _tres_text(counts: Mapping[str, float]) -> str:
+    return ",".join(f"{name}={count}{'M' if name == 'mem' else ''}" for name, count in counts.items())

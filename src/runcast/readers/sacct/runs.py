@@ -138,7 +138,7 @@ class _Dump:
         if attempt.had_memory_kill:
             run = replace(run, state="out_of_memory")
         if word == "RESIZING":
-            self._resized[run.cluster, run.id] = run
+            self._resized[run.cluster, run.id] = _as_it_began(run, attempt)
             return "the first part of a resized job"
         if word not in SLURM_ENDED:
             return UNFINISHED
@@ -179,6 +179,13 @@ def _given(cpu_count: str, node_count: str, asked: str, allocated: str) -> tuple
     if per != "n":
         memory *= ((cpus or 1) if per == "c" else 1) / (nodes or 1)
     return cpus, tres.gpus, nodes, memory
+
+
+def _as_it_began(run: Run, attempt: Attempt) -> Run:
+    """Once a running job's memory is lowered, the accounts show the lower figure in all of the job's own records."""
+    first = TRES[attempt.first_tres]
+    began_with = (first.memory_bytes or 0) / (first.nodes or 1)
+    return replace(run, requested_memory_bytes=max(run.requested_memory_bytes or 0, began_with) or None)
 
 
 def _continued(earlier: Run, later: Run) -> Run:

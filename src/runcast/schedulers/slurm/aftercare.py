@@ -44,7 +44,7 @@ class Aftercare(NamedTuple):
             cuts = ()
             if ledger.cluster and self.task:
                 ledger.write(job_id, "task", self.task)
-            if ledger.cluster and self.sync_interval is not None:
+            if self.sync_interval is not None:
                 background.start_sync(ledger.store, ledger.cluster, self.sync_interval)
         except Exception as error:
             outcome = ""

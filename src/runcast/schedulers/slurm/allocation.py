@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from runcast.run import Run
 from runcast.schedulers.slurm.request import Request, parse_memory
-from runcast.schedulers.slurm.site import NodeKind, Partition, last_seen
+from runcast.schedulers.slurm.site import NodeKind, Partition
+from runcast.schedulers.slurm.site_cache import last_seen
 
 _PLACES_THREADS = ("threads-per-core", "hint", "ntasks-per-core")
 

@@ -22,7 +22,7 @@ def log_path(folder: Path, cluster: str) -> Path:
 
 
 def start_sync(folder: Path, cluster: str, interval_s: float) -> bool:
-    """Start one, unless one runs or has just run. Never waits."""
+    """Start one, unless one runs or has just run. Never waits. `cluster` is empty where its name is unknown."""
     if "SLURM_JOB_ID" in os.environ:  # a job that submits jobs: compute nodes must not open the database
         return False
     prepare(folder)

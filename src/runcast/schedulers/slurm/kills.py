@@ -208,7 +208,8 @@ def learned_until(ledger: Ledger) -> float:
 def _learned(ledger: Ledger) -> tuple[float, set[tuple[str, float]]]:
     with suppress(TypeError, ValueError):
         until, late = ledger.read("models", "learned")
-        return float(until), {(job, started) for job, started in late}
+        if until < time.time() + _LATE_S:  # else that sync's clock was wrong
+            return float(until), {(job, started) for job, started in late}
     return time.time() - _LONGEST_S, set()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-# From the manuals of Slurm 22.05 to 25.05. Other options, such as a plugin's, are passed over.
+# From the manuals of Slurm 22.05 to 26.05. Other options, such as a plugin's, are passed over.
 _SHORT = {
     "A": "account", "a": "array", "B": "extra-node-info", "b": "begin", "C": "constraint", "c": "cpus-per-task",
     "D": "chdir", "d": "dependency", "e": "error", "F": "nodefile", "G": "gpus", "H": "hold", "h": "help",
@@ -20,14 +20,16 @@ _VALUE_IF_JOINED = frozenset(
     {"exclusive", "get-user-env", "nice", "no-kill", "oom-kill-step", "propagate", "resv-ports"}
 )
 _WITH_VALUE = frozenset(
-    """account acctg-freq array batch bb bbf begin chdir cluster cluster-constraint clusters comment constraint
-    container container-id context core-spec cores-per-socket cpu-freq cpus-per-gpu cpus-per-task deadline delay-boot
-    dependency distribution error exclude export export-file extra extra-node-info gid gpu-bind gpu-freq gpus
-    gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint input job-name kill-on-invalid-dep licenses
-    mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus network nodefile nodelist nodes ntasks
-    ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket ntasks-per-tres open-mode output partition power
-    prefer priority profile qos reservation segment signal sockets-per-node switches tasks-per-node thread-spec
-    threads-per-core time time-min tmp tres-bind tres-per-task uid wait-all-nodes wckey wrap""".split()  # noqa: SIM905
+    """account acctg-freq array batch bb bbf begin chdir cluster cluster-constraint clusters comment
+    constraint container container-id container-type context core-spec cores-per-socket cpu-freq
+    cpus-per-gpu cpus-per-task deadline delay-boot dependency distribution error exclude export
+    export-file extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket
+    gpus-per-task gres gres-flags hint input job-name kill-on-invalid-dep licenses mail-type mail-user
+    mcs-label mem mem-bind mem-per-cpu mem-per-gpu mem-update mincpus network nodefile nodelist nodes
+    ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket ntasks-per-tres open-mode
+    output partition power prefer priority profile qos reservation segment signal sockets-per-node
+    switches tasks-per-node thread-spec threads-per-core time time-min tmp tres-bind tres-per-task uid
+    wait-all-nodes wckey wrap""".split()  # noqa: SIM905
 )
 KNOWN = _FLAGS | _VALUE_IF_JOINED | _WITH_VALUE
 _ALIASES = {"cluster": "clusters", "tasks-per-node": "ntasks-per-node"}

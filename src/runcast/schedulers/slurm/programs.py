@@ -27,6 +27,10 @@ class SlurmError(RuncastError):
     """One of Slurm's programs is missing, refused or didn't answer."""
 
 
+class NoAnswerError(SlurmError):
+    """It took too long, and may have done what it was asked all the same."""
+
+
 def ask(command: Sequence[str], *, cluster: str | None = None, patience_s: float = PATIENCE_S) -> bytes:
     """What a program other than sbatch prints. Times, both ways, are ISO 8601 in UTC."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
@@ -56,7 +60,7 @@ def run(
     except FileNotFoundError as error:
         raise _missing(command[0]) if error.filename == command[0] else error from None
     except subprocess.TimeoutExpired:
-        raise SlurmError(
+        raise NoAnswerError(
             f"{command[0]} gave no answer within {patience_s:g} s. Slurm may be busy or down: try again later."
         ) from None
 

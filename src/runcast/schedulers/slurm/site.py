@@ -1,28 +1,27 @@
 """What a cluster allows and assumes: its configuration and its partitions."""
 
-import hashlib
-import json
 import math
-import os
 import re
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from runcast.run import current_user
-from runcast.schedulers.slurm import programs, qos
+from runcast.schedulers.slurm import programs, qos, reservations
 from runcast.schedulers.slurm.request import parse_memory, parse_time
-from runcast.store.folder import prepare, write_atomically
+from runcast.schedulers.slurm.reservations import Reservation
 from runcast.units import MIB
 
 FOLDER = "slurm"
 """Where in the store our files about Slurm are."""
 
-_KEPT_FOR_S = 3600.0
-_PATIENCE_S = 20.0
+SOFT_LIMITS = "time_min_as_soft_limit"
+"""The one of SchedulerParameters without which --time-min can kill."""
+
+PATIENCE_S = 20.0
+
+_SOFT_LIMITS_FROM = (23, 11)  # an earlier Slurm shows the parameter, and ignores it
 _DEFAULT_SAMPLING_S = 30.0
 _CACHE_COUNTS_FROM = (23, 11)
 _OUT_OF_SERVICE = re.compile(r"DRAIN|FUTURE|(?<![A-Z_])DOWN")  # a POWERED_DOWN node starts on demand
@@ -60,6 +59,8 @@ class Partition:
     preempts: bool = False  # a partition of a higher tier may take its jobs' nodes
     within: tuple[str, ...] = ()  # the partitions that have all of its nodes
     nodes: tuple[NodeKind, ...] = (NodeKind(),)  # none where the site hides them
+    node_list: str = ""
+    total_cpus: float = 0.0
     qos_name: str | None = None
     rules: qos.Rules | None = None  # the site's, where it enforces them
     choices: tuple["Partition", ...] = ()
@@ -82,6 +83,10 @@ class Site:
     priority_flags: str = ""
     hides_jobs: bool = False  # a user sees only their own
     keeps_comments: bool = False  # in the accounts
+    has_soft_limits: bool = False
+    hides_reservations: bool = False
+    reservations: tuple[Reservation, ...] = ()  # those that lie ahead
+    submits_to_all_partitions: bool = False  # a job that names none
 
     def partition(self, names: str | None) -> Partition | None:
         """The named one or the default. Of several, a nameless one that has them as its `choices`."""
@@ -91,72 +96,45 @@ class Site:
         return Partition(choices=found) if len(found) > 1 else next(iter(found), None)
 
 
-def configuration(cluster: str | None = None) -> dict[str, str]:
+def configuration(cluster: str | None = None, patience_s: float = PATIENCE_S) -> dict[str, str]:
     """slurm.conf, as the controller has it."""
-    text = _ask(["scontrol", "show", "config"], cluster)
-    return dict(re.findall(r"^(\w+) *= (.*?) *$", text, re.MULTILINE))
+    text = programs.ask(["scontrol", "show", "config"], cluster=cluster, patience_s=patience_s)
+    return dict(re.findall(r"^(\w+) *= (.*?) *$", text.decode(errors="replace"), re.MULTILINE))
 
 
-def describe(cluster: str | None = None) -> Site:
+def describe(cluster: str | None = None, patience_s: float = PATIENCE_S) -> Site:
     """Ask the controller of this cluster, or of another."""
-    config = configuration(cluster)
-    partitions, nodes = (_ask(["scontrol", "--oneliner", "--all", "show", of], cluster) for of in ("partition", "node"))
-    return replace(parse(config, partitions, nodes), rules=rules_of(config, cluster))
+    config = configuration(cluster, patience_s)
+    partitions = _show("partition", cluster, patience_s)
+    nodes = _show("node", cluster, patience_s)
+    rules = rules_of(config, cluster, patience_s)
+    return replace(
+        parse(config, partitions, nodes),
+        rules=rules and rules.in_amounts(lambda name: _totals_under(name, partitions, nodes)),
+        reservations=reservations_ahead(cluster, patience_s),
+    )
 
 
-def rules_of(config: Mapping[str, str], cluster: str | None = None) -> qos.Rules | None:
+def reservations_ahead(cluster: str | None, patience_s: float) -> tuple[Reservation, ...]:
+    return reservations.ahead(_show("reservation", cluster, patience_s))
+
+
+def rules_of(config: Mapping[str, str], cluster: str | None = None, patience_s: float = PATIENCE_S) -> qos.Rules | None:
     """None where the site enforces no limits of QOSs and associations."""
     if "limits" not in config.get("AccountingStorageEnforce", ""):
         return None
-    return qos.read(config.get("ClusterName", ""), current_user(), cluster)
+    return qos.read(config.get("ClusterName", ""), version(config), current_user(), cluster, patience_s)
 
 
-def remembered(folder: Path, cluster: str | None = None, *, keep: bool = True) -> Site:
-    """As `describe`, at most once an hour, so that a loop of submissions doesn't load the controller."""
-    # Clusters often share a home folder, and with it a store.
-    place = ascii((os.uname().nodename, os.environ.get("SLURM_CONF"), cluster, os.getuid()))
-    path = folder / FOLDER / f"site-{hashlib.blake2b(place.encode(), digest_size=8).hexdigest()}.json"
-    with suppress(OSError, ValueError, TypeError, KeyError):
-        if abs(time.time() - path.stat().st_mtime) < _KEPT_FOR_S:
-            return _decoded(json.loads(path.read_bytes()))
-    site = describe(cluster)
-    if keep:
-        prepare(folder)
-        write_atomically(path, [json.dumps(asdict(site)).encode()])
-    return site
-
-
-def last_seen(folder: Path, cluster: str | None) -> Site | None:
-    """What was last remembered of a cluster, however long ago. It needs no Slurm."""
-    with suppress(OSError):
-        for path in sorted((folder / FOLDER).glob("site-*.json"), key=os.path.getmtime, reverse=True):
-            with suppress(ValueError, TypeError, KeyError):
-                if (site := _decoded(json.loads(path.read_bytes()))).cluster == cluster:
-                    return site
-    return None
-
-
-def _decoded(record: Mapping[str, Any]) -> Site:
-    """Raises KeyError for a record of an earlier release, which lacks some of the facts."""
-    rules = record["rules"]
-    if rules is not None:
-        rules = qos.Rules([qos.Association(*each) for each in rules[0]], [qos.Qos(*each) for each in rules[1]])
-    partitions = tuple(
-        Partition(**each | {"nodes": nodes, "within": tuple(each["within"]), "choices": ()})
-        for each in record["partitions"]
-        for nodes in [tuple(NodeKind(*node) for node in each["nodes"])]
-    )
-    return Site(
-        record["cluster"],
-        record["sampling_s"],
-        partitions,
-        record["peaks_hold_cache"],
-        rules,
-        record["cancels_dependents"],
-        record["priority_flags"],
-        record["hides_jobs"],
-        record["keeps_comments"],
-    )
+def _totals_under(qos_name: str, partitions: str, nodes: str) -> qos.Totals:
+    """What a relative QOS is a share of: the partition that has it, or else the cluster."""
+    for fields in programs.records(partitions, "PartitionName"):
+        if fields.get("QoS") == qos_name:
+            return qos.totals_in(fields.get("TRES", ""))
+    totals: Counter[str] = Counter()
+    for fields in programs.records(nodes, "CfgTRES"):
+        totals.update({"node": 1, **qos.totals_in(fields["CfgTRES"])})
+    return totals
 
 
 def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
@@ -175,7 +153,23 @@ def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
         priority_flags=config.get("PriorityFlags", ""),
         hides_jobs="jobs" in config.get("PrivateData", ""),
         keeps_comments=keeps_comments(config),
+        has_soft_limits=has_soft_limits(config),
+        hides_reservations="reservations" in config.get("PrivateData", ""),
+        submits_to_all_partitions="all_partitions" in config.get("JobSubmitPlugins", ""),
     )
+
+
+def version(config: Mapping[str, str]) -> tuple[int, ...]:
+    """Empty where it is unknown."""
+    return tuple(map(int, re.findall(r"\d+", config.get("SLURM_VERSION", ""))))
+
+
+def knows_soft_limits(config: Mapping[str, str]) -> bool:
+    return version(config) >= _SOFT_LIMITS_FROM
+
+
+def has_soft_limits(config: Mapping[str, str]) -> bool:
+    return knows_soft_limits(config) and SOFT_LIMITS in config.get("SchedulerParameters", "").lower()
 
 
 def keeps_comments(config: Mapping[str, str]) -> bool:
@@ -186,8 +180,8 @@ def peaks_hold_cache(config: Mapping[str, str]) -> bool:
     """Whether MaxRSS counts the page cache, so that a job that reads much seems to need all that it has."""
     if "cgroup" not in config.get("JobAcctGatherType", ""):
         return False
-    version = tuple(map(int, re.findall(r"\d+", config.get("SLURM_VERSION", "")))) or _CACHE_COUNTS_FROM
-    return version >= _CACHE_COUNTS_FROM and "no_file_cache" not in config.get("JobAcctGatherParams", "").lower()
+    is_late_enough = (version(config) or _CACHE_COUNTS_FROM) >= _CACHE_COUNTS_FROM
+    return is_late_enough and "no_file_cache" not in config.get("JobAcctGatherParams", "").lower()
 
 
 def sampling_s(config: Mapping[str, str]) -> float | None:
@@ -247,6 +241,8 @@ def _partition(
         preempts=fields.get("PreemptMode", "OFF") != "OFF" and int(fields.get("PriorityTier", 1)) < top,
         within=tuple(sorted(set.intersection(*(names for names, _ in own)))) if own else (),
         nodes=tuple(sorted({node for _, node in own})),
+        node_list=fields.get("Nodes", ""),
+        total_cpus=int(fields.get("TotalCPUs", 0)),
         qos_name=None if fields.get("QoS") == "N/A" else fields.get("QoS"),
     )
 
@@ -262,5 +258,6 @@ def _unit(fields: Mapping[str, str], config: Mapping[str, str]) -> Literal["cpu"
     return "core" if found[1] == "CORE" else "socket"
 
 
-def _ask(command: Sequence[str], cluster: str | None) -> str:
-    return programs.ask(command, cluster=cluster, patience_s=_PATIENCE_S).decode(errors="replace")
+def _show(kind: str, cluster: str | None, patience_s: float) -> str:
+    command = ["scontrol", "--oneliner", "--all", "show", kind]
+    return programs.ask(command, cluster=cluster, patience_s=patience_s).decode(errors="replace")

@@ -43,7 +43,7 @@ _REASONS = (
     (r"(Assoc|QOS)Grp.*(?<!Run)Minutes.*", "waits for more budget ({reason})"),
     (r"(Assoc|QOS|Max).*", "waits until other jobs of yours or your group's end ({reason})"),
 )  # fmt: skip
-_TRIAL = re.compile(r"to start at (\d{4}-\S+)(?: a)? using (\d+) processors")
+_TRIAL = re.compile(r"to start at (\d{4}-\S+)(?: on cluster \S+)?(?: a)? using (\d+) processors")
 
 
 class Wait(NamedTuple):
