@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from runcast.api.explaining import explain as explain
     from runcast.api.exporting import export as export
     from runcast.api.forecasting import forecast as forecast
+    from runcast.api.forgetting import forget as forget
     from runcast.api.importing import (
         import_machines as import_machines,
         import_runs as import_runs,
         list_machines as list_machines,
     )
-    from runcast.api.listing import forget as forget, runs as runs, tasks as tasks
+    from runcast.api.listing import runs as runs, tasks as tasks
     from runcast.api.measuring import measure as measure
     from runcast.api.predicting import predict as predict, predict_table as predict_table
     from runcast.api.reporting import write_report as write_report, write_user_reports as write_user_reports
@@ -35,8 +36,9 @@ _MODULES = {
     "api.explaining": "explain",
     "api.exporting": "export",
     "api.forecasting": "forecast",
+    "api.forgetting": "forget",
     "api.importing": "import_machines import_runs list_machines",
-    "api.listing": "forget runs tasks",
+    "api.listing": "runs tasks",
     "api.measuring": "measure",
     "api.predicting": "Prediction predict predict_table",
     "api.reporting": "write_report write_user_reports",

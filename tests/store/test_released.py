@@ -47,3 +47,13 @@ def test_the_first_format_gets_the_present_stems(store):
             connection.execute("INSERT INTO tasks VALUES (?, '', ?, 1, 0, 1, 'auto', 0)", (task, old_stem))
     with open_store() as opened:
         assert [info.name for info in opened.tasks(stem="count_#")] == ["count_B7", "count_H12"]
+
+
+def test_words_that_were_secrets_leave_the_features_of_the_second_format(store):
+    shutil.copytree(RELEASED / "format-2" / "store", store)
+    features = {"script_version": "script=h0", "PW": "swordfish", "pw": 400.0, "keytype": "rsa"}
+    with closing(sqlite3.connect(store / "runs.sqlite")) as connection, connection:
+        connection.execute("UPDATE runs SET features = ? WHERE number = 1", (json.dumps(features),))
+    del features["PW"]
+    assert runcast.runs()[0]["features"] == features
+    assert b"swordfish" not in (store / "runs.sqlite").read_bytes()

@@ -1,9 +1,8 @@
-"""What the store holds, and forgetting part of it."""
+"""What the store holds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any
 
 from runcast.api.frames import Frame, as_frame
@@ -83,46 +82,3 @@ def tasks(*, user: str | None = None, frame: Frame | None = None, store: StorePa
     ]
     records = [dict(zip(TASK_COLUMNS, row, strict=True)) for row in rows]
     return as_frame(records, frame) if frame else records
-
-
-def forget(
-    task: str | None = None,
-    *,
-    user: str | None = None,
-    before: datetime | str | None = None,
-    ids: Sequence[str] = (),
-    everything: bool = False,
-    store: StorePath = None,
-) -> int:
-    """Delete the runs that meet all the conditions given, and the models that learned from them. Gives their count.
-
-    `before` is compared with a run's end. With no condition, `everything` must be set.
-    """
-    from runcast.prediction.task.choice import commons_key
-    from runcast.store import published
-
-    if not (everything or task is not None or user is not None or before or ids):
-        raise InputError("say what to forget: a task, --user, --before DATE, --id ID, or --all.")
-    if user == "":  # as from a variable that isn't set. It would stand for every task without an owner
-        raise InputError("--user is empty. Give a name, or leave it out.")
-    moment = None if before is None else _moment(before)
-    with open_store(store) as opened:
-        chosen = chosen_tasks(opened, task, user)
-        if user and chosen:  # what is nobody's goes only if that user has none
-            chosen = [each for each in chosen if each.owner] or chosen
-        if not opened.tasks():
-            return 0
-    with open_store(store, write=True) as opened:
-        count = opened.forget(chosen, before=moment, ids=[ids] if isinstance(ids, str) else list(map(str, ids)))
-        if count:
-            # Pooled and borrowed models hold traces of any task's runs, so all go, to be trained again.
-            kept = [commons_key(info.task) for info in opened.tasks() if chosen and info.task not in chosen]
-            published.withdraw_all(opened.folder, but=kept)
-    return count
-
-
-def _moment(before: datetime | str) -> float:
-    try:
-        return (datetime.fromisoformat(before) if isinstance(before, str) else before).timestamp()
-    except ValueError:
-        raise InputError(f'"{before}" is not a date. Give one such as 2025-06-30 or 2025-06-30T12:00Z.') from None

@@ -5,7 +5,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from runcast import settings as configured
@@ -63,7 +63,11 @@ def retry(
         first = next(iter(killed.values()))[0]
         if ours and (first.submitted or 0) - (ours.run.submitted or 0) > _LONGEST_WAIT_S:
             ours = None  # the id has been used again
-        recipe, certain = (Recipe(**ours.recipe), True) if ours else recovery.recover(first)
+        recipe, certain = (
+            (Recipe(**ours.recipe).restored(accounting.field(job_id, "SubmitLine").popitem()[1]), True)
+            if ours
+            else recovery.recover(first)
+        )
         partition = (
             site_cache.remembered(opened.folder, cluster, keep=not dry_run).partition(first.machine) or Partition()
         )
@@ -181,7 +185,7 @@ def _remember(
         user_requested_s=asked["time"].asked or NO_LIMIT_S,
         user_requested_memory_bytes=asked["memory"].asked or first.requested_memory_bytes,
     )
-    spool.write(store.folder, replace(ours, run=run) if ours else Submission(run, asdict(recipe)))
+    spool.write(store.folder, replace(ours, run=run) if ours else Submission(run, recipe.stored()))
     with store.transaction():
         for member in killed:
             store.leave_note(_retried_key(member), new_id)

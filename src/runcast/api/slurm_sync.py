@@ -12,7 +12,7 @@ from runcast.prediction.lookup import SAMPLING_NOTE, is_large_site
 from runcast.prediction.wait.training import publish_waits
 from runcast.progress import Progress, silent
 from runcast.run import current_user
-from runcast.schedulers.slurm import accounting, kills, ledger, programs, site, site_cache, submit_lines
+from runcast.schedulers.slurm import accounting, expiry, kills, ledger, programs, site, site_cache, submit_lines
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
 
@@ -74,6 +74,7 @@ def sync(
         if config:
             with suppress(programs.SlurmError, OSError):  # for advice on CPUs that is given without Slurm
                 site_cache.remembered(opened.folder, cluster)
+        expiry.expire_recipes(opened, now)
         (models := FreshModels(opened)).train_stale(progress)
         widths.train(models, opened, current_user())
         latest = opened.columns(kills.COLUMNS, latest=_LATEST_RUNS if is_large_site(opened) else None)

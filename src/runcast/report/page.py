@@ -62,13 +62,14 @@ def rendered(template: str, **values: object) -> bytes:
     return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text).encode()
 
 
-def write_page(template: str, path: PagePath, **values: object) -> Path:
+def write_page(template: str, path: PagePath, *, is_private: bool = False, **values: object) -> Path:
+    """A private page can be read only by its writer, whatever the umask."""
     target, content = checked_path(path), rendered(template, **values)
     try:
         if _is_device(target):
             target.write_bytes(content)
         else:
-            write_atomically(target.resolve(), [content])
+            write_atomically(target.resolve(), [content], 0o600 if is_private else None)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -60,6 +60,7 @@ def write_store_page(
     return write_page(
         "report.html",
         path,
+        is_private=not user and len({each for (each,) in store.columns(["DISTINCT user"], stored)} - {None}) > 1,
         **values_of(books, [each.task for each in shown], user),
         hindsight=hindsight,
         notes=notes,

@@ -8,8 +8,9 @@ from pathlib import PurePath
 
 from runcast import units
 from runcast.measurement.wrapped import Wrapped
+from runcast.redaction import is_secret, looks_random
 from runcast.run import FIELDS, Value
-from runcast.schedulers.shell import ASSIGNMENT, is_secret
+from runcast.schedulers.shell import ASSIGNMENT
 
 Size = Callable[[str], float | None]
 """Of the regular file at a path, if there is one."""
@@ -17,7 +18,7 @@ Size = Callable[[str], float | None]
 _OPTION = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.ASCII | re.DOTALL)
 _SHORT_WITH_NUMBER = re.compile(r"-([A-Za-z])(\d+)", re.ASCII)
 _OUTPUT = re.compile(r"(?:.*[_.])?(?:o|(?:out|output|log)(?:file|dir)?(?:[_.].*)?)", re.IGNORECASE)
-_NO_AMOUNT = re.compile(r"(?:.*[_.])?(?:seed|id|port|pin|pass|passwd|password|secret|token|key)", re.IGNORECASE)
+_NO_AMOUNT = re.compile(r"(?:.*[_.])?(?:seed|id|port)", re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z][A-Za-z_-]{0,19}")
 _SWITCHED_ON = "on"
 
@@ -43,7 +44,7 @@ def named(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
 def tells(name: str, text: str) -> bool:
     """Whether a value may say what a job needs. Seeds, ids and where the output goes don't, and secrets must not."""
     is_output = _OUTPUT.fullmatch(name) and number_in(name, text) is None
-    return not (is_output or _NO_AMOUNT.fullmatch(name) or is_secret(name, text))
+    return not (is_output or _NO_AMOUNT.fullmatch(name) or is_secret(name, text) or looks_random(name))
 
 
 def number_in(name: str, text: str) -> float | None:
@@ -63,7 +64,7 @@ def of_values(values: Iterable[tuple[str, str]], size_of: Size, is_folder: Calla
             features[feature_name(name)] = number
         elif (size := size_of(text)) is not None:
             sizes[name] = size
-        elif _WORD.fullmatch(text) or (text and is_folder(text)):
+        elif (_WORD.fullmatch(text) and not looks_random(text)) or (text and is_folder(text)):
             features[feature_name(name)] = as_text(PurePath(text).name or text)
     if sizes:
         features |= {f"{name}_bytes": size for name, size in sizes.items() if 1 < len(sizes) <= 4}

@@ -3,21 +3,33 @@
 import glob
 import math
 import os
+import re
 import stat
+import zlib
 from itertools import islice
 from pathlib import Path
 
 SMALL_BYTES = 64 * 1024
 
+NOT_THE_JOBS = re.compile(
+    r"/(?:bin|dev|etc|lib|proc|sbin|sys|usr)/.*|.*/(?:\.(?:bash|zsh|profile)\w*|activate|conda\.sh|profile\.d/.*)"
+)
+"""The system's files, and those that set up a shell."""
+
+_BY_TEXT = "text "
 _MOST_MATCHES = 1000
 _MOST_BYTES = 16 * 2**20  # read for one submission, in all
 
 
 class NamedFiles:
-    """`as_of` is when the job was submitted, if that was a while ago. Paths are absolute."""
+    """`as_of` is when the job was submitted, if that was a while ago. Paths are absolute.
+
+    `tested` gathers the paths whose existence a script tests.
+    """
 
     def __init__(self, as_of: float = math.inf) -> None:
         self.as_of = as_of
+        self.tested: set[str] = set()
         self._statuses: dict[str, os.stat_result | None] = {}
         self._texts: dict[str, str | None] = {}
         self._totals: dict[str, float | None] = {}
@@ -61,3 +73,25 @@ class NamedFiles:
                 content = b"\0"
             self._texts[path] = None if b"\0" in content else content.decode("utf-8-sig", "replace")
         return self._texts[path]
+
+    def program(self, name: str, search_path: str) -> str | None:
+        """Where a shell would find it."""
+        places = (os.path.join(folder, name) for folder in search_path.split(os.pathsep) if os.path.isabs(folder))
+        return next(filter(self.status, places), None)
+
+    def stamps(self) -> dict[str, str]:
+        """For each of the job's files that has been looked at, a text that changes when the file does."""
+        paths = (path for path, status in self._statuses.items() if status and not NOT_THE_JOBS.fullmatch(path))
+        return {os.path.normpath(path): self._stamp(path, self._texts.get(path)) for path in paths}
+
+    def has_stamp(self, path: str, stamp: str) -> bool:
+        if stamp.startswith(_BY_TEXT):
+            return stamp == self._stamp(path, self.text(path, _MOST_BYTES))
+        return stamp == self._stamp(path, None)
+
+    def _stamp(self, path: str, text: str | None) -> str:
+        """A file that was read is known by its text, so that saving it unchanged is no change."""
+        if text is not None:
+            return f"{_BY_TEXT}{zlib.crc32(text.encode()):x}"
+        status = self.status(path)
+        return f"{status.st_size} {status.st_mtime_ns // 10**9}" if status else "absent"

@@ -6,11 +6,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
+from runcast.redaction import is_secret
 from runcast.run import OPTIONAL, Value
 from runcast.schedulers import features, parameter_files, shell
-from runcast.schedulers.files import SMALL_BYTES, NamedFiles
+from runcast.schedulers.files import NOT_THE_JOBS, SMALL_BYTES, NamedFiles
 
 UNKNOWN = "?"
 
@@ -18,11 +20,9 @@ _MOST_FILES = 32
 _MOST_NUMBERS = 48  # from files, as features; further ones are parts of the version
 _MOST_PARTS = 96  # further ones are merged
 _CODE = re.compile(r".*\.(?:py|r|jl|m|pl|rb|js|lua|tcl|c|cc|cpp|cu|f|f90|smk|nf|awk)", re.IGNORECASE)
+_COMMAND = re.compile(r"[A-Za-z][\w.+-]*")
 _IMPORT = re.compile(r"^\s*(?:from|import)\s+\.?([\w.]+)", re.MULTILINE)
 _QUOTED_FILE = re.compile(r"""["']([\w./-]+\.(?:ya?ml|json|toml|cfg|conf|ini|env|R|jl))["']""")
-_NOT_THE_JOBS = re.compile(
-    r"/(?:bin|dev|etc|lib|proc|sbin|sys|usr)/.*|.*/(?:\.(?:bash|zsh|profile)\w*|activate|conda\.sh|profile\.d/.*)"
-)
 _AMBIENT = re.compile(
     r"(?:SLURM|SBATCH|SSH|LC|LD|XDG|LMOD|CONDA|MAMBA|SPACK|BASH|RUNCAST)_\w*|EBROOT\w*|\w*(?:HOME|SCRATCH)\w*"
     r"|(?:PYTHON|MAN|MODULE)?PATH|(?:OLD)?PWD|TMP(?:DIR)?|WORK|PROJECT|USER|LOGNAME|HOSTNAME|SHELL|TERM|LANG|DISPLAY"
@@ -35,6 +35,7 @@ _IMPLIED = {
     **dict.fromkeys(("vasp", "vasp_std", "vasp_gam", "vasp_ncl"), ("INCAR", "KPOINTS", "POSCAR")),
 }
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!", "{"})
+_TESTS, _TESTS_EXISTENCE = ("[", "[[", "test"), ("-e", "-f", "-s", "-d", "-r")
 _DECLARES = frozenset({"export", "declare", "local", "readonly"})
 
 
@@ -54,6 +55,7 @@ class References(NamedTuple):
     features: dict[str, Value]
     parts: dict[str, str]  # of its version: a number, or a digest
     variables: Mapping[str, str]  # as far as they are known at its end
+    read: set[str]  # the variables that it, or a file of its, mentions
 
 
 def describe(script: str, context: Context, files: NamedFiles, skipped: str | None = None) -> References:
@@ -75,7 +77,7 @@ def describe(script: str, context: Context, files: NamedFiles, skipped: str | No
             reader.parts[OPTIONAL + name].append(text)
             reader.parts["arguments"].append(name)
     parts = {name: _value(texts) for name, texts in reader.parts.items()}
-    return References(reader.numbers | found, parts, reader.variables)
+    return References(reader.numbers | found, parts, reader.variables, reader.read)
 
 
 def version_of(parts: Mapping[str, str]) -> str:
@@ -99,6 +101,7 @@ class _Reader:
         self.settled = {name for name, _ in context.stated}  # variables whose value from outside needs no look
         self.fixed: set[str] = set()  # variables that the script sets to the same every time
         self.mentioned: dict[str, str] = {}
+        self.read: set[str] = set()
         self.seen = {skipped}
         self.numbers: dict[str, Value] = {}
         self.parts: defaultdict[str, list[Value]] = defaultdict(list)
@@ -129,6 +132,9 @@ class _Reader:
         if not words:
             return
         self.mention(name for word in words for name in shell.MENTION.findall(word))
+        if words[0] in _TESTS:
+            tested = (self.path(word) for flag, word in pairwise(words) if flag in _TESTS_EXISTENCE)
+            self.files.tested.update(filter(None, tested))
         at = shell.program_in(words) or 0
         program, arguments = os.path.basename(words[at]), words[at + 1 :]
         program = program if program == "." or program[:1].isalpha() else "script"
@@ -151,6 +157,8 @@ class _Reader:
         modules = (f"{module}.py", f"{module}/__main__.py") if "-m" in start else ()
         for file in (*start, *modules, *_IMPLIED.get(program, ())):
             self.follow(file)
+        for word in filter(_COMMAND.fullmatch, start):  # so that a new version of the program is noticed
+            self.files.program(word, self.variables.get("PATH", ""))
         if "-c" in start[-2:-1]:  # a script within a word
             self.script(start[-1])
         for name, text in features.named(arguments):
@@ -178,11 +186,12 @@ class _Reader:
 
     def mention(self, names: Iterable[str]) -> None:
         for name in names:
+            self.read.add(name)
             if name not in self.settled and not _AMBIENT.fullmatch(name):
                 self.settled.add(name)
                 if value := self.context.variables.get(name):
                     self.mentioned[name] = value
-                elif not self.context.knows_variables and name.isupper() and not shell.is_secret(name):
+                elif not self.context.knows_variables and name.isupper() and not is_secret(name):
                     self.parts[f"${name}"].append(UNKNOWN)
 
     def path(self, word: str) -> str | None:
@@ -206,7 +215,7 @@ class _Reader:
         """Whether its size has nothing to add."""
         if not (status := self.files.status(path := os.path.normpath(path))):
             return False
-        if path in self.seen or _NOT_THE_JOBS.fullmatch(path):
+        if path in self.seen or NOT_THE_JOBS.fullmatch(path):
             return not is_given
         self.seen.add(path)
         if len(self.seen) > _MOST_FILES + 1:

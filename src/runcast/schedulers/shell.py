@@ -20,14 +20,6 @@ _LAUNCHER = re.compile(
 _VARIABLE = re.compile(r"\$(?:(\d|[A-Za-z_]\w*)|\{(\w+)(?::?[-=]([^}]*))?\})", re.ASCII)
 _ARITHMETIC = re.compile(r"\(\((.{1,200}?)\)\)")
 _PATH_COMMAND = re.compile(r"""\$\(pwd\)|`pwd`|\$\((?:realpath|readlink -f) "?([^\s"()]+)"?\)""")
-_SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|CRED|AUTH|WEBHOOK|COOKIE|_PWD?$|(?:^|_)(?:PAT|DSN)$", re.IGNORECASE)
-_HAS_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
-_COUNTED = re.compile(r"TOKENS|KEYS|PASSES", re.IGNORECASE)
-
-
-def is_secret(name: str, text: str = "") -> bool:
-    """By its name, or as an address with a password. `MAX_TOKENS=4096` is a count."""
-    return bool(_SECRET.search(_COUNTED.sub("", name) if text.isdecimal() else name) or _HAS_PASSWORD.search(text))
 
 
 def mentioned_in(text: str) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,6 +57,7 @@ def open_store(path: StorePath = None, *, write: bool = False) -> Iterator["Stor
     try:
         with closing(PatientConnection(location, folder)) as connection:
             store = Store(folder, connection, can_write)
+            connection.execute("PRAGMA secure_delete = ON")  # what is deleted must leave the file too
             store.bring_up_to_date()
             if write:  # an index is derived, so the store's format doesn't change with it
                 connection.execute(f"CREATE INDEX IF NOT EXISTS runs_by_job ON runs (user, name) WHERE {_WRAPPED}")
@@ -213,7 +215,9 @@ class Store:
                 WHERE name = ?3 AND owner = ?4""",
                 self.connection.execute(query, values).fetchall(),
             )
-            return self.connection.execute(f"DELETE FROM runs WHERE {where}", values).rowcount
+            count = self.connection.execute(f"DELETE FROM runs WHERE {where}", values).rowcount
+            self.connection.execute("DELETE FROM files WHERE task NOT IN (SELECT name FROM tasks WHERE runs > 0)")
+            return count
 
     def tasks(self, *, name: str | None = None, owner: str | None = None, stem: str | None = None) -> list[TaskInfo]:
         """The tasks that have runs, by name."""
@@ -286,9 +290,31 @@ class Store:
 
     def submission(self, job_id: str) -> Submission | None:
         """The latest submission that got this id."""
-        query = "SELECT record FROM submissions WHERE id = ? ORDER BY submitted DESC LIMIT 1"
-        entries = (spool.decode(record) for (record,) in self.connection.execute(query, (job_id,)).fetchall())
-        return next((entry for entry in entries if isinstance(entry, Submission)), None)
+        return next(self._submissions("id = ? ORDER BY submitted DESC LIMIT 1", job_id), None)
+
+    def submissions(self, *, with_recipes_only: bool = False) -> Iterator[Submission]:
+        return self._submissions("recipe IS NOT NULL" if with_recipes_only else "1")
+
+    def drop_recipes(self, jobs: Iterable[Run]) -> None:
+        """Of these submissions' runs. What else they tell stays."""
+        query = "UPDATE submissions SET recipe = NULL WHERE id = ? AND submitted = ?"
+        with self.transaction():
+            self.connection.executemany(query, [(job.id, job.submitted) for job in jobs])
+
+    def drop_submissions(self, jobs: Iterable[Run]) -> None:
+        query = "DELETE FROM submissions WHERE id = ? AND submitted = ?"
+        with self.transaction():
+            self.connection.executemany(query, [(job.id, job.submitted) for job in jobs])
+
+    def compact(self) -> None:
+        """Write the file anew, without the traces of whatever was deleted or replaced."""
+        self.connection.execute("VACUUM")
+
+    def _submissions(self, where: str, *values: str) -> Iterator[Submission]:
+        rows = self.connection.execute(f"SELECT record, recipe FROM submissions WHERE {where}", values).fetchall()
+        for record, recipe in rows:
+            if isinstance(entry := spool.decode(record), Submission):
+                yield replace(entry, recipe=json.loads(recipe)) if recipe else entry
 
     def origin(self, inputs: Sequence[FileStamp]) -> dict[str, str]:
         """The provenance features of a job that would read these files."""

@@ -89,11 +89,11 @@ def write_atomically(path: Path, chunks: Iterable[bytes | bytearray], mode: int 
     draft = path.with_name(f".{os.urandom(8).hex()}.draft")
     try:
         with draft.open("wb") as file:
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
-        if mode is not None:
-            draft.chmod(mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,17 +1,22 @@
 """The database's layout, and the steps that bring an older one up to it."""
 
+import json
+import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runcast.errors import InputError
-from runcast.run import stem
+from runcast.run import VERSION, Value, stem
 from runcast.store.folder import DATABASE, not_a_store
 
 APPLICATION_ID = int.from_bytes(b"rcst")
 
 READING = 2
 """Kept with each run. An import corrects the runs that are still from reading 1, the first release's."""
+
+_FROM_A_SCRIPT = f"instr(features, '\"{VERSION}\"')"
+_LEAKED = re.compile(r"(?<![a-z])(?:pwd?|pswd?|psk|t?otp)(?![a-z])|pwd?$|bearer|jwt", re.IGNORECASE)
 
 MIGRATIONS: Sequence[Sequence[str]] = (
     (
@@ -43,6 +48,15 @@ MIGRATIONS: Sequence[Sequence[str]] = (
         "ALTER TABLE runs ADD COLUMN reading INTEGER NOT NULL DEFAULT 1",
         "CREATE INDEX runs_read_earlier ON runs (source) WHERE reading = 1",
     ),
+    (
+        "ALTER TABLE submissions ADD COLUMN recipe TEXT",
+        "UPDATE submissions SET recipe = recipe_in(record), record = without_recipe(record)",
+        "CREATE INDEX submissions_with_recipes ON submissions (id) WHERE recipe IS NOT NULL",
+        # What was learned from a secret is stale, however few runs had it.
+        f"""UPDATE tasks SET changes = changes + runs WHERE (name, owner) IN
+            (SELECT task, owner FROM runs WHERE {_FROM_A_SCRIPT} AND features != without_secrets(features))""",
+        f"UPDATE runs SET features = without_secrets(features) WHERE {_FROM_A_SCRIPT}",
+    ),
 )
 """Step N takes the store from version N to N + 1. A released step never changes: append another."""
 
@@ -65,8 +79,29 @@ def is_current(connection: sqlite3.Connection, folder: Path) -> bool:
 def migrate(connection: sqlite3.Connection) -> None:
     """Apply the steps that are due, within the caller's transaction."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
-    connection.create_function("stem", 1, stem)
+    for function in (stem, recipe_in, without_recipe, without_secrets):
+        connection.create_function(function.__name__, 1, function)
     for step in MIGRATIONS[version:]:
         for statement in step:
             connection.execute(statement)
     connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def recipe_in(record: str) -> str:
+    return json.dumps(json.loads(record)["recipe"])
+
+
+def without_recipe(record: str) -> str:
+    entry = json.loads(record)
+    entry["run"]["features"] = _harmless(entry["run"]["features"])
+    members = {index: _harmless(features) for index, features in entry.get("members", {}).items()}
+    return json.dumps(entry | {"recipe": {}, "members": members})
+
+
+def without_secrets(features: str) -> str:
+    return json.dumps(_harmless(json.loads(features)), separators=(",", ":"))
+
+
+def _harmless(features: Mapping[str, Value]) -> dict[str, Value]:
+    """Without the words that format 2 took from a script's arguments and variables, though they were secrets."""
+    return {name: value for name, value in features.items() if not (isinstance(value, str) and _LEAKED.search(name))}

@@ -1,5 +1,6 @@
 """Adding runs so that each attempt is there once, and keeping the tasks' counts in step."""
 
+import json
 import re
 import sqlite3
 from collections import Counter, defaultdict
@@ -93,8 +94,9 @@ class Writer:
     def remember(self, submission: Submission) -> None:
         """Keep a submission, and join it to the job's runs if they got here first."""
         job = submission.run
-        row = (job.id, job.submitted, spool.encode(submission))
-        self.connection.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?, ?)", row)
+        recipe = json.dumps(submission.recipe) if submission.recipe else None  # apart, as it expires
+        row = (job.id, job.submitted, spool.encode(replace(submission, recipe={})), recipe)
+        self.connection.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?, ?, ?)", row)
         query = f"SELECT number, handle, reading, {COLUMNS} FROM runs WHERE handle = ?1 OR handle BETWEEN ?2 AND ?3"
         found = self.connection.execute(query, (job.id, f"{job.id}_", f"{job.id}_:")).fetchall()
         for number, handle, reading, *values in found:

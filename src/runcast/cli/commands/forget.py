@@ -15,7 +15,7 @@ from runcast.units import counted
 @options.output_format
 @options.store
 def command(task: str | None, output_format: str, **choices: Any) -> None:
-    """Delete runs, and the models that learned from them.
+    """Delete runs, their scripts, arguments and variables, and the models that learned from them.
 
     This can't be undone, except by importing them again. `runcast runs --format csv` makes a backup.
 
@@ -24,7 +24,7 @@ def command(task: str | None, output_format: str, **choices: Any) -> None:
       runcast forget old-solver
       runcast forget align --before 2025-06-30
     """
-    from runcast.api.listing import forget
+    from runcast.api.forgetting import forget
 
     count = forget(task, **choices)
     if output_format == "json":

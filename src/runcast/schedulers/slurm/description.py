@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from runcast import redaction
 from runcast.errors import InputError
 from runcast.measurement.wrapped import wrapped_in_script
 from runcast.prediction.questions import parse_text
@@ -27,6 +28,7 @@ class JobFeatures(NamedTuple):
     features: Features
     members: Mapping[str, Features]
     unknown: Sequence[str]  # why we can't tell what the job is
+    variables_read: set[str]
 
 
 def described(
@@ -59,7 +61,8 @@ def described(
             unknown += [f"it has over {_MOST_MEMBERS:,} members, which differ"] * (len(indexes) > _MOST_MEMBERS)
     if indexes and not any(members.values()):  # then other members may be other work
         members, parts = {}, parts | {"array.first": str(min(indexes)), "array.last": str(max(indexes))}
-    return JobFeatures(whole.features | placed | own | {VERSION: references.version_of(parts)}, members, unknown)
+    everything = whole.features | placed | own | {VERSION: references.version_of(parts)}
+    return JobFeatures(everything, members, unknown, whole.read)
 
 
 def passed_on(export: str | None, environment: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -89,5 +92,6 @@ def _declared(
         if not text or (path and (not os.path.exists(path) or files.is_newer(path))):
             unknown.append(f"{name}, on a #RUNCAST line, has no value yet")
         else:
-            known[name] = parse_text(name, f"@{path}" if path else features.as_text(text))
+            value = parse_text(name, f"@{path}" if path else features.as_text(text))
+            known[name] = redaction.kept(name, value) if isinstance(value, str) else value
     return known, unknown

@@ -126,7 +126,14 @@ def read(line: Line, stdin: bytes | None, past: Earlier | None = None) -> Draft:
         unknown=found.unknown,
         wishes=wishes,
         request=asked,
-        recipe=Recipe(line.words(), started_in, source.text, recipe.variables_of(source.text, environment)),
+        recipe=Recipe(
+            arguments=line.words(),
+            folder=started_in,
+            script=source.text,
+            variables=recipe.variables_of([*found.variables_read, *shell.mentioned_in(source.text)], environment),
+            files=files.stamps(),
+            awaited=sorted(path for path in files.tested if not os.path.exists(path)),
+        ),
     )
 
 

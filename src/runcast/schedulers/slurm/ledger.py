@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from runcast.resources import Resource
+from runcast.run import Run
 from runcast.schedulers.slurm.site import FOLDER
 from runcast.store import spool
 from runcast.store.folder import write_atomically
 from runcast.store.spool import Submission
 
-_UNCLAIMED_S = 86400.0
+_UNDER_WAY_S, _UNCLAIMED_S = 600.0, 86400.0
 
 Kind = Literal[
     "cut",  # a `CutJob`, for as long as there may be a kill to tell of
@@ -58,8 +59,12 @@ class Ledger(NamedTuple):
     store: Path
     cluster: str
 
+    @property
+    def folder(self) -> Path:
+        return self.store / FOLDER / f"{_prefix()}{self.cluster.replace('/', '_')}"
+
     def path(self, name: str, kind: Kind) -> Path:
-        return self.store / FOLDER / f"{_prefix()}{self.cluster.replace('/', '_')}" / f"{name}.{kind}"
+        return self.folder / f"{name}.{kind}"
 
     def read(self, name: str, kind: Kind) -> Any:
         """None for a note that is absent or damaged."""
@@ -77,7 +82,7 @@ class Ledger(NamedTuple):
 
     def names(self, kind: Kind) -> list[str]:
         with suppress(FileNotFoundError):
-            files = (file.rpartition(".") for file in os.listdir(self.path("", kind).parent))
+            files = (file.rpartition(".") for file in os.listdir(self.folder))
             return [name for name, _, suffix in files if suffix == kind and not name.startswith(".")]
         return []
 
@@ -137,9 +142,19 @@ def hand_in_owed(store: Path) -> None:
     for ledger in ledgers(store):
         for job_id in ledger.names("owed"):
             ledger.hand_in(job_id)
-        for path in ledger.path("", "owed").parent.glob(".*.owed"):  # of jobs that Slurm refused
+        for path in ledger.folder.glob(".*.owed"):  # of jobs that Slurm refused
             if ledger.written(path.stem, "owed") < time.time() - _UNCLAIMED_S:
                 ledger.drop(path.stem, "owed")
+
+
+def forget(store: Path, jobs: Sequence[Run]) -> None:
+    """Drop every note on these submissions, and the records of jobs that never got an id."""
+    for ledger in ledgers(store):
+        ids = {job.id for job in jobs if job.cluster in (None, ledger.cluster)}
+        for path in ledger.folder.iterdir():
+            is_abandoned = path.match(".*.owed") and ledger.written(path.stem, "owed") < time.time() - _UNDER_WAY_S
+            if is_abandoned or path.name.partition(".")[0] in ids:
+                path.unlink(missing_ok=True)
 
 
 def _digest(subject: str) -> str:

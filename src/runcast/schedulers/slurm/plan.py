@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from runcast.readers.sacct.comments import comment_on
@@ -87,7 +87,7 @@ class Plan:
             features=self.draft.features,
             observed=self.terms if asked else {},
         )
-        submission = spool.Submission(run, asdict(self.draft.recipe), self.draft.members)
+        submission = spool.Submission(run, self.draft.recipe.stored(), self.draft.members)
         return CutJob(submission, self.cuts if self.changes else ())
 
     def aftercare(self) -> Aftercare:

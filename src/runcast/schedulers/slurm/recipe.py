@@ -1,20 +1,26 @@
-"""What it takes to submit a job again."""
+"""What it takes to submit a job again, as it was."""
 
 import os
 import re
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from runcast import redaction
 from runcast.errors import InputError
-from runcast.schedulers import shell
+from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.slurm import options, queue, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
 
-_SET_ANEW = re.compile(r"(?:SLURM|SSH)_\w*|(?:OLD)?PWD|TMPDIR|_")
+_SET_ANEW = re.compile(r"(?:SLURM|SSH)_\w*|(?:OLD)?PWD|TMPDIR|_|\d")
+_FINDS_PROGRAMS = (
+    "PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "CLASSPATH",
+    "R_LIBS", "R_LIBS_USER", "PERL5LIB", "JULIA_PROJECT", "MODULEPATH",
+)  # fmt: skip
+_MODULES = "LOADEDMODULES"  # a module sets more than we keep, so the same ones have to be loaded
 _COUNTS_MEMBERS = re.compile(r"SLURM_ARRAY_TASK_(?:COUNT|MIN|MAX|STEP)")
 _SPENT = ("begin", "deadline", "hold", "parsable", "quiet", "wait")
 
@@ -23,22 +29,26 @@ _SPENT = ("begin", "deadline", "hold", "parsable", "quiet", "wait")
 class Recipe:
     """sbatch's arguments as the user gave them, the working folder, and the script's text as it was then.
 
-    `variables` are those that sbatch reads or the script mentions, unless they are named like secrets.
+    `variables` are those that sbatch or the job reads, with None for one that wasn't set. `files` has the stamp of
+    each file that the job names. `awaited` are the files that the script tests for, and that didn't exist yet.
     """
 
     arguments: Sequence[str]
     folder: str
     script: str
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str | None] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    awaited: Sequence[str] = ()
 
     @property
     def line(self) -> Line:
         return options.parse(self.arguments, lambda word: script.is_script(os.path.join(self.folder, word)))
 
     def environment(self) -> dict[str, str]:
-        return {name: value for name, value in os.environ.items() if not name.startswith("SBATCH_")} | {
-            **self.variables
-        }
+        """Today's, with the job's own variables as they were. One that is lost stays as it is today."""
+        todays = {name: value for name, value in os.environ.items() if not name.startswith("SBATCH_")}
+        known = {name: value for name, value in self.variables.items() if not redaction.has_digests(value or "")}
+        return {name: value for name, value in (todays | known).items() if value is not None}
 
     def request(self) -> Request:
         return request.resolve(self.line, self.environment(), Script(self.script).directives())
@@ -47,10 +57,60 @@ class Recipe:
         asked = self.request()
         return asked.get("job-name") or ("wrap" if "wrap" in asked else Path((*self.line.command, "sbatch")[0]).name)
 
+    @property
+    def resumes(self) -> bool:
+        """Whether the script says that it takes up its work where an earlier attempt left it."""
+        return "--resumes" in Script(self.script).notes()
+
     def counts_members(self) -> str | None:
         """A variable that the script reads, and that in a rerun describes only the members that run again."""
         found = _COUNTS_MEMBERS.search(self.script)
         return found[0] if found and "array" in self.request() else None
+
+    def stored(self) -> dict[str, Any]:
+        """For JSON, with a digest in place of each value that may be a secret."""
+        line = self.line
+        words = [word for option in line.options for word in _kept_option(option)]
+        words += [*line.command[:1], *redaction.kept_arguments(line.command[1:])]
+        variables = {name: value and _kept_variable(name, value) for name, value in self.variables.items()}
+        return asdict(replace(self, arguments=words, script=redaction.kept_script(self.script), variables=variables))
+
+    def restored(self, submit_line: str) -> "Recipe":
+        """From what was stored, with the values that today's variables, the script's file and the accounts have."""
+        found = self._todays_script()
+        sources = [submit_line, found.text if found else ""]
+        variables = {
+            name: value and redaction.restored(value, [os.environ.get(name, "")])
+            for name, value in self.variables.items()
+        }
+        return replace(
+            self,
+            arguments=[redaction.restored(word, sources) for word in self.arguments],
+            script=redaction.restored(self.script, sources),
+            variables=variables,
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its arguments and script have all their values."""
+        return not any(map(redaction.has_digests, [*self.arguments, self.script]))
+
+    def changed_since(self) -> Iterator[str]:
+        """What the job reads, and would find otherwise in a rerun."""
+        files = NamedFiles()
+        for path, stamp in self.files.items():
+            if not files.has_stamp(path, stamp):
+                yield self.shown(path)
+        for name, value in self.variables.items():
+            if redaction.has_digests(value or ""):
+                yield "the loaded modules" if name == _MODULES else f"${name}"
+
+    def left_behind(self) -> list[str]:
+        """The files that the killed attempt made, and by which a rerun may take a step for done."""
+        return [self.shown(path) for path in self.awaited if os.path.exists(path)]
+
+    def shown(self, path: str) -> str:
+        return path.removeprefix(os.path.join(self.folder, ""))
 
     def again(self, changes: Mapping[str, str]) -> Line:
         """The line with some options set anew, and without those that told the first attempt when to start."""
@@ -62,6 +122,8 @@ class Recipe:
 
     def submit(self, line: Line) -> str:
         """Submit a line from `again`, with a copy of the script if its file has changed or gone since."""
+        import tempfile
+
         if not os.path.isdir(self.folder):
             raise InputError(f"the job was submitted from {self.folder}, which is gone. Resubmit it by hand.")
         with tempfile.TemporaryDirectory() as scratch:
@@ -72,15 +134,34 @@ class Recipe:
             return queue.submit(line.words(), self.script, folder=Path(self.folder), environment=self.environment())
 
     def script_is_unchanged(self) -> bool:
-        found = script.find(self.line.command[0], Path(self.folder), self.line.values.get("chdir"))
+        found = self._todays_script()
         return found is not None and found.text == self.script
 
+    def _todays_script(self) -> Script | None:
+        line = self.line
+        return script.find(line.command[0], Path(self.folder), line.values.get("chdir")) if line.command else None
 
-def variables_of(text: str, environment: Mapping[str, str]) -> dict[str, str]:
-    mentioned = {name for name in shell.mentioned_in(text) if not _SET_ANEW.fullmatch(name)}
-    return {
-        name: value
-        for name, value in environment.items()
-        if (name in mentioned and not shell.is_secret(name, value))
-        or (name.startswith("SBATCH_") and name != "SBATCH_WAIT")
-    }
+
+def variables_of(read: Iterable[str], environment: Mapping[str, str]) -> dict[str, str | None]:
+    """Those that the job is known to read, those by which it finds its programs, and sbatch's own."""
+    names = {name for name in read if not _SET_ANEW.fullmatch(name)} | set(_FINDS_PROGRAMS)
+    names |= {name for name in environment if name.startswith("SBATCH_") or name == _MODULES} - {"SBATCH_WAIT"}
+    return {name: environment.get(name) for name in sorted(names)}
+
+
+def _kept_variable(name: str, value: str) -> str:
+    if name == _MODULES:
+        return redaction.digest(value)
+    return redaction.kept_script(value) if name.startswith("SBATCH_") else redaction.kept(name, value)
+
+
+def _kept_option(option: options.Option) -> list[str]:
+    """Of sbatch's own options, only a few hold the user's text."""
+    if option.value is None or option.name not in ("export", "wrap", "comment"):
+        return list(option.words)
+    if option.name == "export":
+        value = ",".join(redaction.kept_arguments(option.value.split(",")))
+    else:
+        value = redaction.kept_script(option.value)
+    *before, last = option.words
+    return [*before, last.removesuffix(option.value) + value]

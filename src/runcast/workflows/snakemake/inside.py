@@ -6,9 +6,9 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+from runcast import redaction
 from runcast.errors import RuncastError
 
-_SECRET = re.compile(r"token|secret|passw|credential|api_?key|access_?key", re.IGNORECASE)
 _LONGEST_PARAM = 200
 
 
@@ -35,8 +35,8 @@ def params_at_hand() -> dict[str, str]:
             elif isinstance(value, str):
                 value = re.sub(r"\{(\w+)\}", lambda match: str(job.wildcards_dict.get(match[1], match[0])), value)
             is_word = isinstance(value, str) and 0 < len(value) <= _LONGEST_PARAM and "/" not in value
-            if (is_word or isinstance(value, Real)) and not _SECRET.search(name):
-                params[name] = str(value)
+            if (is_word or isinstance(value, Real)) and not redaction.is_secret(name, str(value)):
+                params[name] = redaction.kept_script(str(value))
     return params
 
 

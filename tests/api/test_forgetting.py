@@ -1,0 +1,102 @@
+"""What the store keeps of a submission, and for how long, with stand-ins for Slurm's programs."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+import runcast
+from runcast.schedulers.slurm import expiry
+from runcast.store.database import open_store
+from tests.slurm.jobs import hold_off_sync, steady_runs, write_script
+from tests.test_redaction import HOOK, JWT
+
+MARKS = ("in-the-script", "in_an_argument", "in_a_variable")
+
+
+@pytest.fixture
+def submit(cli, stand_in, store, monkeypatch):
+    """Submits a job whose members end in these states, or that hasn't ended. Gives its id."""
+    hold_off_sync(store)
+    monkeypatch.setenv("NOTE", "in_a_variable7")
+
+    def submitted(name, *states, members=1):
+        script = write_script(name, "echo in-the-script $NOTE")
+        array = [f"--array=1-{members}"] if members > 1 else []
+        job = cli("sbatch", "--parsable", *array, script, "in_an_argument7").out.strip()
+        (run,) = steady_runs(name, 1)
+        now = dict.fromkeys(("submitted", "started", "ended"), time.time())
+        ids = [f"{job}_{index}" for index in range(1, members + 1)] if array else [job]
+        with open_store(write=True) as opened:
+            opened.add([replace(run, id=each, state=state, **now) for each, state in zip(ids, states, strict=False)])
+        return job
+
+    return submitted
+
+
+def traces(store, *texts):
+    content = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
+    return [text for text in texts if text.encode() in content]
+
+
+def test_secrets_reach_neither_the_store_nor_its_listing(cli, stand_in, store, monkeypatch):
+    hold_off_sync(store)
+    for name, value in {"PW": "swordfish", "BADGE": JWT, "NOTIFY": HOOK, "MODE": "fast"}.items():
+        monkeypatch.setenv(name, value)
+    script = write_script("job.sh", "#RUNCAST who=$BADGE", "DB_PW=sesame", f"go $PW $BADGE $NOTIFY $MODE {HOOK}")
+    words = ["--export=ALL,ROOTPW=tiger", script, "--pw", "letmein", JWT, f"--to={HOOK}", "c2lnbmVkLWJ5LW5vYm9keQ=="]
+    cli("sbatch", *words)
+    assert stand_in.jobs == [words]
+    with open_store(write=True) as opened:
+        opened.add([replace(steady_runs("job.sh", 1)[0], id="101")])
+    secrets = ("swordfish", "sesame", "tiger", "letmein", JWT[:20], JWT[-20:], HOOK[-20:], "c2lnbmVkLWJ5")
+    listing = cli("runs", "--format=csv").out
+    assert ("fast" in listing, [each for each in secrets if each in listing]) == (True, [])
+    assert traces(store, *secrets) == []
+
+
+@pytest.mark.parametrize("states", [["timeout"], []], ids=["ended", "still in the queue"])
+@pytest.mark.parametrize("condition", [["job.sh"], ["--all"], ["--id=101"], ["--before=2999-01-01"]], ids=str)
+def test_forgetting_leaves_no_trace_of_a_script_its_arguments_or_its_variables(cli, store, submit, states, condition):
+    submit("job.sh", *states)
+    assert traces(store, *MARKS) == list(MARKS)
+    cli("forget", *condition)
+    assert traces(store, *MARKS) == []
+
+
+def test_other_jobs_keep_what_a_retry_needs(submit):
+    kept, pending, gone = submit("kept.sh", "timeout"), submit("pending.sh"), submit("gone.sh", "timeout")
+    assert runcast.forget("gone.sh") == 1
+    with open_store() as opened:
+        assert [bool(opened.submission(job)) for job in (kept, pending, gone)] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("states", "members", "days", "expires"),
+    [
+        (["completed"], 1, 0, True),
+        (["failed"], 1, 0, True),
+        (["completed", "completed"], 2, 0, True),
+        (["completed"], 2, 0, False),
+        (["completed", "timeout"], 2, 29, False),
+        (["cancelled"], 1, 0, False),
+        ([], 1, 29, False),
+        (["timeout"], 1, 31, True),
+        ([], 1, 31, True),
+    ],
+)
+def test_they_expire_once_no_retry_can_need_them(store, submit, states, members, days, expires):
+    job = submit("job.sh", *states, members=members)
+    with open_store(write=True) as opened:
+        expiry.expire_recipes(opened, time.time() + days * 86400)
+        assert opened.submission(job).run.task == "job.sh"
+    assert traces(store, *MARKS) == ([] if expires else list(MARKS))
+
+
+@pytest.mark.parametrize("users", [["ann", "bob"], ["ann"]])
+def test_a_report_that_names_several_users_is_private(tmp_path, users):
+    with open_store(write=True) as opened:
+        opened.add([run for user in users for run in steady_runs(user, 2, user=user, state="failed")])
+    (path := tmp_path / "report.html").touch()
+    usual = path.stat().st_mode & 0o777
+    assert runcast.write_report(output=path).stat().st_mode & 0o777 == (0o600 if len(users) > 1 else usual)
