@@ -1,9 +1,10 @@
 """What `runcast sbatch` adds to `sbatch`, against `python -c "import numpy"`.
 
-    python benchmarks/sbatch_overhead.py [RUNS]
+    python benchmarks/sbatch_overhead.py [RUNS [OPTION]...]
 
 It needs a Slurm, such as the one that tests/slurm/slurm-up.sh starts. It submits about 30 held jobs, and cancels
-them. The history is synthetic: 1,000 runs of the job, unless RUNS says otherwise.
+them. The history is synthetic: 1,000 runs of the job, unless RUNS says otherwise. Options, such as --lower-time,
+are for `runcast sbatch`.
 """
 
 import os
@@ -37,7 +38,7 @@ def history(task: str, count: int, where: site.Site) -> list[Run]:
     return runs
 
 
-def main(count: int, folder: Path) -> None:
+def main(count: int, options: list[str], folder: Path) -> None:
     task, where = f"overhead-{os.getpid()}", site.describe()
     os.environ |= {"RUNCAST_STORE": str(folder / "store"), "RUNCAST_CONFIG": str(folder / "config.toml")}
     (folder / "config.toml").write_text('sync.interval = "1h"\n')
@@ -52,10 +53,13 @@ def main(count: int, folder: Path) -> None:
 
     sbatch = ("sbatch", "--hold", str(folder / "job.sh"), str(folder / "input"))
     line = subprocess.run([*RUNCAST, "sbatch", "--dry-run", *sbatch[1:]], capture_output=True, text=True)
-    if "--time=" not in line.stdout:
-        sys.exit(f"no limit was predicted, so there is nothing to time: {line.stderr}")
+    if "% risk" not in line.stderr:
+        sys.exit(f"nothing was predicted, so there is nothing to time: {line.stderr}")
     try:
-        rivals = (partial(process, *command) for command in ((*RUNCAST, *sbatch), sbatch, IMPORT_NUMPY))
+        rivals = (
+            partial(process, *command)
+            for command in ((*RUNCAST, "sbatch", *options, *sbatch[1:]), sbatch, IMPORT_NUMPY)
+        )
         ours, plain, numpy = in_turns(*rivals, repeats=15)
     finally:
         queue.cancel([job.id for job in queue.queued(name=task)])
@@ -64,4 +68,4 @@ def main(count: int, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(int(sys.argv[1]) if sys.argv[1:] else 1000, Path(scratch))
+        main(int(sys.argv[1]) if sys.argv[1:] else 1000, sys.argv[2:], Path(scratch))

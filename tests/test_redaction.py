@@ -7,12 +7,31 @@ from runcast import redaction
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJub2JvZHkifQ.c2lnbmVkLWJ5LW5vYm9keS1hdC1hbGw"
 HOOK = "https://hooks.example.org/services/T0A1/B0B2/x7Kq2Lm9Zp4Rt8Vw1Yb3Nc5D"
-UNNAMED = [JWT, HOOK, "AKIAQQQQQQQQQQQQQQQQ", "aB3xK9mQ2pLw", "8f14e45f-ceea-467f-a0e6-123456789abc", "two words"]
+UNNAMED = [
+    JWT,
+    HOOK,
+    "AKIAQQQQQQQQQQQQQQQQ",
+    "aB3xK9mQ2pLw",
+    "8f14e45f-ceea-467f-a0e6-123456789abc",
+    "four words in a long row",
+]
 
 
 @pytest.mark.parametrize(
     "text",
-    ["", "3", "1e-4", "48M", "fast", "resNet50v2", "NA12878_L001_R1", "out/run-7/x.bam", "~/data", "/no/such:/path"],
+    [
+        "",
+        "3",
+        "1e-4",
+        "48M",
+        "fast",
+        "dark red",
+        "resNet50v2",
+        "NA12878_L001_R1",
+        "out/run-7/x.bam",
+        "~/data",
+        "/no/such:/path",
+    ],
 )
 def test_numbers_paths_and_short_labels_are_kept(text):
     assert redaction.kept("X", text) == text

@@ -6,8 +6,8 @@ from hypothesis import given, strategies as st
 from runcast.run import FIELDS, Run, array_of, stem
 
 
-def test_every_field_but_a_questions_load_is_stored_and_shown():
-    assert sorted([*FIELDS, "load"]) == sorted(field.name for field in dataclasses.fields(Run))
+def test_every_field_but_a_questions_own_is_stored_and_shown():
+    assert sorted([*FIELDS, "load", "watches_limit"]) == sorted(field.name for field in dataclasses.fields(Run))
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,8 @@ def looks_random(text: str) -> bool:
 
 
 def is_label(text: str) -> bool:
+    if len(text) <= _LONGEST_WORD:  # a longer phrase may be a passphrase
+        text = text.replace(" ", "_")
     return len(text) <= _LONGEST_LABEL and bool(_LABEL.fullmatch(text)) and not looks_random(text)
 
 

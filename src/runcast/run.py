@@ -44,6 +44,12 @@ GPU_USE = "gpu_use"
 RISK, THRIFTY_RISK = "stated_risk", "stated_thrifty_risk"
 """One of them is observed where runcast set a job's limits: the risk that it took, for this job or over all."""
 
+WATCHES_LIMIT = "watches_limit"
+"""Observed where a job's script was seen to fit its work to its time limit: the sign of that, such as `--signal`."""
+
+SOFT_LIMIT = "soft_limit_s"
+"""Observed where runcast gave a job one."""
+
 NO_LIMIT_S = 365 * 86400.0
 """Slurm plans a job without a limit as a year. Recorded as its request, it keeps our limit from passing for one."""
 
@@ -86,6 +92,7 @@ class Job:
     scale: Scale = "full"
     features: Mapping[str, Value] = field(default_factory=dict)
     load: float | None = None  # from other work, where whoever asks knows it. It is never stored
+    watches_limit: str = ""  # as WATCHES_LIMIT, which is how it is stored
 
     @property
     def job_name(self) -> str | None:

@@ -19,7 +19,11 @@ class Settings(NamedTuple):
     time_ceiling: float | None = None
     memory_floor: float | None = None
     memory_ceiling: float | None = None
+    lower_time: bool = False
     lower_memory: bool = False
+    raise_limits: bool = False
+    soft_limit: bool = True
+    thrifty: bool = False  # never from a file
     rescue: bool = False
     advise_only: bool = False
     plain_sbatch: str = "advise"  # what Slurm's filter does, where a site has installed it
@@ -28,6 +32,9 @@ class Settings(NamedTuple):
     policy_weight: float = 1.0
     policy_max_mape_rise: float | None = None
     site_models: Path | Literal[False] = False  # the folder that `runcast publish` writes
+
+    def lowers(self, resource: Resource) -> bool:
+        return bool(getattr(self, f"lower_{resource}"))
 
     def floor(self, resource: Resource) -> float:
         return getattr(self, f"{resource}_floor") or 0.0
@@ -48,13 +55,14 @@ def _folder(value: object) -> Path | Literal[False] | None:
     return path if path and path.is_absolute() else None
 
 
+_FILTER_MODES = ("advise", "soft", "cut", "off")
 _SWITCH = (lambda value: value if isinstance(value, bool) else None), "true or false"
 _KEYS: dict[str, tuple[Callable[[object], Any], str]] = {
     "risk": (lambda value: _positive(value, 0.5), "a share above 0 and at most 0.5, such as 0.01"),
     **{f"time.{bound}": (TIME.amount, TIME.wanted) for bound in ("floor", "ceiling")},
     **{f"memory.{bound}": (MEMORY.amount, MEMORY.wanted) for bound in ("floor", "ceiling")},
-    **dict.fromkeys(("lower_memory", "rescue", "advise_only"), _SWITCH),
-    "plain_sbatch": (lambda value: value if value in ("advise", "cut", "off") else None, '"advise", "cut" or "off"'),
+    **dict.fromkeys(("lower_time", "lower_memory", "raise_limits", "soft_limit", "rescue", "advise_only"), _SWITCH),
+    "plain_sbatch": (lambda value: value if value in _FILTER_MODES else None, '"advise", "soft", "cut" or "off"'),
     "site_models": (_folder, 'a full path in quotes, such as "/opt/runcast/models", or false'),
     "sync.interval": (TIME.amount, TIME.wanted),
     "policy.weight": (_positive, "a positive number"),
@@ -77,6 +85,7 @@ def load(risk: float | None = None) -> Settings:
         if not 0 < risk <= 0.5:
             raise InputError(f"a risk of {risk:g} is out of range. Give {_KEYS['risk'][1]} for 1%.")
         values["risk"] = risk
+    values.setdefault("lower_time", values.get("plain_sbatch") == "cut")
     found = Settings(**values)
     for resource in RESOURCES:
         if found.floor(resource) > found.ceiling(resource):

@@ -11,6 +11,7 @@ import pytest
 
 from runcast.run import Run, current_user
 from runcast.schedulers.slurm.request import parse_time
+from tests.api.test_sbatch_kills import row as killed
 from tests.prediction.synthetic_site import keep
 from tests.slurm.jobs import hold_off_sync, steady_runs, train, write_script
 from tests.slurm.listings import accounted, estimate, queued
@@ -123,8 +124,36 @@ def test_a_hold_in_the_script_is_kept_from_slurms_trial_too(advise, stand_in):
 
 
 def test_a_line_that_would_be_killed_isnt_recommended_without_a_word(advise):
-    assert "add a longer --time" in recommended(advise("-t", "30", "long.sh"))["reason"]
+    assert "add a longer --time" in recommended(advise("-t", "30", "--signal=USR1", "long.sh"))["reason"]
     assert "--time" not in recommended(advise("long.sh"))["reason"]
+
+
+def test_a_limit_that_is_too_low_is_replaced_and_one_that_fits_is_kept(advise):
+    best = recommended(advise("-t", "30", "long.sh"))
+    assert (best["time_limit_s"] > 5200, best["command"].count(" -"), "--time=" in best["command"]) == (True, 1, True)
+    best = recommended(advise("long.sh"))
+    assert (best["command"], best["time_limit_s"], best["ask_s"] < 9000) == ("runcast sbatch long.sh", 86400, True)
+
+
+@pytest.mark.parametrize("is_learned", [False, True], ids=["fresh", "synced"])
+@pytest.mark.parametrize("own_limit", [False, True], ids=["by a cut", "by its own limit"])
+def test_the_limit_that_has_just_killed_the_job_is_never_recommended(advise, stand_in, store, is_learned, own_limit):
+    if is_learned:
+        now = dict.fromkeys(("submitted", "started", "ended"), time.time())
+        (kill,) = steady_runs("job.sh", 1, 300, state="timeout", requested_s=300)
+        train(store, [replace(kill, **now, user_requested_s=None if own_limit else 86400)])
+    else:
+        stand_in.answers(squeue=killed("7", name="job.sh", limit="5:00"))
+    write_script("job.sh", f"#SBATCH --time={5 if own_limit else 1440} --mem=4000M", "true")
+    for each in advise("job.sh").values():
+        assert min(each["ask_s"], each["time_limit_s"]) >= 600
+        assert "--time=" in each["command"] or not own_limit
+
+
+def test_nor_is_it_for_a_task(cli):
+    runs = steady_runs("tight", 5, 1000, requested_s=1200)
+    rows, _ = by_task(cli, [*runs[:-1], replace(runs[-1], state="timeout", runtime_s=1200)])
+    assert recommended(rows)["time_limit_s"] >= 2400
 
 
 def test_one_cpu_that_is_allocated_as_two_is_the_width_that_ran(advise, cli, stand_in, store):
@@ -142,9 +171,14 @@ def test_a_new_width_may_move_as_it_is_and_the_old_one_isnt_called_untried(advis
     assert "never run on 2 CPUs or 4 CPUs" in cli("advise", "-c", "4", "job.sh").out
 
 
-def test_sbatch_names_the_sooner_partition_and_changes_only_the_time(advise, cli, stand_in):
-    assert "fits the partition short, and would start there at once instead of in 2 h" in cli("sbatch", "job.sh").err
-    assert [word.partition("=")[0] for word in stand_in.jobs[0]] == ["--time", "--comment", "job.sh"]
+@pytest.mark.parametrize(
+    ("flags", "lead", "added"),
+    [([], "with --lower-time (3 m),", []), (["--lower-time"], "with this limit", ["--time", "--comment"])],
+)
+def test_sbatch_names_the_sooner_partition_and_changes_at_most_the_time(advise, cli, stand_in, flags, lead, added):
+    said = cli("sbatch", *flags, "job.sh").err
+    assert f"{lead} it fits the partition short, and would start there at once instead of in 2 h" in said
+    assert [word.partition("=")[0] for word in stand_in.jobs[0]] == [*added, "job.sh"]
     asked = len(stand_in.calls("trial"))
     assert "partition" not in cli("sbatch", "job.sh").err + cli("sbatch", "long.sh").err
     assert len(stand_in.calls("trial")) == asked  # not again so soon, nor for a job that fits nowhere else

@@ -10,7 +10,7 @@ import pytest
 
 from runcast.schedulers.slurm import draft, options, request
 from runcast.store.database import open_store
-from tests.slurm.jobs import hold_off_sync, steady_runs, train, write_script
+from tests.slurm.jobs import configure, hold_off_sync, steady_runs, train, write_script
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +26,7 @@ def script(*lines):
 def ran(stand_in, store):
     """Adds runs of the job as it stands now, as if it had come through runcast. They are stored at the next `asked`."""
     hold_off_sync(store)
+    configure("lower_time = true")
     clock = itertools.count(time.time() - 10**7, 20_000)
 
     def run(*arguments, count=12, runtime_s=3.0, **fields):

@@ -45,7 +45,7 @@ ORIGINS = {
 
 
 def submitted(cli, *more):
-    line = cli("sbatch", "--dry-run", "--lower-memory", *more, "job.sh").out
+    line = cli("sbatch", "--dry-run", "--lower-time", "--lower-memory", *more, "job.sh").out
     seconds, size = (re.search(rf"--{name}=(\S+)", line) for name in ("time", "mem"))
     return seconds and parse_time(seconds[1]), size and parse_memory(size[1])
 

@@ -1,4 +1,4 @@
-"""What `runcast sbatch` decides, on a synthetic history, with stand-ins for Slurm's programs."""
+"""What `runcast sbatch` decides where it may lower the time, on a synthetic history, with stand-ins for Slurm."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ import pytest
 
 from runcast.schedulers.slurm import background, request, site_cache
 from runcast.store import spool
-from tests.slurm.jobs import RUNCAST, hold_off_sync, remembered, steady_runs, train, write_script
+from tests.slurm.jobs import RUNCAST, configure, hold_off_sync, remembered, steady_runs, train, write_script
 
 DAY = 1440
 LIMITS = ("#SBATCH --time=1-0", "#SBATCH --mem=4000M")
@@ -38,6 +38,7 @@ def trained(tmp_path_factory):
 def _history(stand_in, trained, store):
     shutil.copytree(trained, store)
     hold_off_sync(store)
+    configure("lower_time = true")
     write_script("job.sh", *LIMITS, "true")
 
 
@@ -102,6 +103,7 @@ def test_a_mode_that_never_ran_keeps_the_limit(held, store):
         (["--time", "1440"], "", "command line"),
         (["-Ht1440"], "", "command line"),
         ([], "#SBATCH --signal=B:USR1@120", "--signal"),
+        (["--time-min=60"], "", "--time-min"),
         (["--job-name=rare.sh"], "", "3 runs"),
         (["--job-name=new"], "", "no runs"),
         (["--job-name=md"], "", "usually runs to its limit"),
@@ -123,6 +125,7 @@ def test_in_doubt_the_limit_stays_and_the_reason_is_given(held, arguments, line,
 def test_a_busy_sites_pooled_history_answers_from_published_files(held, store):
     shutil.rmtree(store)
     hold_off_sync(store)
+    configure("lower_time = true")
     train(store, [run for number in range(60) for run in steady_runs(f"step {chr(256 + number)}", 20)])
     minutes, said = held("--job-name=step Ā", "job.sh")
     assert 9 <= minutes <= 30

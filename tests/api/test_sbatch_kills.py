@@ -12,7 +12,8 @@ from runcast.schedulers.slurm import kills, ledger
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.store import spool
 from runcast.store.database import open_store
-from tests.slurm.jobs import hold_off_sync, remembered, steady_runs, train, write_script
+from tests.slurm.jobs import configure, hold_off_sync, remembered, steady_runs, train, write_script
+from tests.slurm.listings import estimate
 from tests.slurm.stand_in import CONFIG
 
 LIMITS = "#SBATCH --time=1-0 --mem=4000M"
@@ -28,6 +29,7 @@ def trained(tmp_path_factory):
 def _history(stand_in, trained, store, monkeypatch):
     shutil.copytree(trained, store)
     hold_off_sync(store)
+    configure("lower_time = true")
     write_script("sim_1", LIMITS)
     monkeypatch.setattr(kills, "_PATIENCE_S", 60)
 
@@ -45,11 +47,6 @@ def row(job, state="TIMEOUT", name="sim_1", code="0:0", limit="12:00", reason="N
 
 def is_cut(stand_in):
     return stand_in.jobs[-1][0].startswith("--time=")
-
-
-def set_up(text):
-    with open(os.environ["RUNCAST_CONFIG"], "a") as file:
-        file.write(text + "\n")
 
 
 @pytest.mark.parametrize("program", ["squeue", "sacct"])
@@ -120,6 +117,7 @@ def test_a_kill_by_our_limit_is_told_once_and_only_to_a_person(cli, stand_in, mo
 
 @pytest.mark.usefixtures("never_cached")
 def test_a_rescue_that_was_promised_and_did_not_come_is_told_too(cli, stand_in):
+    stand_in.answers(trial=estimate(0))
     cli("sbatch", "--rescue", "sim_1")
     stand_in.answers(squeue=row("101") + row("102", "PENDING"))
     assert "job 102, will submit it again" in cli("tasks").err
@@ -146,10 +144,9 @@ def test_a_comment_of_the_users_own_stays(cli, stand_in):
     assert (is_cut(stand_in), stand_in.jobs[0][1:]) == (True, ["sim_1"])
 
 
-def test_an_ordinary_cut_is_one_line_and_the_hint_comes_once(cli):
-    first, second = (cli("sbatch", "sim_1").err.splitlines() for _ in range(2))
-    assert (len(first), "--lower-memory" in first[1]) == (2, True)
-    assert second == first[:1]
+def test_an_ordinary_cut_is_one_line(cli):
+    (line,) = cli("sbatch", "sim_1").err.splitlines()
+    assert "instead of 24 h: expected 8 m" in line
 
 
 @pytest.mark.parametrize(
@@ -157,7 +154,7 @@ def test_an_ordinary_cut_is_one_line_and_the_hint_comes_once(cli):
     [(["--advise-only"], "", ""), ([], "#RUNCAST --advise-only", ""), ([], "", "advise_only = true")],
 )
 def test_advice_alone_is_given_and_recorded_and_changes_nothing(cli, stand_in, store, flags, line, setting):
-    set_up(setting)
+    configure(setting)
     assert "would set --time=" in cli("sbatch", "--rescue", *flags, write_script("sim_1", LIMITS, line)).err
     assert stand_in.jobs == [["sim_1"]]
     assert [(run.id, run.user_requested_s) for run in remembered(store)] == [("101", None)]
@@ -172,6 +169,9 @@ def test_a_script_that_opts_out_is_passed_on_in_silence(cli, stand_in, store):
     ("line", "config", "reason"),
     [
         ("", "DependencyParameters    = kill_invalid_depend\n", "kill_invalid_depend"),
+        ("", "SelectType = select/linear\n", "billed for far more"),
+        ("", "AccountingStorageEnforce = limits\n", "can't be read"),
+        ("", "", "would refuse its companion"),
         ("#SBATCH --wait", "", "--wait"),
         ("#SBATCH --no-requeue", "", "--no-requeue"),
         ("#SBATCH -d singleton", "", "its name"),
@@ -179,7 +179,7 @@ def test_a_script_that_opts_out_is_passed_on_in_silence(cli, stand_in, store):
     ],
 )
 def test_a_job_that_could_not_be_rescued_is_not_cut(cli, stand_in, line, config, reason):
-    set_up("rescue = true")
+    configure("rescue = true")
     stand_in.answers(config=CONFIG + config)
     assert reason in cli("sbatch", write_script("sim_1", LIMITS, line)).err
     assert stand_in.jobs == [["sim_1"]]

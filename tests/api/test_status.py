@@ -104,7 +104,7 @@ def test_each_ended_job_gets_the_line_that_matters_most(status):
     idle = {"JobID": "2", "JobName": "idle.sh", "AllocTRES": WIDE, "TotalCPU": "08:00"}
     killed = {"JobID": "3", "JobName": "other.sh", "State": "TIMEOUT"}
     rows = status(sacct=accounted({"JobID": "1"}, idle, killed, {"JobID": "4", "State": "FAILED"}))
-    assert rows["1"]["advice"].startswith("`runcast sbatch` would ask for 1")
+    assert rows["1"]["advice"].startswith("`runcast sbatch --lower-time` would ask for 1")
     assert "of 8 CPUs busy in 13 runs: ask for 1 CPU and the same 4000M of memory, to save 88%" in rows["2"]["advice"]
     assert "ran out of time: `runcast retry 3`" in rows["3"]["advice"]
     assert "didn't complete" in rows["4"]["advice"]
@@ -147,7 +147,9 @@ def test_runs_that_no_sync_has_seen_are_said_to_be_unlearned(status, cli):
 
 def test_says_who_set_the_limit(status, cli, stand_in):
     stand_in.answers(sacct="")
-    assert "--time=" in cli("sbatch", write_script("job.sh", "#SBATCH --time=1-0 --mem=4000M", "true")).err
+    assert (
+        "--time=" in cli("sbatch", "--lower-time", write_script("job.sh", "#SBATCH --time=1-0 --mem=4000M", "true")).err
+    )
     rows = status(listing=queued("101", limit=720) + queued("102"))
     assert [row["limit_set_by"] for row in rows.values()] == ["runcast", "user"]
 

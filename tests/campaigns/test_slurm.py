@@ -11,6 +11,7 @@ from runcast.campaigns.slurm import SlurmBackend, arguments
 from runcast.run import Job
 from runcast.schedulers.slurm import accounting, queue
 from runcast.store.database import open_store
+from tests.slurm.listings import member
 
 AWKWARD = ["two words", 'it\'s "quoted"', "$(touch pwned)", "`touch pwned`; exit", "a", "b"]
 CLUSTER = '[machines.main]\ntime = "5m"\nmemory = "300MB"\n'
@@ -33,7 +34,7 @@ def test_a_multi_node_array_asks_for_its_share_on_each_node():
 
 def test_a_waiting_rescue_isnt_taken_for_a_job_of_the_campaign(stand_in, tmp_path):
     waiting = (("7", "Dependency", queue.RESCUE), ("8_0", "QOSMaxJobsPerUserLimit", "runcast-1"))
-    stand_in.answers(squeue="".join(f"{id_}\x1fPENDING\x1f{why}\x1f{name}\x1f\x1e\n" for id_, why, name in waiting))
+    stand_in.answers(squeue="".join(member(id_, "PENDING", name, reason=why) for id_, why, name in waiting))
     order, notes = Order(job=Job(task="t"), command=["x"], parameters={}, limit_s=9, nodes=1, batch="runcast-1"), []
     assert SlurmBackend(tmp_path, notes.append).look(Attempt(tmp_path, order)) == "going"
     assert notes == ["Slurm holds job 8 back: QOSMaxJobsPerUserLimit."]

@@ -45,6 +45,8 @@ def test_memory_gets_a_quarter_more_and_a_floor():
         ({"runs": 9}, Reason.FEW_RUNS),
         ({"runs": 500, "borrowed": True}, Reason.FEW_RUNS),
         ({"is_fixed": True}, Reason.FIXED),
+        ({"watches_limit": True}, Reason.WATCHES_ITS_LIMIT),
+        ({"risk_is_broken": True}, Reason.RISK_BROKEN),
         ({"kills": 6}, Reason.RUNS_TO_ITS_LIMIT),
         ({"expected": 9.5 * HOUR, "limit": 9.6 * HOUR, "runs": 999, "checked": 999}, Reason.RUNS_TO_ITS_LIMIT),
         ({"missing": ["reads"]}, Reason.MISSING_FEATURE),
@@ -82,6 +84,21 @@ def test_a_default_that_is_too_low_is_raised_within_the_sites_and_the_configured
     assert decided(HOUR, 40 * HOUR, 60 * HOUR, is_default=True, most=48 * HOUR).ask == 48 * HOUR
     assert decided(HOUR, 2 * HOUR, 3 * HOUR, is_default=True, settings=Settings(time_ceiling=9000)).ask == 9000
     assert memory(GB, 4 * GB, is_default=True, may_cut=False).ask == 5 * GB
+
+
+@pytest.mark.parametrize(
+    ("given", "is_raised"),
+    [
+        ({}, True),
+        ({"runs": 1, "kills": 1, "killed_at": HOUR}, True),
+        ({"runs": 10, "pieces": 1, "kills": 10, "killed_at": HOUR}, True),
+        ({"runs": 4, "kills": 3, "killed_at": HOUR}, False),
+        ({"watches_limit": True}, False),
+        ({"most": HOUR}, False),
+    ],
+)
+def test_on_request_a_users_own_limit_is_raised_unless_the_job_checkpoints(given, is_raised):
+    assert (decided(HOUR, 2 * HOUR, 3 * HOUR, may_raise=True, **given).ask > HOUR) == is_raised
 
 
 def test_a_ceiling_is_no_ground_to_cut_below_the_need():

@@ -54,7 +54,7 @@ def test_the_figures_are_as_recorded(cli, store, stand_in, monkeypatch, name, hi
     script = write_script("job.sh", "#SBATCH -J align --time=1-0 --mem=4000M")
 
     predicted = json.loads(cli("predict", "align", *values, "--format=json").out)
-    line = cli("sbatch", "--dry-run", "--lower-memory", script, *(["input"] if values else [])).out
+    line = cli("sbatch", "--dry-run", "--lower-time", "--lower-memory", script, *(["input"] if values else [])).out
     replayed = json.loads(cli("backtest", "--from=0.9", "--risk=0.05", "--format=json").out)["time"][-1]["total"]
     found = {f"predict {figure}": predicted[figure] for figure in FIGURES if predicted[figure]}
     found |= {f"backtest {figure}": replayed[figure] for figure in ("runs", "reserved", "closeness")}

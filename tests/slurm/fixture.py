@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import pytest
 
-from runcast.schedulers.slurm import accounting, programs, queue
+from runcast.schedulers.slurm import programs, queue
 from tests.programs import require
 
 _HERE = Path(__file__).parent
@@ -80,9 +80,15 @@ class Cluster:
             states = self.states(*ids)
             known = {queue.job_id_of(member) for member in states} >= set(map(queue.job_id_of, ids))
             over = known and not {"PENDING", "RUNNING"} & set(states.values())
-            return over and not any(map(accounting.unsettled, ids)) and self.states(*ids)
+            return over and self._are_whole(ids, states) and self.states(*ids)
 
         return self.until(ended, f"the end of {', '.join(ids)}")
+
+    def _are_whole(self, ids, states):
+        """Until a short job's record is whole, it has no name, and isn't known for a member of its array."""
+        started = {job.id for job in queue.queued(ids=ids, ended_too=True) if job.state != "CANCELLED"}
+        names = self.run("sacct", "-XnP", "--format=JobName", "--jobs=" + ",".join(ids)).splitlines()
+        return started <= states.keys() and "allocation" not in names
 
     def time_out(self, member_id):
         """Bring a job to its time limit once it runs. Slurm notices within about 30 s."""

@@ -56,6 +56,12 @@ def hold_off_sync(folder):
     log.write_text("done\n")
 
 
+def configure(*lines):
+    """Adds to the user's settings."""
+    with open(os.environ["RUNCAST_CONFIG"], "a") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
 def write_script(name, *lines):
     Path(name).write_text("\n".join(["#!/bin/sh", *lines, ""]))
     return name

@@ -49,3 +49,8 @@ def estimate(wait_s, cpus=1):
     """What `sbatch --test-only` says, in local time."""
     moment = datetime.fromtimestamp(time.time() + wait_s).strftime("%FT%T")
     return f"sbatch: Job 7 to start at {moment} using {cpus} processors on nodes node1 in partition main\n"
+
+
+def member(job_id, state, name="job.sh", *, reason="None", used="0:30"):
+    """squeue's line for `queue.queued`."""
+    return "\x1f".join([job_id, state, reason, name, "(null)", "1", used, "(null)"]) + "\x1e\n"

@@ -9,7 +9,7 @@ def test_the_staffs_report_shows_a_users_cut_and_its_stated_risk(slurm, cli, sto
     train(store, steady_runs("job.sh"))
     hold_off_sync(store)
     write_script("job.sh", "#SBATCH --time=2-23:59:00", "#SBATCH --mem=4000M", "true")
-    job = cli("sbatch", "--parsable", "--risk=0.05", "job.sh").out.strip()
+    job = cli("sbatch", "--parsable", "--lower-time", "--risk=0.05", "job.sh").out.strip()
     slurm.wait(job)
     cli("sync", "--all-users", "--since=1h", "--store", staff := tmp_path / "staff")
     (run,) = (run for run in runcast.runs(store=staff) if run["id"] == job)

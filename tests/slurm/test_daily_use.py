@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 
 from runcast.schedulers.slurm import background
-from tests.slurm.jobs import RUNCAST, hold_off_sync, minutes, write_script
+from tests.slurm.jobs import RUNCAST, configure, hold_off_sync, minutes, write_script
 
 NAME = 'my "odd" job\'s | name.sh'
 WORDS = ['it\'s a "file".txt', "$(touch injected)", "", "7"]
 
 
 def test_limits_fall_with_no_sync_by_hand_and_then_hold_steady(slurm, cli, store):
-    Path(os.environ["RUNCAST_CONFIG"]).write_text('sync.interval = "1ms"\n')
+    Path(os.environ["RUNCAST_CONFIG"]).write_text('sync.interval = "1ms"\nlower_time = true\n')
     Path(WORDS[0]).write_text("12345")
     write_script(NAME, "#SBATCH --time=10:00:00 --mem=500M", 'printf "%s\\n" "$@" > "words-$SLURM_JOB_ID"', "sleep 3")
     limits = {}
@@ -70,6 +70,7 @@ def test_a_burst_of_submissions_starts_one_sync_that_nobody_waits_for(store, tmp
 @pytest.mark.parametrize("wrapper", ["", f"{shlex.join(RUNCAST)} run --task nap -- "], ids=["plain", "measured"])
 def test_a_script_is_cut_to_the_ask_that_predict_gives(slurm, cli, store, wrapper):
     hold_off_sync(store)
+    configure("lower_time = true")
     name = write_script(
         f"nap{'-measured' if wrapper else ''}.sh", "#SBATCH --time=4:00:00 --mem=500M", f"{wrapper}sleep 2"
     )

@@ -1,6 +1,7 @@
 """Plain `sbatch` under the filter, on a real Slurm, with a synthetic history."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -9,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from runcast.schedulers.slurm import queue, waits
+from runcast.schedulers.slurm import queue
 from runcast.schedulers.slurm.ledger import Ledger
+from runcast.schedulers.slurm.recipe import Recipe
+from runcast.schedulers.slurm.trials import trial
 from runcast.store import spool
 from tests.slurm.filtered import OTHER, colleague, eventually, filtered, installation  # noqa: F401
 from tests.slurm.jobs import MB, hold_off_sync, minutes, remembered, shown, steady_runs, train, write_script
@@ -46,14 +49,15 @@ def sbatch(*arguments, **more):
 
 def test_by_default_it_gives_the_advice_of_runcast_sbatch_and_changes_nothing(cli, store):
     job, said = sbatch("-H", "job.sh")
-    time, memory, how_to = said.splitlines()
-    assert time == cli("sbatch", "--dry-run", "--advise-only", "job.sh").err.splitlines()[0]
-    assert time.startswith("runcast: would set --time=0:")
-    assert memory.endswith("--lower-memory would ask for that. With plain sbatch, that goes on a #RUNCAST line.")
-    assert "plain_sbatch" in how_to
+    assert said == cli("sbatch", "--dry-run", "job.sh").err
+    assert said.startswith("runcast: expect 8 m")
     assert (minutes(job), shown(job).get("Comment")) == (DAY, None)
     (run,) = eventually(lambda: remembered(store))
     assert (run.id, run.user_requested_s) == (job, None)
+    assert sbatch("-H", "-Jnew", "job.sh")[1] == ""
+    configure("lower_time = true")
+    time, how_to = sbatch("-H", "job.sh")[1].splitlines()
+    assert (time.startswith("runcast: would set --time=0:"), "plain_sbatch" in how_to) == (True, True)
     assert sbatch("-H", "job.sh")[1] == time + "\n"
 
 
@@ -90,12 +94,15 @@ def test_a_kill_shows_in_the_accounts_and_is_told_backed_off_from_and_retried(sl
 def test_a_rescue_reruns_a_killed_job_and_its_dependent_waits_for_that(slurm, store):
     configure('plain_sbatch = "cut"', "rescue = true")
     train(store, steady_runs("hog.sh", peak_bytes=10 * MB))
-    lines = ("#SBATCH -t 1-0 --mem=1000M", "#RUNCAST --lower-memory", f"{HOG} && touch done")
+    lines = ("#SBATCH -t 1-0 --mem=1000M", "#RUNCAST --lower-memory", f"{HOG} && sleep 10 && touch done")
     job, _ = sbatch("-H", write_script("hog.sh", *lines))
     follower, _ = sbatch(f"--dependency=afterany:{job}", "--mem=100M", "--wrap=test -e done")
     assert Ledger(store, "runcast").read(job, "rescue") in shown(follower)["Dependency"]
     slurm.run("scontrol", "release", job)
-    assert slurm.wait(job, follower) == {job: "FAILED", follower: "COMPLETED"}
+    slurm.until(lambda: Ledger(store, "runcast").read(job, "rerun"), "the rerun")
+    late, said = sbatch(f"--dependency=afterok:{job}", "--mem=100M", "--wrap=test -e done")
+    assert ("is held" in said, queue.queued(ids=[late])[0].is_held) == (True, True)
+    assert slurm.wait(job, follower, late) == {job: "FAILED", follower: "COMPLETED", late: "COMPLETED"}
 
 
 @pytest.mark.usefixtures("cutting")
@@ -136,7 +143,7 @@ def test_other_programs_and_runcasts_own_submissions_are_left_alone_but_not_thos
     for command in (["srun", "-J", "job.sh", "-t", "600", "true"], ["salloc", "-Q", "-J", "job.sh", "true"]):
         assert subprocess.run(command, capture_output=True, check=True).stderr.count(b"runcast") == 0
     assert minutes(queue.submit(["-H", "job.sh"])) == DAY
-    assert waits.trial(["job.sh"], None).wait_s is not None
+    assert trial(["job.sh"], None).wait_s is not None
     assert not (Ledger(store, "runcast").path("", "cut").parent).exists()
     assert minutes(cli("sbatch", "--parsable", "--advise-only", "-H", "job.sh").out.strip()) == DAY
     assert len(remembered(store)) == 1
@@ -153,7 +160,8 @@ def test_a_jobs_name_path_and_arguments_stay_text(store):
     words = ["-H", f"--comment={text}", script, text, "", os.fsdecode(b"caf\xe9")]
     sbatch(*words)
     eventually(lambda: len(remembered(store)) == 2)
-    assert list(spool.waiting(store))[1][1].recipe["arguments"] == ["--parsable", *words]
+    stored = Recipe(**list(spool.waiting(store))[1][1].recipe)
+    assert stored.restored(" ".join(words)).arguments == ["--parsable", *words]
     assert not list(Path().rglob("x"))
 
 
@@ -193,11 +201,18 @@ def test_a_sites_own_filter_goes_first(filtered, rule, is_cut):  # noqa: F811
     assert subprocess.run(["sbatch", "-J", "banned", "job.sh"], capture_output=True).returncode == 1
 
 
+def test_the_guides_way_to_add_it_needs_no_file_that_a_configless_site_would_leave_out(filtered, tmp_path):  # noqa: F811
+    (line,) = re.findall(r"`(pcall\(dofile.*?)`", (Path(__file__).parents[2] / "docs/site.md").read_text())
+    filtered.rename(tmp_path / "runcast.lua")  # of its folder, a host has only slurm.conf and cli_filter.lua
+    filtered.write_text(line.replace("/opt/runcast", str(tmp_path)) + "\nreturn slurm.SUCCESS\n")
+    assert sbatch("-H", "job.sh")[1].startswith("runcast: expect")
+
+
 def test_bad_settings_are_told_and_off_is_off(store):
     configure('plain_sbatch = "yes"')
     job, said = sbatch("-H", "job.sh")
     assert minutes(job) == DAY
-    assert '"advise", "cut" or "off"' in said
+    assert '"advise", "soft", "cut" or "off"' in said
     configure('plain_sbatch = "off"')
     assert sbatch("-H", "job.sh")[1] == ""
     assert remembered(store) == []

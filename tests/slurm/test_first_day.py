@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from runcast.schedulers.slurm import queue
-from tests.slurm.jobs import hold_off_sync, minutes, write_script
+from tests.slurm.jobs import configure, hold_off_sync, minutes, write_script
 
 
 def test_the_accounts_give_arguments_files_and_members_and_changes_are_noticed(slurm, cli, store, monkeypatch):
@@ -14,6 +14,7 @@ def test_the_accounts_give_arguments_files_and_members_and_changes_are_noticed(s
         return minutes(result.out.strip()), result.err
 
     hold_off_sync(store)
+    configure("lower_time = true")
     Path("run.env").write_text("PAUSE=0\n")
     Path("list.txt").write_text("0\n1\n" * 6)
     write_script("sim.sh", "#SBATCH -t 240", ". ./run.env", "sleep $1 $PAUSE")

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from runcast.run import current_user
-from runcast.schedulers.slurm import queue, waits
+from runcast.schedulers.slurm import queue
 from runcast.schedulers.slurm.limits import limits_of
+from runcast.schedulers.slurm.trials import trial
 from tests.slurm.fixture import Setup, on
 from tests.slurm.jobs import MB, hold_off_sync, minutes, shown, steady_runs, train, write_script
 from tests.slurm.test_accounts import WAIT, accounts
@@ -55,7 +56,7 @@ def test_a_relative_qos_is_a_share_of_the_cluster_or_of_its_partition(slurm, sto
 
 
 def test_a_trial_on_a_named_cluster_is_understood():
-    assert waits.trial(["-M", "runcast", "-c", "3", "--wrap=true"], None).cpus == 3
+    assert trial(["-M", "runcast", "-c", "3", "--wrap=true"], None).cpus == 3
 
 
 def test_a_job_whose_memory_was_lowered_as_it_ran_keeps_its_request(slurm):

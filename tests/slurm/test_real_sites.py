@@ -1,6 +1,7 @@
 """What real sites have, against a real Slurm: QOSs, accounts, GPUs, hyperthreads and jobs on several nodes."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -21,11 +22,13 @@ add qos six MaxWall=06:00:00
 add qos over MaxWall=20:00:00 Flags=OverPartQOS,PartitionTimeLimit
 add qos perjob MaxTRESPerJob=mem=9000M
 add qos pernode MaxTRESPerNode=mem=8000M
+add qos few MaxSubmitJobsPerUser=10
+add qos quick MaxWall=00:30:00 Priority=100
 add account faculty MaxWall=10:00:00 GrpTRES=mem=7000M
 add account group parent=faculty
 add account course QOS=cap,long DefaultQOS=cap
 add user {user} account=group,course
-modify user {user} set qos+=long,over,cap,perjob,pernode
+modify user {user} set qos+=long,over,cap,perjob,pernode,few,quick
 """
 PARTITIONS = """
 PartitionName=ruled QOS=six Nodes=node1 MaxTime=2-0
@@ -149,3 +152,36 @@ def test_directives_are_read_as_sbatch_reads_them(slurm, cli):
 def test_the_doctor_reads_the_sites_limits(cli):
     findings = {row["check"]: row["status"] for row in json.loads(cli("doctor", "--format=json").out)}
     assert findings["job limits"] == "ok"
+
+
+def test_lowering_is_mentioned_where_it_opens_a_better_qos(cli, store):
+    train(store, steady_runs("fit.sh"))
+    said = cli("sbatch", "--dry-run", write_script("fit.sh", "#SBATCH -t 1-0 --mem=4000M")).err
+    assert re.search(r"with --lower-time \(1\d m\), it fits --qos=quick, which has a higher priority", said)
+
+
+def test_no_real_job_is_refused_for_a_companions_sake(cli, store):
+    train(store, steady_runs("fit.sh"))
+    write_script("fit.sh", "#SBATCH -t 1-0 --mem=4000M -q few")
+    said = [cli("sbatch", "--hold", "--lower-time", "--rescue", "fit.sh").err for _ in range(5)]
+    for _ in range(5):
+        queue.submit(["--hold", "fit.sh"])
+    own_qos = [job for job in queue.queued() if shown(job.id)["QOS"] == "few"]
+    assert [job.name for job in own_qos] == ["fit.sh"] * 10
+    assert all("instead of 24 h" in each for each in said)  # their companions are under another QOS
+
+
+def test_where_the_user_has_only_so_many_jobs_in_all_nothing_is_cut(slurm, cli, store):
+    train(store, steady_runs("fit.sh"))
+    slurm.run("sacctmgr", "--immediate", "modify", "account", "course", "set", "GrpSubmitJobs=10")
+    slurm.until(lambda: "GrpSubmitJobs=10" in slurm.run("scontrol", "show", "assoc_mgr"), "the limit")
+    said = cli("sbatch", "--hold", "--lower-time", "--rescue", "-A", "course", write_script("fit.sh", "true")).err
+    assert ("(MaxSubmitJobs)" in said, [minutes(job.id) for job in queue.queued()]) == (True, [240])
+
+
+@pytest.mark.parametrize("place", ["-p excl", "-p gpu -G 1"])
+def test_a_companion_takes_no_whole_node_and_no_gpu_node(cli, store, place):
+    train(store, steady_runs("fit.sh", machine=place.split()[1], gpus=place.count("-G") or None))
+    cli("sbatch", "--hold", "--lower-time", "--rescue", *place.split(), write_script("fit.sh", "#SBATCH -t 1-0"))
+    (companion,) = queue.queued(name=queue.RESCUE)
+    assert (shown(companion.id)["Partition"], shown(companion.id)["NumCPUs"]) == ("main", "1")

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from runcast.api import slurm_rescue
-from runcast.schedulers.slurm import accounting, kills, queue
+from runcast.schedulers.slurm import accounting, companions, kills, queue, rescue
 from runcast.schedulers.slurm.ledger import Ledger
-from tests.slurm.jobs import MB, hold_off_sync, minutes, shown, steady_runs, train, write_script
+from tests.slurm.fixture import Setup, on_each_release
+from tests.slurm.jobs import MB, configure, hold_off_sync, minutes, shown, steady_runs, train, write_script
+
+pytestmark = on_each_release(Setup())
 
 HOG = shlex.join([sys.executable, "-c", "import time; held = b'x' * 130 * 2**20; time.sleep(4)"])
 LIMITS = "#SBATCH -t 1-0 --mem=1000M"
@@ -19,6 +21,7 @@ LIMITS = "#SBATCH -t 1-0 --mem=1000M"
 @pytest.fixture(autouse=True)
 def _quiet_store(slurm, store, monkeypatch):
     hold_off_sync(store)
+    configure("lower_time = true")
     monkeypatch.setattr(kills, "_CONTROLLER_S", 0)
     monkeypatch.setattr(kills, "_PATIENCE_S", 60)
 
@@ -59,15 +62,18 @@ def test_a_kill_stops_the_cut_until_a_sync_has_trained_on_it(slurm, cli, store, 
 def test_a_timeout_runs_again_at_the_users_request_and_its_dependents_follow(slurm, cli, store, submit, monkeypatch):
     train(store, steady_runs("nap.sh", runtime_s=5, features={"arg1": 7.0}))
     once = '[ -e hung ] || { touch hung; sleep 900; }; echo "$API_TOKEN|$SLURM_MEM_PER_CPU|$SLURM_NTASKS" > result'
-    write_script("nap.sh", LIMITS, once)
+    write_script("nap.sh", LIMITS, "#RUNCAST --resumes", once)
     monkeypatch.setenv("API_TOKEN", "hunter2")
     job = submit("--rescue", "--hold", "nap.sh", "7")
     monkeypatch.delenv("API_TOKEN")
     assert (minutes(job), len(queue.queued())) == (1, 2)
-    ok, whatever = (after(f"{kind}:{job}", "cat result") for kind in ("afterok", "afterany"))
-    not_ok = after(f"afternotok:{job}")
+    ok = after(f"afterok:{job}", "cat result")
+    whatever, not_ok = (
+        submit(f"--dependency={kind}:{job}", "--wrap=cat result") for kind in ("afterany", "afternotok")
+    )
     touchy = submit(f"--dependency=afterok:{job}", "--kill-on-invalid-dep=yes", "--wrap=cat result")
     slurm.run("scontrol", "release", job)
+    slurm.time_out(job)
     again = slurm.until(lambda: rerun_of(store, job), "the rerun")
     assert minutes(again) == 1440
     late = submit(f"--dependency=afterok:{job}", "--wrap=cat result")
@@ -90,23 +96,20 @@ def test_of_an_array_only_the_members_that_our_limit_killed_run_again(slurm, sto
     write_script(
         "job.sh",
         LIMITS,
-        "until [ -e go ]; do sleep 1; done",
         f"case $SLURM_ARRAY_TASK_ID in 2) {HOG} && touch done-$SLURM_JOB_NAME;; 3) exit 9;; esac",
     )
     jobs = (("clean", "--array=1-2"), ("mixed", "--array=2-3"))
     clean, mixed = (submit("--rescue", "--lower-memory", "-H", "-J", *job, "job.sh") for job in jobs)
     ok, pairs = after(f"afterok:{clean}"), after(f"aftercorr:{clean}", "true", "--array=1-2")
-    whatever = after(f"afterany:{clean}", "cat done-clean")
+    whatever = submit(f"--dependency=afterany:{clean}", "--wrap=cat done-clean")
     handler = submit(f"--dependency=afternotok:{mixed}", "--wrap=cat done-mixed")
     never = after(f"afterok:{mixed}")
     slurm.run("scontrol", "release", f"{clean},{mixed}")
-    slurm.until(lambda: "," in queue.queued(ids=[whatever])[0].dependency, "the rescue's first watch")
-    Path("go").touch()
     again = [slurm.until(lambda job=job: rerun_of(store, job), "the rerun") for job in (clean, mixed)]
     assert shown(again[0])["MinMemoryNode"] == "1000M"
     assert slurm.wait(*again) == {f"{job}_2": "COMPLETED" for job in again}
     assert set(slurm.wait(ok, pairs, whatever, handler).values()) == {"COMPLETED"}
-    assert [job.id for job in queue.queued()] == [never]
+    slurm.until(lambda: [job.id for job in queue.queued()] == [never], "the checks to end")
 
 
 def test_nothing_runs_again_or_stays_behind_unless_our_limit_killed_it(slurm, store, submit):
@@ -116,31 +119,28 @@ def test_nothing_runs_again_or_stays_behind_unless_our_limit_killed_it(slurm, st
         write_script(name, "#SBATCH -t 1-0 --mem=60M -J job", "#RUNCAST --rescue", command)
     jobs = {name: submit("-H", name) for name in scripts}
     rescues = [job.id for job in queue.queued(name=queue.RESCUE)]
+    follower = submit(f"--dependency=afterany:{jobs['good']}", "--wrap=true")
     handler = submit(f"--dependency=afternotok:{jobs['bad']}", "--wrap=true")
     queue.cancel([jobs["cancelled"]])
     slurm.run("scontrol", "release", ",".join(jobs[name] for name in ("good", "bad", "hog")))
-    assert sorted(slurm.wait(*rescues).values()) == ["COMPLETED", "FAILED", "FAILED", "FAILED"]
-    assert slurm.wait(handler) == {handler: "COMPLETED"}
-    assert [Ledger(store, "runcast").path(job, "log").read_text() for job in jobs.values()] == [""] * 4
+    assert sorted(slurm.wait(*rescues).values()) == ["CANCELLED", "FAILED", "FAILED", "FAILED"]
+    assert set(slurm.wait(handler, follower).values()) == {"COMPLETED"}
+    logs = {name: Ledger(store, "runcast").path(job, "log") for name, job in jobs.items()}
+    assert (logs.pop("good").exists(), [log.read_text() for log in logs.values()]) == (False, [""] * 3)
     assert (queue.queued(), accounting.field(str(int(handler) + 1), "State")) == ([], {})
 
 
-def test_a_rescue_that_the_job_outlasts_hands_over_to_another(store, submit, monkeypatch):
-    train(store, steady_runs("long.sh"))
-    job, ledger = submit("--rescue", "-H", write_script("long.sh", LIMITS)), Ledger(store, "runcast")
-    first, follower = ledger.read(job, "rescue"), after(f"afternotok:{job}")
-    monkeypatch.setattr(slurm_rescue, "_WATCH_S", 0)
-    assert slurm_rescue.run(ledger, job, first, [11]) == 0
-    second = ledger.read(job, "rescue")
-    waits = {each.id: each.dependency.replace("(unfulfilled)", "") for each in queue.queued()}
-    assert waits[second] == f"afterany:{job}?after:{job}+11"
-    assert waits[follower] == f"afternotok:{job},afternotok:{second}"
+def test_a_job_that_succeeds_before_its_companion_is_in_leaves_none_and_no_warning(slurm, store):
+    slurm.wait(job := queue.submit(["--wrap=true"]))
+    rescue.arm(Ledger(store, "runcast"), job, ["--time=5"])
+    slurm.until(lambda: not queue.queued(), "the companion to go")
+    assert not Ledger(store, "runcast").path(job, "log").exists()
 
 
 def test_a_job_whose_rescue_is_refused_gets_its_users_limits_back(cli, store, monkeypatch):
     train(store, steady_runs("refused.sh"))
     write_script("refused.sh", "#SBATCH -t 1-0 --mem=4G")
-    monkeypatch.setattr("runcast.schedulers.slurm.rescue._SIZE", ("--mem=1T",))
+    monkeypatch.setattr(companions, "options_for", lambda *_, **__: ["--mem=1T"])
     outcome = cli("sbatch", "--parsable", "--rescue", "--lower-memory", "-H", "refused.sh")
     job = outcome.out.strip()
     assert "--mem=" in outcome.err

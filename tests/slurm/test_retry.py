@@ -8,15 +8,16 @@ from pathlib import Path
 import pytest
 
 from runcast.schedulers.slurm import queue
-from tests.slurm.jobs import MB, hold_off_sync, minutes, shown, steady_runs, train, write_script
+from tests.slurm.jobs import MB, configure, hold_off_sync, minutes, shown, steady_runs, train, write_script
 
 HOG = shlex.join([sys.executable, "-c", "import time; held = b'x' * 130 * 2**20; time.sleep(4)"])
-HANG_ONCE = '[ -e "hung-$SLURM_JOB_NAME" ] || { touch "hung-$SLURM_JOB_NAME"; sleep 900; }'
+HANG_ONCE = '\n#RUNCAST --resumes\n[ -e "hung-$SLURM_JOB_NAME" ] || { touch "hung-$SLURM_JOB_NAME"; sleep 900; }'
 
 
 @pytest.fixture(autouse=True)
 def _quiet_store(slurm, store):
     hold_off_sync(store)
+    configure("lower_time = true")
 
 
 def test_a_timeout_and_a_memory_kill_are_each_retried_to_success(slurm, cli, store, monkeypatch):
@@ -44,6 +45,8 @@ def test_a_timeout_and_a_memory_kill_are_each_retried_to_success(slurm, cli, sto
 
     write_script("slow 'job'.sh", "exit 1")
     monkeypatch.chdir("/")
+    assert "$API_TOKEN changed" in cli("retry", slow, status=2).err
+    monkeypatch.setenv("API_TOKEN", "hunter2")
     (slow_again,), (hog_again,) = ids("retry", "--parsable", slow), ids("retry", "--parsable", hog)
     for_time, for_memory = ids("retry", "--parsable", array)
     assert (minutes(slow_again), shown(slow_again)["MinMemoryNode"]) == (1440, "4000M")
@@ -61,7 +64,7 @@ def test_a_timeout_and_a_memory_kill_are_each_retried_to_success(slurm, cli, sto
     assert {job.id: job.reason for job in queue.queued()} == dict.fromkeys(
         (after_array, f"{pairs}_5"), "DependencyNeverSatisfied"
     )
-    assert (folder / "slow.txt").read_text() == 'a "b"|dark red|\n'
+    assert (folder / "slow.txt").read_text() == 'a "b"|dark red|hunter2\n'
     assert b"hunter2" not in (store / "runs.sqlite").read_bytes()
 
     assert f"retried already, as {hog_again}" in cli("retry", hog, status=2).err

@@ -11,7 +11,17 @@ from unittest.mock import ANY
 import pytest
 
 from runcast.schedulers.slurm import queue
-from tests.slurm.jobs import RUNCAST, hold_off_sync, minutes, remembered, shown, steady_runs, train, write_script
+from tests.slurm.jobs import (
+    RUNCAST,
+    configure,
+    hold_off_sync,
+    minutes,
+    remembered,
+    shown,
+    steady_runs,
+    train,
+    write_script,
+)
 
 DAY = 1440
 LIMITS = ("#SBATCH --time=1-0", "#SBATCH --mem=4000M")
@@ -21,6 +31,7 @@ LIMITS = ("#SBATCH --time=1-0", "#SBATCH --mem=4000M")
 def _history(slurm, store):
     train(store, steady_runs("job.sh"))
     hold_off_sync(store)
+    configure("lower_time = true")
     write_script("job.sh", *LIMITS, "true")
 
 
@@ -43,7 +54,6 @@ def test_a_dozen_steady_runs_cut_the_time_and_the_users_request_is_remembered(he
     assert shown(job)["Comment"] == f"runcast:time=0:{minutes(job):02}:00,asked=24h,stated_risk=0.01"
     assert "instead of 24 h" in said
     assert "12 runs of job.sh" in said
-    assert "--lower-memory" in said
     (run,) = remembered(store)
     assert (run.id, run.user_requested_s, run.user_requested_memory_bytes) == (job, 86400, None)
 

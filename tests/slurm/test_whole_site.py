@@ -47,10 +47,11 @@ def test_a_newcomer_gets_advice_from_the_sites_model_and_nothing_of_others_jobs(
 
     assert "the site's model expects" in advice_after(2)
     advice = advice_after(6)
-    assert "would set --time" in advice
+    assert advice.startswith("runcast: expect")
     assert "runs of mine.sh and the site's model" in advice
 
-    # The user's choice beats the site's.
+    # The user's choice beats the site's. Until the tenth run, a second more or less decides whether it can be cut.
+    advice_after(2)
     colleague.write(".config/runcast/config.toml", 'plain_sbatch = "cut"\n')
     assert minutes(submit("--hold")) < 1440
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from runcast import settings
 from runcast.engines import engine_of
 from runcast.errors import InputError
-from runcast.limits.policy import Reason
+from runcast.limits.policy import Bounds, Reason
 from runcast.prediction import choices, cores, widths
 from runcast.prediction.answers import answer, recent
 from runcast.prediction.choices import Choice as Choice
 from runcast.prediction.lookup import at_site, runs_of
 from runcast.prediction.widths import Scaling
+from runcast.resources import Resource
 from runcast.run import BILLING, VERSION, Run, Task
 from runcast.schedulers.slurm import allocation
 from runcast.store.database import open_store
@@ -58,7 +59,7 @@ def advise_task(
         job, models = widths.at(job, own, runs), FreshModels(opened)
         unit = allocation.cpu_unit_of([*runs, replace(last, machine=job.machine or last.machine)], opened.folder)
         scaling = widths.scaling(models, job, runs, chosen.risk, unit)
-        (prediction,) = answer(models, [job], at_site(chosen, opened))
+        (prediction,) = answer(models, [job], at_site(chosen, opened), adjust=_may_raise)
     ask, step = prediction.asks["time"], engine_of(job.source).directives["time"].step
     expected_s, found = scaling.expected_s or prediction.expected_s, []
     for each in scaling.widths:
@@ -78,6 +79,7 @@ def advise_task(
                 cpus=each.width.cpus,
                 expected_s=expected_s and each.time and expected_s * each.time,
                 ask_s=ask.amount if stays else needs,
+                time_limit_s=ask.amount if stays else needs,
                 rate=_rate(last, given if unit > 1 else each.width),
                 as_given=each.width == own,
                 tried=each.ground != "untried",
@@ -87,6 +89,11 @@ def advise_task(
     if ask.alarm:
         notes.append(f"Warning: {ask.alarm}")
     return Options(job.task, choices.marked(found), [*notes, *notes_on(scaling, found)], {})
+
+
+def _may_raise(_: Resource, bounds: Bounds) -> Bounds:
+    """A request that the job is likely to exceed is no limit to recommend."""
+    return bounds._replace(may_raise=True)
 
 
 def _rate(run: Run, width: widths.Width) -> float:

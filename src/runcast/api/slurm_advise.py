@@ -1,5 +1,6 @@
 """Where and how wide to run a submission. Nothing is submitted."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -9,6 +10,8 @@ from runcast.api.slurm_live import refresh, site_of
 from runcast.errors import InputError, listed, suggestion
 from runcast.run import Task, current_user
 from runcast.schedulers.slurm import allocation, draft, listing, options, script
+from runcast.schedulers.slurm.kills import Inquiry
+from runcast.schedulers.slurm.ledger import Ledger
 from runcast.store.folder import StorePath, locate
 
 if TYPE_CHECKING:
@@ -38,13 +41,14 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
         raise InputError(f"{str(error).rstrip('.')}. Give sbatch's arguments, or --task TASK.") from None
     if read.request.names_several_clusters:
         raise InputError("Slurm chooses among several clusters. Name one with --clusters.")
-    folder, settings, cluster = locate(store), read.settings(risk), read.request.get("clusters") or None
+    folder, settings, cluster = locate(store), read.settings(risk, line.values), read.request.get("clusters") or None
     with ThreadPoolExecutor(1) as pool:
         asked = pool.submit(listing.everyones, cluster)  # Slurm answers while numpy loads
         from runcast.api.advising import Options, notes_on
         from runcast.prediction import widths
         from runcast.prediction.lookup import runs_of
         from runcast.prediction.models import Models
+        from runcast.schedulers.slurm.advice import QueueFacts
         from runcast.schedulers.slurm.placements import Planner
         from runcast.store.database import open_store
 
@@ -54,11 +58,12 @@ def advise(arguments: Sequence[str], stdin: bytes | None, *, risk: float | None,
     if not (home := site.partition(first)):
         cause = f'there is no partition "{first}"' if first else "the site has no default partition: name one with -p"
         raise InputError(f"{cause}.{suggestion(first, names)}")
+    inquiry = Inquiry(Ledger(folder, site.cluster), keep=False)
     with open_store(store) as opened:
         runs = runs_of(opened, Task(read.task, current_user()), None, widths.LATEST)
     refresh(folder, site, settings)
     models = Models(folder)
-    planner = Planner(read, site, home, models, settings, "thrifty" in (*line.values, *read.wishes))
+    planner = Planner(read, site, home, models, settings, QueueFacts.of(inquiry, read))
     unit = 1 if home.unit == "node" else allocation.cpu_unit(home)  # other partitions may share nodes
     scaling = widths.scaling(models, planner.job, runs if planner.is_known else [], settings.risk, unit)
     others = [partition for name in names if name != home.name and (partition := site.partition(name))]
@@ -83,7 +88,7 @@ def _recommending(found: Sequence["Choice"], is_deferred: bool) -> list["Choice"
     if is_deferred and len({each.expected_wait_s for each in found}) > 1:
         judged = marked([replace(each, expected_wait_s=0.0) for each in found])
         proviso = ", waits aside, as the queue may change before it is eligible"
-    if any(each.recommended and each.ask_s and (each.expected_s or 0) > each.ask_s for each in judged):
+    if any(each.recommended and (each.expected_s or 0) > (each.time_limit_s or math.inf) for each in judged):
         proviso += ". But add a longer --time, or it will probably be killed"
     return [
         replace(each, recommended=other.recommended, reason=other.reason and other.reason + proviso)

@@ -30,6 +30,7 @@ def doctor(*, store: StorePath = None) -> list[Finding]:
         findings.append(health.accounting(config) or _accounting())
         findings += [check(config) for check in (health.memory_sampling, health.memory_limits, health.comments)]
         findings += filter(None, [health.page_cache(config), health.job_limits(site.rules_of(config))])
+        findings.append(health.soft_limits(config, site.reservations_ahead(None, site.PATIENCE_S)))
     findings += _settings()
     try:
         findings += _store(locate(store), config.get("ClusterName"))

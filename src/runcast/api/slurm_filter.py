@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,12 +15,16 @@ from runcast.schedulers.slurm import background, cli_filter, draft, options, scr
 from runcast.schedulers.slurm.aftercare import Aftercare, cause_of
 from runcast.schedulers.slurm.cli_filter import Kept, remark as remark
 from runcast.schedulers.slurm.ledger import Ledger
+from runcast.schedulers.slurm.trials import trial
 from runcast.store.folder import locate
 
 _ACCEPTED_FOR_S = 3600.0
 _EACH_JOBS = ("job-name", "output", "error", "chdir", "wrap", "export", "dependency")  # no site bounds limits by these
 _HOW_TO_EVERY_S = 7 * 86400.0
-_HOW_TO = 'only advice. To apply it or stop it, set plain_sbatch = "cut" or "off" in ~/.config/runcast/config.toml.'
+_HOW_TO = (
+    'only advice. `runcast sbatch` applies it. In ~/.config/runcast/config.toml, plain_sbatch = "soft" gives plain '
+    'sbatch soft limits, and "off" stops the advice.'
+)
 
 
 class Verdict(NamedTuple):
@@ -66,19 +70,20 @@ def before(arguments: Sequence[str], words: Sequence[str]) -> Verdict:
     except (InputError, OSError) as error:
         return Verdict(Plan(arguments=arguments, obstacle=cause_of(error)))
     is_trial = "test-only" in line.values
-    planned = slurm_sbatch.plan(arguments, advise_only=mode != "cut", dry_run=is_trial, looks_around=False)
+    flags = [flag for flag, is_on in (("advise-only", mode == "advise"), ("dry-run", is_trial)) if is_on]
+    planned = slurm_sbatch.plan(arguments, flags=flags, keeps_hard_limits=mode == "soft", looks_around=False)
     if not (planned.draft and planned.settings and planned.folder and planned.cluster):
         return Verdict(planned)
     ledger, remarks = Ledger(planned.folder, planned.cluster), []
-    if planned.changes and (why := _why_only_advice(planned, ledger, is_trial)):
+    if planned.limits and (why := _why_only_advice(planned, ledger, is_trial)):
         planned = replace(planned, settings=planned.settings._replace(advise_only=True))
         remarks.append(f"limits unchanged: {why}.")
     changes = {} if planned.obstacle else planned.added
     if is_trial:
         return Verdict(planned, changes, None, remarks)
     kept = Kept(ledger.reserve(planned.record()), planned.aftercare().encoded())
-    if mode == "advise" and planned.is_news and verbosity(arguments) >= 0:
-        remarks += _how_to(ledger)
+    if mode == "advise" and planned.is_news and verbosity(arguments) >= 0 and ledger.is_due("how to", _HOW_TO_EVERY_S):
+        remarks.append(_HOW_TO)
     return Verdict(planned, changes, kept, remarks)
 
 
@@ -112,9 +117,10 @@ def _as_it_stands(line: options.Line, seen: Mapping[str, str]) -> list[str]:
 
 def _why_only_advice(planned: Plan, ledger: Ledger, is_trial: bool) -> str | None:
     """`runcast sbatch` leaves its changes in the accounts' SubmitLine, and can submit a refused job again. We can't."""
-    if "comment" not in planned.added:
+    if planned.changes and "comment" not in planned.added:
         return "the job has a comment, so the accounts couldn't show your own request"
-    if not site_cache.remembered(ledger.store, planned.request.get("clusters"), keep=not is_trial).keeps_comments:
+    where = site_cache.remembered(ledger.store, planned.request.get("clusters"), keep=not is_trial)
+    if planned.changes and not where.keeps_comments:
         return "without AccountingStoreFlags=job_comment, the accounts couldn't show your own request"
     return None if is_trial else _refusal(planned, ledger)
 
@@ -122,19 +128,11 @@ def _why_only_advice(planned: Plan, ledger: Ledger, is_trial: bool) -> str | Non
 def _refusal(planned: Plan, ledger: Ledger) -> str | None:
     """Why the site may not take the job as changed. Its word serves for a while, so that a loop doesn't load it."""
     asked = [(name, planned.request.get(name)) for name in sorted(planned.request.settings) if name not in _EACH_JOBS]
-    subject = ascii(("accepted", planned.changes, asked))
+    subject = ascii(("accepted", planned.limits, asked))
     if ledger.is_recent(subject, _ACCEPTED_FOR_S):
         return None
-    from runcast.schedulers.slurm import waits
-
-    trial = waits.trial(options.parse(planned.command[1:], script.is_script).words({"quiet"}), None)
-    if trial.wait_s is None:
-        return f"Slurm might refuse the job with {' '.join(planned.changes)} ({trial.refusal or 'no answer'})"
+    answer = trial(options.parse(planned.command[1:], script.is_script).words({"quiet"}), None)
+    if answer.wait_s is None:
+        return f"Slurm might refuse the job with {' '.join(planned.limits)} ({answer.refusal or 'no answer'})"
     ledger.mark(subject)
     return None
-
-
-def _how_to(ledger: Ledger) -> Iterator[str]:
-    if not ledger.is_recent("how to", _HOW_TO_EVERY_S):
-        ledger.mark("how to")
-        yield _HOW_TO

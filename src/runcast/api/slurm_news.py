@@ -11,7 +11,8 @@ def news(store: StorePath = None) -> Iterator[str]:
     if "SLURM_JOB_ID" in os.environ or "RUNCAST_UNATTENDED" in os.environ:
         return
     folder = locate(store)
-    if any(folder.glob("slurm/jobs-*/*.cut")):  # spelled out, so that most commands import nothing for it
+    notes = folder.glob("slurm/jobs-*/*")  # spelled out, so that most commands import nothing for it
+    if any(path.suffix in (".cut", ".check", ".held", ".news") for path in notes):
         from runcast.schedulers.slurm import ledger, notices
 
         for each in ledger.ledgers(folder):

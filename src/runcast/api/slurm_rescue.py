@@ -1,102 +1,124 @@
-"""What a rescue does once it runs: `python -m runcast.api.slurm_rescue STORE CLUSTER JOBID [MINUTES]...`.
-
-It is on a compute node, so it never opens the database. It exits with 1 if the job has failed for good.
-"""
+"""What a job's companion does once it runs. It is on a compute node, so it never opens the database."""
 
 import os
-import sys
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from runcast.api.slurm_retry import last_attempts, succeed
-from runcast.errors import RuncastError
-from runcast.run import SIGNAL, Run
-from runcast.schedulers.slurm import accounting, dependents, queue, rerun, rescue
-from runcast.schedulers.slurm.dependents import Succession
+from runcast.errors import InputError, RuncastError, listed
+from runcast.run import SIGNAL, Run, stem
+from runcast.schedulers.slurm import (
+    accounting,
+    claims,
+    companions,
+    dependents,
+    endings,
+    holds,
+    options,
+    queue,
+    rerun,
+    resubmission,
+    site_cache,
+)
+from runcast.schedulers.slurm.accounting import Submitted
 from runcast.schedulers.slurm.ledger import CutJob, Ledger
+from runcast.schedulers.slurm.queue import Queued
 from runcast.schedulers.slurm.recipe import Recipe
-from runcast.store import spool
-
-_WATCH_S = 180.0  # the minute before the limit, Slurm's 30 s between looks at it, and KillWait, with room to spare
-_LAG_S = 180.0
-_POLL_S = 3.0
+from runcast.schedulers.slurm.resubmission import Killed, Rerun, TakenError
+from runcast.schedulers.slurm.site import Site
+from runcast.store.folder import StorePath, locate
 
 
-def run(ledger: Ledger, job_id: str, own_id: str, later: Sequence[int]) -> int:
-    """If the job outlasts this watch, a new rescue takes this one's place, for the `later` ones."""
+def rescue(job_id: str, cluster: str, *, store: StorePath = None) -> bool:
+    """Rerun the members that our limit killed. False if the job has failed for good.
+
+    Whatever keeps it from that is told to the user at their next command.
+    """
+    ledger, own_id = Ledger(locate(store), cluster), os.environ.get("SLURM_JOB_ID")
     if not (record := ledger.record(job_id)):
-        raise RuncastError(f"the store has no record of job {job_id}.")
-    recipe = Recipe(**record.submission.recipe)
-    if not _watch(job_id, own_id):
-        _pass_on(Succession(own_id, {own_id: rescue.arm(ledger, job_id, recipe, later)}))
-        return 0
-    states = _final_states(job_id)
-    if set(states.values()) == {"COMPLETED"}:
-        return 0
-    done = dependents.succession_of(ledger, job_id)
-    if killed := [member for member in _killed_by_us(job_id, record, states) if member not in done.reruns]:
-        new_id = recipe.submit(recipe.again(rerun.only(killed, recipe.request())))
-        try:
-            job = replace(record.submission.run, id=new_id, submitted=time.time())
-            spool.write(ledger.store, replace(record.submission, run=job))
-        finally:  # the rerun is in the queue, whatever the disk says
-            succeed(ledger, dict.fromkeys(killed, new_id), record.submission.run.task, own_id)
-    elif done.reruns:  # by `retry`, which was quicker
-        _pass_on(done._replace(job=own_id))
-    return 0 if killed or done.reruns else 1
+        raise InputError(f"the store has no record of a cut of job {job_id}. To rerun it, use `runcast retry`.")
+    try:
+        with companions.submitters_environment():
+            return _rescue(ledger, job_id, record, own_id)
+    except TakenError:
+        return True
+    except (RuncastError, OSError) as error:
+        _tell(ledger, job_id, [f"the rescue of job {job_id} stopped: {error}"])
+        raise
 
 
-def _watch(job_id: str, own_id: str) -> bool:
-    """Hold back the job's dependents until it has ended. False if it goes on for longer than we may wait."""
-    deadline = time.monotonic() + _WATCH_S
-    while True:
-        jobs = queue.queued()
-        others = [job for job in jobs if job.id != own_id]
-        dependents.update(others, lambda text, _: dependents.gated(text, {job_id: own_id}.get), None)
-        if all(job.job_id != job_id for job in jobs):
-            return True
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(_POLL_S)
+def check(cluster: str, *, store: StorePath = None) -> None:
+    """Judge the reruns that have ended, and release the dependents of those that are whole."""
+    holds.settle(Ledger(locate(store), cluster), pauses_s=endings.PAUSES_S)
 
 
-def _pass_on(succession: Succession) -> None:
-    others = [job for job in queue.queued() if job.name != queue.RESCUE]
-    dependents.update(others, lambda text, index: dependents.moved(text, index, succession), None)
+def _rescue(ledger: Ledger, job_id: str, record: CutJob, own_id: str | None) -> bool:
+    earlier = claims.on(ledger, job_id)
+    jobs = endings.queue_now(ledger.cluster, endings.PAUSES_S)
+    attempts = endings.last_attempts(job_id, jobs, ledger.cluster, endings.PAUSES_S)
+    if not (ends := [run.ended or 0 for run in attempts.values() if _is_by_our_limit(run, record)]):
+        return False
+    submitted = accounting.submitted_between(min(ends) - 1, time.time() + 60, cluster=ledger.cluster)
+    ours = killed_by_us(attempts, submitted, record)
+    members = [member for member in ours if not claims.covering(earlier, member)]
+    if not members:
+        return bool(ours)
+    recipe = Recipe(**record.submission.recipe).restored(submitted[members[0]].line if members[0] in submitted else "")
+    set_off = _set_off_by(job_id, submitted, jobs)
+    _check_safe(job_id, recipe, set_off, attempts[members[0]])
+    killed = Killed(job_id, attempts, jobs, earlier, recipe, record.submission, own_id)
+    site = site_cache.last_seen(ledger.store, ledger.cluster) or Site(ledger.cluster, None, ())
+    outcome = resubmission.resubmit(ledger, killed, [Rerun(members, rerun.only(members, recipe.request()))], site)
+    if set_off:
+        outcome.warnings.append(f"{listed(set_off)} didn't wait for the rerun of {job_id}, but started at the kill.")
+    _tell(ledger, job_id, outcome.warnings)
+    return True
 
 
-def _final_states(job_id: str) -> dict[str, str]:
-    deadline = time.monotonic() + _LAG_S
-    while time.monotonic() < deadline:
-        if accounting.field(job_id, "State") and not accounting.unsettled(job_id):
-            states = accounting.field(job_id, "State")
-            if not {"PENDING", "RUNNING"} & set(states.values()):
-                return states
-        time.sleep(_POLL_S)
-    raise RuncastError(f"Slurm's accounts don't say how job {job_id} ended.")
-
-
-def _killed_by_us(job_id: str, record: CutJob, states: dict[str, str]) -> list[str]:
-    ends, codes = (accounting.field(job_id, name) for name in ("End", "ExitCode"))
-    runs = last_attempts(job_id, None, set())
-    over_memory = {member for member, run in runs.items() if run.ran_out_of("memory")}  # Slurm may call that cancelled
-    cancelled = {member for member, state in states.items() if state.startswith("CANCELLED")} - over_memory
-    if any(ends.get(member) == max(ends.values()) for member in cancelled):
+def killed_by_us(attempts: Mapping[str, Run], submitted: Mapping[str, Submitted], record: CutJob) -> list[str]:
+    last_end = max(run.ended or 0 for run in attempts.values())
+    if any(run.state == "cancelled" and run.ended == last_end for run in attempts.values()):
         return []  # its user called the whole array off
-    return [member for member, run in runs.items() if _is_ours(run, codes.get(member, ""), record)]
+    exited = {member for member, each in submitted.items() if each.exit_code == "9:0"}
+    return [
+        member
+        for member, run in attempts.items()
+        if _is_by_our_limit(run, record)
+        # `exit 9` fails just as a memory kill does, and nobody is here to judge.
+        if not (member in exited and SIGNAL in run.observed and not run.is_over_its_memory)
+    ]
 
 
-def _is_ours(run: Run, exit_code: str, record: CutJob) -> bool:
-    if exit_code == "9:0" and SIGNAL in run.observed and not run.is_over_its_memory:
-        return False  # `exit 9` fails in just that way, and nobody is here to judge
-    resource = rerun.ran_out_of(run, exit_code)
+def _is_by_our_limit(run: Run, record: CutJob) -> bool:
+    resource = rerun.ran_out_of(run)
     return bool(resource and record.cut_that_killed(resource, run.limit(resource) or 0))
 
 
-if __name__ == "__main__":
-    _store, _cluster, _job_id, *_later = sys.argv[1:]
-    _own_id = os.environ["SLURM_JOB_ID"]
-    rescue.restore_environment()
-    sys.exit(run(Ledger(Path(_store), _cluster), _job_id, _own_id, list(map(int, _later))))
+def _set_off_by(job_id: str, submitted: Mapping[str, Submitted], jobs: Sequence[Queued]) -> dict[str, str]:
+    """The names of the jobs that the kill has let start, by id: plain sbatch's `afterany` and `afternotok`."""
+    still_waiting = {job.job_id for job in jobs if job.state == "PENDING" and dependents.targets(job.dependency)}
+    found = {}
+    for member, each in submitted.items():
+        dependency = options.parse(each.line.split(" ")[1:]).values.get("dependency", "")
+        is_free = queue.job_id_of(member) not in still_waiting and not each.state.startswith("CANCELLED")
+        if is_free and each.name != queue.RESCUE and job_id in dependents.targets(dependency):
+            found[queue.job_id_of(member)] = each.name
+    return found
+
+
+def _check_safe(job_id: str, recipe: Recipe, set_off: Mapping[str, str], run: Run) -> None:
+    if not recipe.is_whole:
+        raise RuncastError("runcast keeps no secret of its arguments or script, and can't find one again.")
+    if changed := list(recipe.changed_since()):
+        raise RuncastError(
+            f"{listed(changed, 5)} changed since it was submitted, so a rerun wouldn't be the same job. "
+            f"Put that back, or add --force to `runcast retry {job_id}`."
+        )
+    if successors := [each for each, name in set_off.items() if stem(name) == stem(run.name or run.task)]:
+        raise RuncastError(f"job {listed(successors)} has taken over from it, and a rerun might write the same files.")
+
+
+def _tell(ledger: Ledger, job_id: str, messages: Sequence[str]) -> None:
+    if messages:
+        with suppress(OSError):
+            ledger.write(job_id, "news", " ".join(messages))

@@ -166,13 +166,14 @@ def _with_submissions(
             cut = told.run.user_requested_s or told.run.user_requested_memory_bytes
             asked = {name: getattr(told.run, name) for name in ("user_requested_s", "user_requested_memory_bytes")}
             job = replace(job, task=told.run.task, features=told.of(job).features, **asked)
+            job = replace(job, observed={**told.run.observed, **job.observed})
             kinds = [replace(job, features=told.of(each).features) for each in _some_members(entry, job, told)]
             found[entry.id] = _Known(entry, job, kinds or [job], "runcast" if cut else "user")
         else:
             found[entry.id] = _Known(entry, job, [job], "user")
             plain += [entry.id] * ("_" not in (job.id or "") and job.user == current_user())
     plain = plain[:_MOST_DESCRIBED] if has_accounts else []
-    if lines := accounting.submit_lines_of(plain, listing.PATIENCE_S):
+    if lines := accounting.submitted_of(plain, patience_s=listing.PATIENCE_S):
         from runcast.schedulers.slurm import submit_lines
 
         for key, job in zip(plain, submit_lines.described([found[key].job for key in plain], lines), strict=True):

@@ -5,14 +5,25 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from runcast.api.garbage import seldom_collecting
-from runcast.errors import InputError
+from runcast.errors import InputError, RuncastError
 from runcast.prediction import widths
 from runcast.prediction.fresh_models import FreshModels
 from runcast.prediction.lookup import SAMPLING_NOTE, is_large_site
 from runcast.prediction.wait.training import publish_waits
 from runcast.progress import Progress, silent
-from runcast.run import current_user
-from runcast.schedulers.slurm import accounting, expiry, kills, ledger, programs, site, site_cache, submit_lines
+from runcast.run import SOFT_LIMIT, current_user
+from runcast.schedulers.slurm import (
+    accounting,
+    expiry,
+    holds,
+    kills,
+    ledger,
+    programs,
+    site,
+    site_cache,
+    soft_limits,
+    submit_lines,
+)
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
 
@@ -72,19 +83,29 @@ def sync(
         if sampling_s := site.sampling_s(config):
             opened.leave_note(SAMPLING_NOTE, sampling_s)
         if config:
-            with suppress(programs.SlurmError, OSError):  # for advice on CPUs that is given without Slurm
-                site_cache.remembered(opened.folder, cluster)
+            with suppress(programs.SlurmError, OSError):
+                where = site_cache.remembered(opened.folder, cluster)  # also for advice that is given without Slurm
+                if softly_limited := _softly_limited(opened, name):
+                    soft_limits.withdraw_unsafe(softly_limited, where, cluster)
         expiry.expire_recipes(opened, now)
         (models := FreshModels(opened)).train_stale(progress)
         widths.train(models, opened, current_user())
         latest = opened.columns(kills.COLUMNS, latest=_LATEST_RUNS if is_large_site(opened) else None)
         kills.mark_learned(ledger.Ledger(opened.folder, name), now, latest)
         publish_waits(opened)
+        with suppress(RuncastError, OSError):
+            holds.settle(ledger.Ledger(opened.folder, name))
     return Synced(name, start, now, new, updated)
 
 
 def last_sync_key(cluster: str) -> str:
     return f"last sync {cluster}"
+
+
+def _softly_limited(store: Store, cluster: str) -> set[str]:
+    """The ids of the jobs that got a soft limit from us, and may still be waiting."""
+    jobs = (each.run for each in store.submissions(with_recipes_only=True))
+    return {job.id or "" for job in jobs if SOFT_LIMIT in job.observed and job.cluster == cluster}
 
 
 def _pull(
@@ -102,7 +123,7 @@ def _pull(
             window_s /= 2
             continue
         if current_user() in {run.user for run in runs}:
-            runs = submit_lines.described(runs, accounting.submit_lines(reached, until, cluster=cluster))
+            runs = submit_lines.described(runs, accounting.submitted_between(reached, until, cluster=cluster))
         with store.transaction():
             added = store.add(runs)
             if runs:  # our own clock may be ahead, so only the accounts' times prove how far we have come

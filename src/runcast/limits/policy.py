@@ -27,6 +27,7 @@ _REFUTED_AT = 0.05  # or at a higher risk, so that asking for a lower one never 
 _AFTER_AN_EDIT = 2.0  # one that is probably harmless
 _WILD = 10.0  # a 1% limit of so many times the expected value, beyond the runs, is no more than "unknown"
 _LEAST_SAMPLES = 3
+_A_HABIT = 3  # runs that reach their limit. Fewer may be a mistake, which a user who asks for raises wants mended
 _HAIR = 1e-9
 
 
@@ -57,9 +58,23 @@ class Reason(IntEnum):
     UNRECORDED_FEATURE = auto()
     NEW_VALUE = auto()
     TOO_FAR = auto()
+    WATCHES_ITS_LIMIT = auto()
     NONE_TO_SPARE = auto()
     UNSAMPLED = auto()
+    RISK_BROKEN = auto()
     NOT_LOWERED = auto()
+
+
+DOUBTS = (
+    Reason.KILLED,
+    Reason.FEW_RUNS,
+    Reason.CHANGED,
+    Reason.MISSING_FEATURE,
+    Reason.UNRECORDED_FEATURE,
+    Reason.NEW_VALUE,
+    Reason.TOO_FAR,
+)
+"""With these, the runs so far don't say what the job needs."""
 
 
 class Bounds(NamedTuple):
@@ -71,7 +86,10 @@ class Bounds(NamedTuple):
     user: Ints | int = 0  # whose share of thrifty kills it counts toward
     unfinished: Ints | int = 0  # like jobs that are in the queue, or running
     is_default: bool = False  # nobody chose the request for this job, so it may be raised too
+    may_raise: bool = False  # its user's own request, too
     is_fixed: bool = False
+    watches_limit: Bools | bool = False  # it fits its work to its limit
+    risk_is_broken: Bools | bool = False  # its user's cuts have killed more jobs than they should have
     may_cut: bool = True
     killed_at: float = 0.0  # the limit that has just killed a like job, which the model has yet to hear of
     holds_cache: bool = False  # the site is known to count the page cache in its peaks
@@ -181,6 +199,10 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     final = ~np.array([engine.retries for engine in ENGINES])[bounds.engine]  # a kill would be the job's end
     fills_it = (expected >= _NEAR_ITS_LIMIT * request) & (expected <= request * (1 + _HAIR))
     checkpoints = final & ~must_set & (not is_peak) & (runs > 0) & (fills_it | (2 * track.kills >= runs))
+    if bounds.may_raise:
+        at_its_limit = np.minimum(track.kills + track.filled, track.pieces)
+        checkpoints = checkpoints & (~too_low | (at_its_limit >= _A_HABIT))
+    can_rise = (bounds.is_default | bounds.may_raise) & np.logical_not(bounds.watches_limit)
     has_plainer_reason = few | changed | final & (missing | unrecorded | new_value)
     rules = {
         Reason.FIXED: bounds.is_fixed,
@@ -188,15 +210,17 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
         Reason.RUNS_TO_ITS_LIMIT: checkpoints & ~(bounds.is_default & (lately.killed_at > _OVER_THE_LATEST * request)),
         Reason.PEAKS_FOLLOW_THE_LIMIT: is_cache & ~must_set,
         Reason.TOO_FAR: is_wild & (too_low | must_set | ~has_plainer_reason),
-        Reason.RAISED: bounds.is_default & too_low & (raised > request),
+        Reason.RAISED: can_rise & too_low & (raised > request),
         Reason.KILLED: was_killed,
         Reason.FEW_RUNS: few | np.isnan(wanted),
         Reason.MISSING_FEATURE: final & missing,
         Reason.UNRECORDED_FEATURE: final & unrecorded,
         Reason.NEW_VALUE: final & new_value & ~by_user,
         Reason.CHANGED: changed,
+        Reason.WATCHES_ITS_LIMIT: bounds.watches_limit,
         Reason.NONE_TO_SPARE: (wanted >= request) | (wanted > bounds.most),
         Reason.UNSAMPLED: (track.unaccounted < runs) & np.less(bounds.samples, _LEAST_SAMPLES),
+        Reason.RISK_BROKEN: bounds.risk_is_broken,
         Reason.NOT_LOWERED: not bounds.may_cut,
     }
     reason = np.select([np.broadcast_to(rule, len(limit)) for rule in rules.values()], list(rules), Reason.CUT)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from runcast.arrays import Floats
-from runcast.features.job_table import JobTable, tables_of_jobs
+from runcast.features.job_table import JobTable, hashed, tables_of_jobs
 from runcast.limits.policy import Bounds, LimitPolicy, decide
 from runcast.prediction import warnings
 from runcast.prediction.asks import Ask, ask_of
@@ -17,7 +17,7 @@ from runcast.prediction.models import Models
 from runcast.prediction.questions import job_like
 from runcast.prediction.warnings import Caution
 from runcast.resources import RESOURCES, Resource
-from runcast.run import VERSION, Job, Run, Task, Value
+from runcast.run import VERSION, Job, Run, Task, Value, current_user
 from runcast.settings import Settings
 
 RECENT = 200
@@ -65,8 +65,12 @@ def answer(
     own_runs: list[list[int]] = [[] for _ in jobs]
     expected_s = np.zeros(len(jobs))
     for resource, table in tables_of_jobs(jobs).items():
+        is_own = table.scheduled & (table.user == hashed(current_user()))
+        broken = models.promises.broken(resource, settings.risk) if is_own.any() else None
+        watches = np.array([bool(job.watches_limit) for job in jobs]) & (not RESOURCES[resource].is_peak)
         for part in models.parts(jobs, table, resource):
             bounds = bounds_of(table.take(part.rows), resource, settings, expected_s[part.rows])
+            bounds = bounds._replace(watches_limit=watches[part.rows], risk_is_broken=is_own[part.rows] & bool(broken))
             bounds = adjust(resource, bounds) if adjust else bounds
             decisions = decide(part.estimates, bounds, LimitPolicy(resource, settings, thrifty))
             expected_s[part.rows] = decisions.expected  # time comes first, and tells how often memory is sampled
@@ -74,7 +78,7 @@ def answer(
             found = warnings.about_jobs(part, [jobs[row] for row in rows], resource, settings.risk)
             risks = part.estimates.distribution.risk_of(decisions.limit)
             for place, row in enumerate(rows):
-                ask = asks[row][resource] = ask_of(part.estimates, decisions, place, jobs[row], resource)
+                ask = asks[row][resource] = ask_of(part.estimates, decisions, place, jobs[row], resource, broken)
                 cautions[row] += found[place]
                 if ask.limit == ceiling and not thrifty:
                     cautions[row].append(warnings.about_ceiling(resource, ceiling, risks[place]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from runcast.limits.estimates import Estimates
 from runcast.limits.policy import ENOUGH_TO_CUT, Decisions, Reason, enough_to_cut
+from runcast.prediction.promises import Promise
 from runcast.resources import RESOURCES, Resource, ResourceRow
 from runcast.run import VERSION, Job
 from runcast.units import counted
@@ -37,7 +38,10 @@ class Ask(NamedTuple):
     instead_of: float | None  # the request, if it is cut
 
 
-def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, resource: Resource) -> Ask:
+def ask_of(
+    estimates: Estimates, decisions: Decisions, place: int, job: Job, resource: Resource, broken: Promise | None
+) -> Ask:
+    """`broken` is the promise that the user's earlier cuts have broken, if any."""
     *amounts, code, too_low, backed, refuted = (column[place].item() for column in decisions)
     expected, limit, wanted, amount = (None if math.isnan(each) else each for each in amounts)
     reason, row, alarm = Reason(code), RESOURCES[resource], None
@@ -48,6 +52,9 @@ def ask_of(estimates: Estimates, decisions: Decisions, place: int, job: Job, res
     elif too_low and wanted and amount:
         alarm = f"the {resource} limit of {row.show(amount)} looks too low: {_grounds(reason, expected, wanted, row)}."
     why = "" if reason <= Reason.FIXED else _why(reason, estimates, place, job, row.show_limit(wanted or 0))
+    if broken and reason == Reason.RISK_BROKEN:
+        why = f"{broken.killed:,} of the {broken.cut:,} {resource} limits that runcast has lately lowered for you "
+        why += "killed their job, which is more than the risk allows, so it has stopped lowering"
     request = job.request(resource) if reason == Reason.CUT else None
     return Ask(expected, limit, wanted, amount, reason, too_low, backed, refuted, why, alarm, request)
 
@@ -58,7 +65,7 @@ def _grounds(reason: Reason, expected: float | None, wanted: float, row: Resourc
         if reason == Reason.KILLED or not expected
         else f"expected {row.show(expected)}"
     )
-    unless = ", unless the job checkpoints" if reason == Reason.RUNS_TO_ITS_LIMIT else ""
+    unless = ", unless the job checkpoints" if reason in (Reason.RUNS_TO_ITS_LIMIT, Reason.WATCHES_ITS_LIMIT) else ""
     return f"{seen}. Ask for at least {row.show_limit(wanted)}{unless}"
 
 
@@ -88,8 +95,8 @@ def _why(reason: Reason, estimates: Estimates, place: int, job: Job, wanted: str
         case Reason.NONE_TO_SPARE if estimates.record is not None:
             had = counted(int(fact(estimates.track.runs)), "run")
             return f"at this risk, {had} can't rule out that it needs all of it"
-        case Reason.NOT_LOWERED:
-            return f"{wanted} should do, and --lower-memory would ask for that"
+        case Reason.WATCHES_ITS_LIMIT:
+            return f"it seems to fit its work to its time limit ({job.watches_limit})"
         case _:
             return _IN_WORDS.get(reason, f"it takes up to {wanted} to be safe")
 

@@ -16,6 +16,7 @@ _AS_GOOD_AS_FREE = 0.1  # of the job's cost as it is
 class Choice:
     """One partition and width. `rate` is in billing units an hour, and a cost is that times the hours.
 
+    `ask_s` is as with --lower-time, and `time_limit_s` what the job gets if it is submitted as advised.
     A choice with a `caveat` is listed, but is neither marked nor recommended, unless it is the job as it is.
     """
 
@@ -27,6 +28,7 @@ class Choice:
     wait_basis: str | None = None
     expected_s: float | None
     ask_s: float | None
+    time_limit_s: float | None
     rate: float
     members: int = 1
     as_given: bool = False

@@ -5,20 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from runcast.features.job_table import tables_of_jobs
+from runcast.features.job_table import TABLE_FIELDS, tables_of, tables_of_jobs
 from runcast.prediction import lookup
 from runcast.prediction.estimates import Basis, Evidence
-from runcast.prediction.models import Models, key_of
+from runcast.prediction.models import Models, key_of, promises_key
 from runcast.prediction.pooled.shelves import PooledShelves
+from runcast.prediction.promises import REMEMBERED_DAYS, Promise, UsersPromises, promises_in
 from runcast.prediction.routing import PooledShelf
 from runcast.prediction.task import choice
 from runcast.prediction.task.latest import LATEST
 from runcast.prediction.task.model import TaskModel, TaskShelf
 from runcast.progress import Progress, silent
 from runcast.resources import RESOURCES, Resource
-from runcast.run import Job, Task, current_user, stem
+from runcast.run import RISK, THRIFTY_RISK, Job, Task, current_user, stem
 from runcast.store import published
 from runcast.store.database import Store, TaskInfo
+from runcast.units import SECONDS_IN
 
 STALE_SHARE = 0.02
 """A task's model is stale once its new runs are this share of all. Until then it only follows the latest, kills too."""
@@ -48,6 +50,7 @@ class FreshModels(Models):
 
     def train_stale(self, progress: Progress = silent) -> None:
         """Publish whatever a reader without the database may ask for: one's own tasks, and not a whole site's."""
+        self._promises()
         self._pools.renew_large(progress)
         tasks = self._pools.tasks_of({current_user()})
         jobs = _jobs(tasks)
@@ -58,6 +61,12 @@ class FreshModels(Models):
             progress(done, len(own))
             for basis in ("task", "stem") if pooled[0].any() else ("task", "stem", "user"):
                 self.model(tasks[row], basis, "time")
+
+    def _promises(self) -> UsersPromises:
+        found, changes = published.load_or_withdraw(self.folder, promises_key(), UsersPromises), self.store.changes()
+        if not found or found.changes != changes:
+            self._publish(promises_key(), found := UsersPromises(changes, _promises_lately(self.store)))
+        return found
 
     def _pooled_for(self, jobs: Sequence[Job]) -> PooledShelf | None:
         """Other tasks must not wait for the pooled model to train."""
@@ -102,3 +111,15 @@ class FreshModels(Models):
 
 def _jobs(tasks: Sequence[Task]) -> list[Job]:
     return [Job(task=task.name, user=task.owner or None) for task in tasks]
+
+
+def _promises_lately(store: Store) -> dict[Resource, list[Promise]]:
+    """Most users have had no job killed by a cut, and their runs needn't be read."""
+    user, within_s = current_user(), REMEMBERED_DAYS * SECONDS_IN["d"]
+    if not store.has_kills_by_cuts(user):
+        return {}
+    stated = [f"json_extract(observed, '$.{name}')" for name in (RISK, THRIFTY_RISK)]
+    names = [*TABLE_FIELDS, *stated]
+    columns = lookup.columns_of(names, store.latest_of(user, names, within_s))
+    risk, thrifty_risk = (np.array([None if isinstance(v, str) else v for v in columns[n]], float) for n in stated)
+    return {resource: promises_in(log, risk, thrifty_risk) for resource, log in tables_of(columns).items()}

@@ -13,6 +13,7 @@ from runcast.arrays import Bools
 from runcast.features.job_table import JobTable, hashed
 from runcast.limits.estimates import unknown
 from runcast.prediction.estimates import BASES, Basis, Part
+from runcast.prediction.promises import UsersPromises
 from runcast.prediction.routing import PooledShelf, basis_of
 from runcast.prediction.task.model import TaskModel, TaskShelf
 from runcast.resources import Resource
@@ -26,6 +27,10 @@ _SOON_S = 60.0
 
 def key_of(task: Task, basis: Basis) -> tuple[str, str, str]:
     return basis, {"task": task.name, "stem": stem(task.name), "user": ""}[basis], task.owner
+
+
+def promises_key() -> tuple[str, str]:
+    return "promises", current_user()
 
 
 class Models:
@@ -99,6 +104,14 @@ class Models:
     @cached_property
     def pooled(self) -> PooledShelf | None:
         return published.load(self.folder, POOLED_KEY, PooledShelf)
+
+    @cached_property
+    def promises(self) -> UsersPromises:
+        """One's own."""
+        return self._promises()
+
+    def _promises(self) -> UsersPromises:
+        return published.load(self.folder, promises_key(), UsersPromises) or UsersPromises(0, {})
 
     def _pooled_for(self, jobs: Sequence[Job]) -> PooledShelf | None:
         return self.pooled

@@ -10,7 +10,7 @@ from runcast import units
 from runcast.errors import InputError
 from runcast.readers.sizes import bytes_at
 from runcast.resources import RESOURCES
-from runcast.run import VERSION, Job, Run, Task, Value
+from runcast.run import VERSION, WATCHES_LIMIT, Job, Run, Task, Value
 
 NUMERIC_FIELDS = ("cpus", "gpus", "nodes", "requested_s", "requested_memory_bytes")
 FIELDS = (*NUMERIC_FIELDS, "machine", "scale")
@@ -48,6 +48,7 @@ def job_like(run: Run, task: Task) -> Job:
     """The same job, to be submitted now."""
     fields: dict[str, Any] = {name: getattr(run, name) for name in ("cpus", "gpus", "nodes", "machine", "scale")}
     fields |= {f"requested_{row.unit}": run.request(resource) for resource, row in RESOURCES.items()}
+    fields["watches_limit"] = str(run.observed.get(WATCHES_LIMIT, ""))
     source = "sbatch" if run.job_name else run.source
     return Job(task=task.name, user=task.owner or None, source=source, features=run.features, **fields)
 
@@ -66,4 +67,5 @@ def completed(job: Job, latest: Sequence[Run]) -> tuple[Job, dict[str, Value]]:
     fields: dict[str, Any] = {name: value for name in unsaid if (value := getattr(like, name)) is not None}
     steady = {k: v for k, v in like.features.items() if k == VERSION or all(run.features.get(k) == v for run in latest)}
     assumed = fields | {name: value for name, value in steady.items() if name not in (*job.features, VERSION)}
-    return replace(job, source=like.source, features={**steady, **job.features}, **fields), assumed
+    job = replace(job, source=like.source, watches_limit=like.watches_limit)
+    return replace(job, features={**steady, **job.features}, **fields), assumed

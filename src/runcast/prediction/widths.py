@@ -28,6 +28,14 @@ _MOST_WIDTHS = 7
 _MOST_TASKS = 20
 _AMPLE = 10.0  # times the longest run
 _NOISE = 1.25  # between two widths' times
+_SAY_NOTHING_AGAINST_IT = (
+    Reason.FIXED,
+    Reason.FEW_RUNS,
+    Reason.WATCHES_ITS_LIMIT,
+    Reason.NONE_TO_SPARE,
+    Reason.RISK_BROKEN,
+    Reason.NOT_LOWERED,
+)
 
 
 class Width(NamedTuple):
@@ -64,7 +72,7 @@ class Scaled(NamedTuple):
 
     def fits(self, ask: Ask, runs: Sequence[Run]) -> bool:
         """Whether a request that is left alone at the job's own width is ample at this one too."""
-        if ask.reason not in (Reason.FIXED, Reason.FEW_RUNS, Reason.NONE_TO_SPARE) or not (ask.expected and runs):
+        if ask.reason not in _SAY_NOTHING_AGAINST_IT or not (ask.expected and runs):
             return False
         longest = max(ask.expected, *(run.runtime_s or 0 for run in runs))
         return _AMPLE * longest * self.limit <= (ask.amount or 0)

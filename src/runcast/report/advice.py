@@ -18,7 +18,7 @@ from runcast.prediction.routing import ENOUGH_RUNS
 from runcast.prediction.warnings import Caution
 from runcast.report.hindsight import FEWEST_TRIED, Hindsight, Trial, holds
 from runcast.resources import KILLS, RESOURCES, Resource
-from runcast.run import VERSION, Job, Run, Task
+from runcast.run import VERSION, WATCHES_LIMIT, Job, Run, Task
 from runcast.schedulers.slurm import allocation
 from runcast.settings import Settings
 
@@ -103,6 +103,7 @@ def _findings(runs: Sequence[Run], models: Models) -> _Findings:
 
 def _advice(case: Case, findings: _Findings, found: Mapping[Resource, tuple[Job, Prediction]], risk: float) -> Advice:
     (task, _, hindsight), (latest, kills, idle, alike), asks = case, findings, {}
+    keeps_its_time = idle or _watches_its_limit(latest)  # on fewer CPUs, it may take longer
     for resource, (job, prediction) in found.items():
         ask, trial = prediction.asks[resource], hindsight.trial(task, resource)
         killed = [run for run in _like(alike[-1], kills) if run.ran_out_of(resource)]
@@ -112,7 +113,7 @@ def _advice(case: Case, findings: _Findings, found: Mapping[Resource, tuple[Job,
         each = Proposal(ask, request, None, len(killed), prediction.evidence[resource], trial)
         if killed:
             each = each._replace(new=_raised(each, len(alike)))
-        elif not kills and not (idle and resource == "time"):  # on fewer CPUs, it may take longer
+        elif not kills and not (keeps_its_time and resource == "time"):
             each = each._replace(new=_lowered(each, resource, alike, risk))
         asks[resource] = each
     job, engine = next((job for job, _ in found.values()), alike[-1]), engine_of(alike[-1].source)
@@ -121,7 +122,7 @@ def _advice(case: Case, findings: _Findings, found: Mapping[Resource, tuple[Job,
     held = sum((run.runtime_s or 0) * idle.cpus for run in latest if run.cpus == idle.cpus) if idle else 0
     cautions = dict.fromkeys(caution for _, prediction in found.values() for caution in prediction.warnings)
     told = {("capped", resource) for resource, each in asks.items() if each.kills}  # the advice has its own figure
-    is_settled = changes or kills or idle or alike[-1].was_cut("time")
+    is_settled = changes or kills or keeps_its_time or alike[-1].was_cut("time")
     return Advice(
         task=task,
         job=job,
@@ -136,6 +137,11 @@ def _advice(case: Case, findings: _Findings, found: Mapping[Resource, tuple[Job,
         command=_command(engine.name, task._replace(name=job.task), job, alike),
         warnings=tuple({each.message: each for each in cautions if (each.kind, each.subject) not in told}.values()),
     )
+
+
+def _watches_its_limit(runs: Sequence[Run]) -> bool:
+    """Not every run's script was seen, so one that showed it speaks for all."""
+    return any(WATCHES_LIMIT in run.observed for run in runs)
 
 
 def _unmended(runs: Sequence[Run]) -> list[Run]:

@@ -5,30 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runcast.arrays import Bools, Floats
+from runcast.arrays import Floats
 from runcast.evaluation.backtest.tally import rate_of
 from runcast.features.job_table import JobTable
-from runcast.limits.distribution import most_by_chance, runs_to_back
+from runcast.prediction.promises import Promise, cut_by_us, promises_in
 from runcast.resources import Resource
 from runcast.run import NO_LIMIT_S
-
-
-class Promise(NamedTuple):
-    """The cuts at one stated risk, which is None where it wasn't recorded."""
-
-    risk: float | None
-    thrifty: bool
-    cut: int
-    killed: int
-    covered: int  # the jobs that the risk is over: for thrifty limits, all of their users' since they began
-
-    @property
-    def is_broken(self) -> bool:
-        return bool(self.risk and self.killed > most_by_chance(self.risk, self.covered))
-
-    @property
-    def jobs_to_tell(self) -> int:
-        return runs_to_back(self.risk) if self.risk else 0
 
 
 class Cuts(NamedTuple):
@@ -45,7 +27,7 @@ class Cuts(NamedTuple):
 def cuts_of(logs: Mapping[Resource, JobTable], risk: Floats, thrifty_risk: Floats) -> dict[Resource, Cuts]:
     """For each resource that was ever cut. A job has at most one of the two risks, and NaN for the other."""
     time = logs["time"]
-    cut = {resource: log.scheduled & (log.limit < log.request) for resource, log in logs.items()}
+    cut = {resource: cut_by_us(log) for resource, log in logs.items()}
     in_vain = np.any([cut[resource] & log.killed for resource, log in logs.items()], axis=0)
     found = {}
     for resource, log in logs.items():
@@ -60,27 +42,6 @@ def cuts_of(logs: Mapping[Resource, JobTable], risk: Floats, thrifty_risk: Float
             requested=float((rate * request)[rows].sum()),
             saved=float((rate * saved)[rows].sum()),
             lost=float(np.nansum((rate_of(time, time.used, "time") * time.used)[killed])),
-            promises=_promises(log, rows, np.nan_to_num(np.fmin(risk, thrifty_risk)), thrifty_risk > 0),
+            promises=promises_in(log, risk, thrifty_risk),
         )
     return found
-
-
-def _promises(log: JobTable, cut: Bools, risks: Floats, thrifty: Bools) -> list[Promise]:
-    """Those with most jobs first."""
-    found = []
-    for risk, is_thrifty in set(zip(risks[cut].tolist(), thrifty[cut].tolist(), strict=True)):
-        covered = rows = cut & (risks == risk) & (thrifty == is_thrifty)
-        if is_thrifty:  # the accounts don't show which of the jobs that were left alone came through runcast
-            covered = rows | (~cut & _since_their_first(log, rows))
-        counts = (int(each.sum()) for each in (rows, rows & log.killed, covered))
-        found.append(Promise(risk or None, is_thrifty, *counts))
-    return sorted(found, key=lambda each: (-each.cut, each.risk or 0, each.thrifty))
-
-
-def _since_their_first(log: JobTable, rows: Bools) -> Bools:
-    """The jobs that were submitted no earlier than their user's first among `rows`."""
-    users, user = np.unique(log.user, return_inverse=True)
-    first = np.full(len(users), np.inf)
-    np.minimum.at(first, user[rows], log.submitted[rows])
-    since: Bools = log.submitted >= first[user]
-    return since

@@ -74,6 +74,10 @@ class NamedFiles:
             self._texts[path] = None if b"\0" in content else content.decode("utf-8-sig", "replace")
         return self._texts[path]
 
+    def texts(self) -> list[str]:
+        """Those that have been read, but for tables too large to be a program or its parameters."""
+        return [text for text in self._texts.values() if text and len(text) <= SMALL_BYTES]
+
     def program(self, name: str, search_path: str) -> str | None:
         """Where a shell would find it."""
         places = (os.path.join(folder, name) for folder in search_path.split(os.pathsep) if os.path.isabs(folder))

@@ -87,6 +87,11 @@ def version_of(parts: Mapping[str, str]) -> str:
     return " ".join(f"{name}={value}" for name, value in words)
 
 
+def is_written_by_people(path: str) -> bool:
+    """Going by its name: a program, or a file of parameters."""
+    return bool(_CODE.fullmatch(path)) or path.endswith((".sh", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".env"))
+
+
 def digest(text: str) -> str:
     """It never reads as a number."""
     return f"h{zlib.crc32(text.encode(errors='replace')) >> 8:06x}"

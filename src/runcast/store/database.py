@@ -24,6 +24,11 @@ _WRAPPED = "source = 'run+sacct'"
 # `Run.job_name`
 _JOB_NAME = f"""CASE WHEN {_WRAPPED} AND instr(ifnull(observed, ''), '"{WORKFLOW_RUN}":') = 0
     AND runs.name NOT GLOB '{CAMPAIGN_JOBS}*' THEN runs.name END"""
+_OF_USER = "owner IN (?1, '') AND ifnull(user, ?1) = ?1"
+
+
+def _selected(names: Sequence[str]) -> str:
+    return ", ".join(_JOB_NAME if name == "job_name" else name for name in names)
 
 
 class TaskInfo(NamedTuple):
@@ -190,8 +195,20 @@ class Store:
                 self.connection.execute("CREATE INDEX IF NOT EXISTS runs_by_end ON runs (ended)")
             last = f"SELECT number FROM runs WHERE {where} ORDER BY ended DESC, number DESC LIMIT {latest:d}"
             where = f"number IN ({last})"
-        selected = ", ".join(_JOB_NAME if name == "job_name" else name for name in names)
-        return self.connection.execute(f"SELECT {selected} FROM runs WHERE {where} ORDER BY number")
+        return self.connection.execute(f"SELECT {_selected(names)} FROM runs WHERE {where} ORDER BY number")
+
+    def latest_of(self, user: str, names: Sequence[str], within_s: float) -> Iterator[tuple[Any, ...]]:
+        """As `columns`, for a user's runs that ended at most so long before their last."""
+        since = f"(SELECT max(ended) FROM runs WHERE {_OF_USER}) - ?2"
+        where = f"{_OF_USER} AND ifnull(ended >= {since}, 1)"
+        return self.connection.execute(f"SELECT {_selected(names)} FROM runs WHERE {where}", (user, within_s))
+
+    def has_kills_by_cuts(self, user: str) -> bool:
+        """Whether a job of theirs was killed under a limit below their request."""
+        tasks = "(owner, task) IN (SELECT owner, name FROM tasks WHERE owner IN (?1, '') AND kills > 0)"
+        cut = "(requested_s < user_requested_s OR requested_memory_bytes < user_requested_memory_bytes)"
+        query = f"SELECT 1 FROM runs WHERE {tasks} AND state IN {_KILLS} AND {cut} LIMIT 1"
+        return bool(self.connection.execute(query, (user,)).fetchall())
 
     def attempts(self, job_id: str) -> list[Run]:
         """The runs with this id, and those of the array with it."""

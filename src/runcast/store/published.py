@@ -63,6 +63,7 @@ PARTS = {
     "prediction.estimates": {"evidence": "Evidence"},
     "prediction.pooled.model": {"last jobs": "LastJobs", "learned": "Learned", "pooled model": "PooledModel",
                                 "prior": "Prior"},
+    "prediction.promises": {"promise": "Promise", "promises": "UsersPromises"},
     "prediction.routing": {"pooled shelf": "PooledShelf", "router": "Router"},
     "prediction.site.training": {"site learning": "SiteLearning", "taught": "Taught"},
     "prediction.site.models": {"site models": "SiteModels"},

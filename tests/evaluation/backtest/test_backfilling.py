@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from runcast.evaluation.backtest.backfilling import Workload, starts
+from runcast.evaluation.backtest.backfilling import Limits, Workload, starts
 
 
 def schedule(jobs, limits=None, capacity=4):
     workload = Workload(*np.array(jobs).T)
-    return starts(workload, workload.request_s if limits is None else np.array(limits), capacity).tolist()
+    return starts(workload, Limits.hard(workload.request_s if limits is None else np.array(limits)), capacity).tolist()
 
 
 ON_PAPER = {
@@ -53,3 +53,26 @@ def test_a_busy_queue_never_uses_more_cpus_than_there_are():
     assert busy.max() == 16
     assert (start >= arrival).all()
     assert (np.diff(start) < 0).any()
+
+
+def softly(jobs, soft_s, plans_running_jobs_with_it):
+    workload, soft_s = Workload(*np.array(jobs).T), np.array(soft_s)
+    running_s = soft_s if plans_running_jobs_with_it else workload.request_s
+    return starts(workload, Limits(workload.request_s, soft_s, running_s), 4).tolist()
+
+
+def test_a_soft_limit_fits_a_gap_and_a_job_that_outlasts_it_delays_the_next_and_runs_once():
+    jobs = [(0, 2, 100, 100), (1, 4, 10, 10), (2, 2, 150, 200)]
+    assert schedule(jobs) == [0, 100, 110]
+    assert softly(jobs, [100, 10, 50], False) == [0, 152, 2]
+
+
+@pytest.mark.parametrize(
+    ("arrival", "asked", "by_request", "by_soft_limit"),
+    [(2, 48, 2, 2), (2, 49, 2, 310), (100, 150, 100, 100), (100, 151, 100, 310)],
+)
+def test_a_running_job_is_planned_to_its_soft_limit_and_then_halfway_to_its_hard_one(
+    arrival, asked, by_request, by_soft_limit
+):
+    jobs = [(0, 2, 300, 400), (1, 4, 10, 10), (arrival, 2, 5, asked)]
+    assert [softly(jobs, [50, 10, asked], each)[2] for each in (False, True)] == [by_request, by_soft_limit]

@@ -51,8 +51,6 @@ def test_the_most_memory_is_a_whole_amount_for_each_cpu():
     ("resource", "directives", "line", "reason"),
     [
         ("time", "-t 600", "-t 500", "command line"),
-        ("time", "-t 600 --signal=B:USR1@60", "", "--signal"),
-        ("time", "-t 600", "--time-min=60", "--time-min"),
         ("memory", "", "--mem=8G", "command line"),
         ("memory", "--mem=0", "", "whole nodes"),
         ("memory", "--exclusive --mem=8G", "", "whole nodes"),

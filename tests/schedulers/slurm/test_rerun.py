@@ -4,7 +4,7 @@ import pytest
 
 from runcast.errors import InputError
 from runcast.run import Run
-from runcast.schedulers.slurm import recovery, rerun
+from runcast.schedulers.slurm import accounting, recovery, rerun
 from runcast.schedulers.slurm.qos import Rules
 from runcast.schedulers.slurm.recipe import Recipe
 from runcast.schedulers.slurm.site import NodeKind, Partition
@@ -66,7 +66,8 @@ def test_an_arrays_killed_members_keep_its_throttle():
 
 @pytest.mark.parametrize(("code", "lack"), [("0:9", "memory"), ("9:0", "memory"), ("1:0", None), ("0:11", None)])
 def test_a_failure_by_signal_nine_counts_as_a_memory_kill(code, lack):
-    assert rerun.ran_out_of(RUN, code) == lack
+    (run,) = accounting.parse(f"JobID|JobName|State|ExitCode|ElapsedRaw\n7|mesh|FAILED|{code}|30\n".encode(), 0)
+    assert rerun.ran_out_of(run) == lack
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from runcast.run import VERSION, Run
 from runcast.schedulers.slurm import submit_lines
+from runcast.schedulers.slurm.accounting import Submitted
 from tests.slurm.jobs import write_script
 
 
@@ -16,7 +17,9 @@ def features(tmp_path, monkeypatch):
 
     def of(line, task="job.sh", ago_s=0):
         run = Run(task=task, name=task, id="7", submitted=time.time() - ago_s)
-        return dict(submit_lines.described([run], {"7": (str(tmp_path), line)})[0].features)
+        return dict(
+            submit_lines.described([run], {"7": Submitted(str(tmp_path), line, task, "COMPLETED", "0:0")})[0].features
+        )
 
     return of
 
@@ -49,3 +52,13 @@ def test_files_that_changed_after_the_submission_tell_nothing(features):
 )
 def test_a_line_with_another_reading_or_none_gives_nothing(features, line):
     assert features(line) == {}
+
+
+@pytest.mark.parametrize(
+    ("options", "sign"), [("--signal=USR2@90", "--signal"), ("--time-min=0:13:00", None), ("", None)]
+)
+def test_a_signal_is_remembered_but_not_a_soft_limit_that_may_be_ours(tmp_path, options, sign):
+    write_script(tmp_path / "job.sh", "fit")
+    line = Submitted(str(tmp_path), " ".join(["sbatch", *options.split(), "job.sh"]), "job.sh", "COMPLETED", "0:0")
+    (run,) = submit_lines.described([Run(task="job.sh", name="job.sh", id="7", submitted=time.time())], {"7": line})
+    assert run.observed.get("watches_limit") == sign

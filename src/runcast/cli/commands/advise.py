@@ -86,7 +86,7 @@ def _cells(choice: "Choice") -> tuple[str, ...]:
         wait if choice.partition else "",
         roughly(choice.expected_s),
         roughly(choice.done_s) if choice.partition else "",
-        format_duration(choice.ask_s) if choice.ask_s else "",
+        format_duration(choice.time_limit_s) if choice.time_limit_s else "",
         cost(choice.cost) or UNKNOWN,
         cost(choice.rate) if choice.cost is None else "",
         ", ".join(name for name, is_so in marks.items() if is_so),

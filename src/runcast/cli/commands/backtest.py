@@ -28,7 +28,7 @@ _LONGEST_NAME = 32
 @options.risk
 @click.option("--thrifty", is_flag=True, help="Limits that reserve least, with kills over all jobs held to the risk.")
 @click.option(
-    "--queue", is_flag=True, help="Simulate a site's queue with and without the limits, and compare the waits."
+    "--queue", is_flag=True, help="Simulate a site's queue with soft limits and with lower ones, and compare the waits."
 )
 @click.option("--user", metavar="NAME", help="Replay only this user's runs. The others are just learned from.")
 @options.output_format
@@ -85,6 +85,8 @@ def _print_runs(result: "Backtest") -> None:
     if result.queue:
         columns["simulated_wait_s"] = result.queue.simulated[0].wait_s.tolist()
         columns["simulated_ask_wait_s"] = result.queue.simulated[-2].wait_s.tolist()
+        columns["soft_limit_s"] = result.soft_s.tolist()
+        columns["simulated_soft_wait_s"] = result.queue.simulated[1].wait_s.tolist()
     output.as_csv(list(columns), zip(*columns.values(), strict=True))
 
 
@@ -104,13 +106,15 @@ def _print_json(result: "Backtest") -> None:
     }
     if queue := result.queue:
         schedules = list(map(_schedule, (queue.recorded, *queue.simulated)))
-        found["queue"] = {"runs": queue.runs, "cpus": queue.cpus, "schedules": schedules}
+        found["queue"] = {name: getattr(queue, name) for name in ("runs", "cpus", "wide_runs", "starts")} | {
+            "schedules": schedules
+        }
     output.as_json({"replayed": len(result.runs), "stored": result.stored, **found, "notes": result.notes})
 
 
 def _schedule(schedule: "Schedule") -> dict[str, object]:
     kind, risk = (schedule.policy.kind, schedule.policy.risk) if schedule.policy else ("recorded", None)
-    names = ("mean_wait_s", "p95_wait_s", "bounded_slowdown", "reruns")
+    names = ("mean_wait_s", "p95_wait_s", "bounded_slowdown", "reruns", "wide_mean_wait_s", "mean_waits_s")
     return {"policy": kind, "risk": risk} | {name: getattr(schedule, name) for name in names}
 
 
@@ -142,18 +146,34 @@ def _print_queue(queue: "Simulation") -> None:
         [
             each.policy.label if each.policy else "as recorded",
             units.format_duration(each.mean_wait_s),
-            f"{each.mean_wait_s / requested.mean_wait_s - 1:+.1%}" if row > 1 and requested.mean_wait_s else "",
+            *(_changes(each, requested) if row > 1 else [""] * 3),
             units.format_duration(each.p95_wait_s),
             f"{each.bounded_slowdown:,.1f}",
             f"{each.reruns:,}" if each.policy else "",
         ]
         for row, each in enumerate((queue.recorded, *queue.simulated))
     ]
-    header = ["limits", "mean wait", "change", "95th percentile", "bounded slowdown", "reruns"]
+    header = ["limits", "mean wait", "change", "by start", "wide jobs", "95th percentile", "slowdown", "reruns"]
     output.table(header, rows, indent="  ", drop_empty=True)
     output.say(
-        "  A killed job waits until its rerun starts. The first two rows show how near this is to the real queue."
+        "  The first two rows show how near this is to the real queue. A killed job waits until its rerun starts."
     )
+    if queue.starts > 1:
+        output.say(f"  Figures are means over {queue.starts} starts. Trust a change only if all starts agree on it.")
+    if queue.wide_runs:
+        output.say(f"  Wide jobs are the {queue.wide_runs:,} that take a quarter of the machine or more.")
+
+
+def _changes(schedule: "Schedule", requested: "Schedule") -> list[str]:
+    """In the mean wait, its range over the starts, and in that of wide jobs."""
+    pairs = zip(schedule.mean_waits_s, requested.mean_waits_s, strict=True)
+    by_start = [ours / theirs - 1 for ours, theirs in pairs if theirs]
+    wide, wide_before = schedule.wide_mean_wait_s, requested.wide_mean_wait_s
+    return [
+        f"{schedule.mean_wait_s / requested.mean_wait_s - 1:+.1%}" if requested.mean_wait_s else "",
+        f"{min(by_start):+.0%} to {max(by_start):+.0%}" if len(by_start) > 1 else "",
+        f"{wide / wide_before - 1:+.1%}" if wide is not None and wide_before else "",
+    ]
 
 
 def _print_totals(resource: str, unit: str, outcomes: Sequence["Outcome"]) -> None:

@@ -12,14 +12,15 @@ from runcast.resources import RESOURCES
 @click.argument("job_id", metavar="JOBID")
 @click.option("--factor", type=float, default=2.0, metavar="X", help="How many times as much to ask for. Default: 2.")
 @click.option("--dry-run", is_flag=True, help="Print the sbatch line, and submit nothing.")
-@click.option("--force", is_flag=True, help="Even if it was retried before, or its line had to be guessed.")
+@click.option("--force", is_flag=True, help="Even if it was retried before, reads a changed file, or is guessed.")
 @click.option("--parsable", is_flag=True, help="Print only the new job's id.")
 @options.store
 def command(job_id: str, factor: float, dry_run: bool, force: bool, parsable: bool, store: Path | None) -> None:
     """Resubmit a Slurm job that ran out of time or memory, with more of that.
 
     Of an array, only the killed members run again. The new limit is never below your own request, nor above the
-    partition's. Jobs that wait for the killed one then wait for the rerun.
+    partition's. Jobs that wait for the killed one then wait for the rerun, and stay held if that seems to have
+    skipped work.
 
     \b
     Example:

@@ -7,33 +7,37 @@ import click
 
 from runcast.cli import output
 from runcast.cli.untouched import Untouched, risk_in
-from runcast.resources import RESOURCES
+from runcast.resources import RESOURCES, TIME
 
 if TYPE_CHECKING:
-    from runcast.api.slurm_sbatch import Plan
+    from runcast.api.slurm_sbatch import Change, Plan
 
 _OPTIONS = (
     ("--dry-run", "Print the sbatch line, and submit nothing."),
     ("--risk R", "The chance of going over each limit. Default: 0.01, or as configured."),
-    ("--thrifty", "Reserve least, counting reruns. The risk then holds over all jobs, and not for each."),
-    ("--lower-memory", "Lower memory too. Slurm only samples it, so a short peak may have gone unseen."),
-    ("--rescue", "If runcast's limit kills the job, run it again with your request. Adds one small job to the queue."),
-    ("--advise-only", "Say what would do, and learn from the job, but change nothing."),
+    ("--raise-limits", "Raise your own limit too, where the job is likely to exceed it."),
+    ("--lower-time", "Lower the time limit. That can kill the job, and pays only where it opens a partition or QOS."),
+    ("--lower-memory", "Lower the memory. Slurm only samples it, so a short peak may have gone unseen."),
+    ("--thrifty", "Lower the time to what reserves least. The risk then holds over all jobs, and not for each."),
+    ("--rescue", "If a lowered limit kills the job, run it again. Only for scripts that are safe to start again."),
+    ("--no-soft-limit", "Add no --time-min, even where Slurm takes it as a soft limit."),
+    ("--advise-only", "Say what to expect, and learn from the job, but change nothing."),
 )
 
 
 @click.command(cls=Untouched, own_options=_OPTIONS)
 @click.pass_context
 def command(context: click.Context) -> int:
-    """Submit a job as sbatch does, with the time and memory that it needs.
+    """Submit a job as sbatch does, say what to expect, and learn from it.
 
-    The arguments, stdout and exit status are sbatch's. Limits in the script are the ceiling, and limits on the
-    command line are left alone. With too few runs to go by, or any fault of runcast's, the job goes in unchanged.
+    The arguments, stdout and exit status are sbatch's. Unless you ask, it lowers no limit. It warns of one that is
+    likely too low, raises a default that is, and adds a soft limit where the site has them. With too few runs to go
+    by, or any fault of runcast's, the job goes in unchanged.
 
     \b
     Example:
       runcast sbatch align.sh sample7.fastq --threads 8
-      runcast sbatch --dry-run --risk 0.05 --array 1-40 sweep.sh
+      runcast sbatch --dry-run --lower-time --array 1-40 sweep.sh
     """
     from runcast.api import slurm_sbatch
 
@@ -48,11 +52,7 @@ def command(context: click.Context) -> int:
         arguments,
         sys.stdin.buffer.read() if reads_stdin and not typed_in else None,
         risk=risk_in(given, context),
-        lower_memory="lower-memory" in given,
-        thrifty="thrifty" in given,
-        dry_run="dry-run" in given,
-        rescue="rescue" in given,
-        advise_only="advise-only" in given,
+        flags=given.keys(),
         store=context.meta.get("runcast.store"),
     )
     if not {"usage", "version"} & set(given):
@@ -73,23 +73,30 @@ def _explain(plan: "Plan", quiet: bool) -> None:
 
 
 def notes(plan: "Plan", unasked: bool = False) -> Iterator[str]:
-    """What becomes of each limit, and why. To someone who ran plain sbatch, only what helps."""
-    reasons = {decision.reason for decision in plan.decisions}
-    if len(reasons) == 1 and not (plan.is_news or unasked):
-        yield f"limits unchanged: {reasons.pop()}."
+    """What to expect, and what becomes of the limits. To someone who ran plain sbatch, only what helps."""
+    if not plan.advice.changes or not plan.settings:
         return
-    for decision in plan.worth_telling:
-        if unasked and not (decision.option or decision.is_offer or decision.is_outlook):
-            continue
-        show = RESOURCES[decision.resource].show
-        instead = f" instead of {show(decision.asked) if decision.asked else 'no limit'}"
-        what = f"{decision.option}{instead}" if decision.option else f"{decision.resource} unchanged"
-        if decision.option and not plan.changes:
-            what = f"would set {what}"
-        where = " With plain sbatch, that goes on a #RUNCAST line." if unasked and decision.is_offer else ""
-        yield f"{what}: {decision.reason}.{where}"
-    if plan.sooner:
-        yield plan.sooner
+    asked_for = [] if unasked else [each for each in plan.advice.changes if plan.settings.lowers(each.resource)]
+    told = [each for each in plan.advice.changes if each.option or each in asked_for]
+    lines = [_of_change(each, is_applied=bool(plan.changes)) for each in told]
+    if len(told) > 1 and not any(each.option for each in told) and told[0].reason == told[1].reason:
+        lines = [f"limits unchanged: {told[0].reason}."]
+    is_time_told = any(each.resource == "time" for each in told)
+    if not is_time_told and (plan.advice.is_informed or not unasked):
+        lines.insert(0, f"{plan.advice.outlook}.")
+    if soft_s := plan.advice.soft_s:
+        verb = "plans" if plan.soft_s else "could plan"
+        lines[0] += f" Slurm {verb} it as {TIME.show(soft_s)} (--time-min), and it keeps its whole limit."
+    yield from lines
+    where = " With plain sbatch, that option goes on a #RUNCAST line." if unasked and not plan.changes else ""
+    yield from (f"{gain}.{where}" for gain in plan.gains)
+
+
+def _of_change(change: "Change", *, is_applied: bool) -> str:
+    if not change.option:
+        return f"{change.resource} unchanged: {change.reason}."
+    asked = RESOURCES[change.resource].show(change.asked) if change.asked else "no limit"
+    return f"{'' if is_applied else 'would set '}{change.option} instead of {asked}: {change.reason}."
 
 
 def _writer(stream: TextIO) -> Callable[[bytes], None]:

@@ -14,6 +14,7 @@ from runcast.evaluation.backtest.tally import Tallies, last_two
 from runcast.features.job_table import UNTIMED, Columns, JobTable
 from runcast.limits.distribution import Distribution
 from runcast.limits.policy import LimitPolicy, Reason, decide
+from runcast.limits.soft import soft_limits
 from runcast.prediction.answers import bounds_of
 from runcast.prediction.estimates import Part
 from runcast.prediction.lookup import at_site, in_order, no_runs, read_columns, tasks_of
@@ -97,13 +98,15 @@ def replay(
         progress(done := done + count, len(runs) * len(measured))
 
     found: dict[Resource, tuple[Outcome, ...]] = {}
-    settings = at_site(settings, store)
+    settings, soft_s = at_site(settings, store), np.full(len(asked), np.nan)
     with threadpool_limits(1):
         for resource in measured:
             expected_s = found["time"][-1].expected if "time" in found else np.zeros(len(asked))
             found[resource], reasons = _outcomes(history, runs, resource, policies, settings, expected_s, advance)
-            notes += _about_answers(logs[resource].take(asked), resource, found[resource][-1], reasons)
-    return Backtest(runs, len(rows), found.get("time", ()), found.get("memory", ()), tuple(notes))
+            notes += _about_answers(logs[resource].take(asked), resource, found[resource][-1], reasons[-1])
+            if resource == "time":
+                soft_s = soft_limits(found["time"][-1].expected, reasons[0])
+    return Backtest(runs, len(rows), found.get("time", ()), found.get("memory", ()), tuple(notes), soft_s)
 
 
 def _site_before(store: Store, moment: float) -> tuple[SiteModels | None, list[str]]:
@@ -132,19 +135,19 @@ def _outcomes(
     expected_s: Floats,
     advance: Progress,
 ) -> tuple[tuple[Outcome, ...], Ints]:
-    """Each policy's, and the reason for each of the last policy's asks."""
+    """Each policy's, and the reasons for the asks, in a row for each of runcast's policies."""
     log, first, asked = history.logs[resource], history.first, history.asked
-    request, reasons = log.request[asked], np.full(len(asked), Reason.FEW_RUNS)
+    request, reasons = log.request[asked], np.full((len(policies), len(asked)), Reason.FEW_RUNS)
     expected, *limits = np.full((1 + len(policies), len(asked)), np.nan)
     asks, unfinished = np.tile(request, (len(policies), 1)), log.unfinished()
     for part in _parts(history, resource):
         places = np.searchsorted(asked, part.rows)
         bounds = bounds_of(log.take(part.rows), resource, settings, expected_s[places])
         bounds = bounds._replace(unfinished=unfinished[part.rows])
-        for policy, limit, ask in zip(policies, limits, asks, strict=True):
+        for policy, limit, ask, reason in zip(policies, limits, asks, reasons, strict=True):
             at_risk = settings._replace(risk=policy.risk or settings.risk)
             found = decide(part.estimates, bounds, LimitPolicy(resource, at_risk, policy.kind == "thrifty"))
-            expected[places], limit[places], _, ask[places], reasons[places], *_ = found
+            expected[places], limit[places], _, ask[places], reason[places], *_ = found
         advance(len(places), 0)
     guess = last_two(log, first)[asked - first]
     rivals = [] if np.isnan(request).all() else [(Policy("request"), request, request, request)]

@@ -7,21 +7,30 @@ from typing import Literal
 from runcast.arrays import Bools, Floats, Ints
 from runcast.run import Task
 
+_LABELS = {
+    "request": "as requested",
+    "last_two": "last two",
+    "exact": "exact run times",
+    "soft": "soft, Slurm from 25.05.4",
+    "soft_pending": "soft, earlier Slurm",
+}
+
 
 @dataclass(frozen=True)
 class Policy:
     """A way to set limits: as the users did, by the mean of the user's last two jobs, or one of runcast's two.
 
-    A simulated queue also tries the exact run times, which nobody knows beforehand.
+    A simulated queue also tries the exact run times, which nobody knows beforehand, and soft limits. Slurm plans with
+    those only while a job is pending, or from 25.05.4 while it runs too.
     """
 
-    kind: Literal["request", "last_two", "risk", "thrifty", "exact"]
+    kind: Literal["request", "last_two", "risk", "thrifty", "exact", "soft", "soft_pending"]
     risk: float | None = None
 
     @property
     def label(self) -> str:
         if self.risk is None:
-            return {"request": "as requested", "last_two": "last two", "exact": "exact run times"}[self.kind]
+            return _LABELS[self.kind]
         return f"{self.risk * 100:g}% risk" if self.kind == "risk" else f"thrifty {self.risk * 100:g}%"
 
 
@@ -93,14 +102,16 @@ class Waits:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The waits under one policy. A killed job waits until its rerun starts."""
+    """The waits under one policy, as means over the starts. A killed job waits until its rerun starts."""
 
     policy: Policy | None  # None for the waits that the log records
-    wait_s: Floats  # for each replayed run; NaN for one that is left out
+    wait_s: Floats  # for each replayed run, from the first start; NaN for one that is left out
     mean_wait_s: float
     p95_wait_s: float
     bounded_slowdown: float  # the mean of (wait + run time) / max(run time, 10 s), each at least 1
     reruns: int
+    wide_mean_wait_s: float | None  # of the jobs that take a quarter of the machine or more
+    mean_waits_s: tuple[float, ...]  # from each start
 
 
 @dataclass(frozen=True)
@@ -110,7 +121,9 @@ class Simulation:
     runs: int
     cpus: Mapping[str, int]  # by cluster, going by how many were busy
     recorded: Schedule
-    simulated: tuple[Schedule, ...]  # as requested, with each of runcast's policies, and with exact run times
+    simulated: tuple[Schedule, ...]  # as requested, with soft limits, with runcast's policies, with exact run times
+    wide_runs: int
+    starts: int
 
 
 @dataclass(frozen=True)
@@ -122,5 +135,6 @@ class Backtest:
     time: tuple[Outcome, ...]
     memory: tuple[Outcome, ...]
     notes: tuple[str, ...]  # what was assumed
+    soft_s: Floats  # each run's soft limit; NaN where it would get none
     waits: Waits | None = None  # each only where it was asked for
     queue: Simulation | None = None

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from runcast.readers.reading import Options
 from runcast.readers.sacct import text as sacct
@@ -21,6 +22,16 @@ FIELDS = (
 _IDS_AT_ONCE = 500
 _NO_NAME_YET = "allocation"
 _SETTLES_WITHIN_S = 600.0
+
+
+class Submitted(NamedTuple):
+    """What the accounts have of a job beside its run. `line` is sbatch's words, without their quotes."""
+
+    folder: str
+    line: str
+    name: str
+    state: str
+    exit_code: str
 
 
 def of_jobs(ids: Sequence[str], *, cluster: str | None = None, patience_s: float = PATIENCE_S) -> list[Run]:
@@ -52,22 +63,25 @@ def field(job_id: str, name: str, *, cluster: str | None = None) -> dict[str, st
     return {member: value for member, _, value in rows}
 
 
-def submit_lines(start: float, end: float, *, cluster: str | None = None) -> dict[str, tuple[str, str]]:
-    """The working folder and sbatch's words, by the id of each of one's own jobs. Slurm has them from 21.08."""
+def submitted_between(start: float, end: float, *, cluster: str | None = None) -> dict[str, Submitted]:
+    """One's own jobs that were in the queue at any moment between two times, by id. None before Slurm 21.08."""
     selection = [f"--user={current_user()}", f"--starttime={_moment(start)}", f"--endtime={_moment(end)}"]
-    return _submit_lines(selection, cluster, PATIENCE_S)
+    return _submitted(selection, cluster, PATIENCE_S)
 
 
-def submit_lines_of(ids: Sequence[str], patience_s: float) -> dict[str, tuple[str, str]]:
-    return _submit_lines([f"--jobs={','.join(ids)}"], None, patience_s) if ids else {}
+def submitted_of(
+    ids: Sequence[str], *, cluster: str | None = None, patience_s: float = PATIENCE_S
+) -> dict[str, Submitted]:
+    return _submitted([f"--jobs={','.join(ids)}"], cluster, patience_s) if ids else {}
 
 
-def _submit_lines(selection: Sequence[str], cluster: str | None, patience_s: float) -> dict[str, tuple[str, str]]:
+def _submitted(selection: Sequence[str], cluster: str | None, patience_s: float) -> dict[str, Submitted]:
     try:
-        rows = [record.split(queue.FIELD) for record in _records(selection, "WorkDir,SubmitLine", cluster, patience_s)]
+        records = _records(selection, "WorkDir,SubmitLine,JobName,State,ExitCode", cluster, patience_s)
     except programs.SlurmError:
         return {}
-    return {row[0]: (row[1], row[2]) for row in rows if len(row) == 3}
+    rows = (record.split(queue.FIELD) for record in records)
+    return {member: Submitted(*cells) for member, *cells in rows if len(cells) == len(Submitted._fields)}
 
 
 def _records(selection: Sequence[str], fields: str, cluster: str | None, patience_s: float) -> list[str]:
@@ -76,18 +90,6 @@ def _records(selection: Sequence[str], fields: str, cluster: str | None, patienc
     command = ["sacct", *layout, *selection, f"--format=JobID,{fields}"]
     text = os.fsdecode(programs.ask(command, cluster=cluster, patience_s=patience_s))
     return [record for record in text.split(queue.FIELD + "\n") if record]
-
-
-def unsettled(job_id: str, *, cluster: str | None = None) -> set[str]:
-    """The job, or those of an array's members, that the accounts have as not ended, not yet by name, or not at all.
-
-    Until a short member's record is whole, they don't know it for one of the array's, and only the controller does.
-    """
-    known = queue.queued(ids=[job_id], cluster=cluster, ended_too=True)
-    started = {job.id for job in known if job.state not in ("PENDING", "CANCELLED")}
-    states, names = (field(job_id, name, cluster=cluster) for name in ("State", "JobName"))
-    open_ones = {member for member, state in states.items() if state in ("PENDING", "RUNNING") and "[" not in member}
-    return open_ones | {member for member, name in names.items() if name == _NO_NAME_YET} | (started - states.keys())
 
 
 def stored_script(job_id: str) -> str | None:

@@ -9,15 +9,16 @@ from typing import NamedTuple
 from runcast.errors import RuncastError
 from runcast.schedulers.slurm import background
 from runcast.schedulers.slurm.ledger import Cut, Ledger
-from runcast.schedulers.slurm.recipe import Recipe
 
 
 class Aftercare(NamedTuple):
-    """`watches` are the rescue's, if the job gets one. `task` is None where the job's name tells it."""
+    """`rescue` is as in `Plan`, `held_for` and `check` as in `Following`. `task` is None where its name tells it."""
 
     ledger: Ledger
     cuts: Sequence[Cut]
-    watches: Sequence[int] | None
+    rescue: Sequence[str] | None
+    held_for: Sequence[str]
+    check: Sequence[str] | None
     task: str | None
     sync_interval: float | None
 
@@ -31,22 +32,29 @@ class Aftercare(NamedTuple):
 
     def give(self, job_id: str, remember: Callable[[], None], warn: Callable[[str], None]) -> None:
         """If the job can't be remembered, or get its rescue, its cuts are undone."""
-        from runcast.schedulers.slurm import rescue
-
         ledger, cuts = self.ledger, self.cuts
         try:
             remember()
-            if cuts:
-                if not (record := ledger.record(job_id)):
-                    raise RuncastError(f"its record is gone from {ledger.store}")
-                if self.watches is not None:
-                    rescue.arm(ledger, job_id, Recipe(**record.submission.recipe), self.watches)
+            if cuts and not ledger.path(job_id, "cut").exists():
+                raise RuncastError(f"its record is gone from {ledger.store}")
+            if self.rescue is not None:
+                from runcast.schedulers.slurm import rescue
+
+                rescue.arm(ledger, job_id, self.rescue)
             cuts = ()
+            if self.held_for:
+                from runcast.schedulers.slurm import holds
+
+                holds.note(ledger, job_id, self.held_for)
+                if self.check is not None:
+                    holds.arrange_check(ledger, self.held_for, self.check)
             if ledger.cluster and self.task:
                 ledger.write(job_id, "task", self.task)
             if self.sync_interval is not None:
                 background.start_sync(ledger.store, ledger.cluster, self.sync_interval)
         except Exception as error:
+            from runcast.schedulers.slurm import rescue
+
             outcome = ""
             if cuts and rescue.undo(job_id, cuts, ledger.cluster):
                 outcome = " It has your own limits again."

@@ -1,7 +1,8 @@
 -- runcast's advice for plain sbatch, from `runcast export slurm-filter`. For Lua 5.1 to 5.4.
 --
 -- Save this as cli_filter.lua beside slurm.conf, and set CliFilterPlugins=lua there. If you have a cli_filter.lua
--- already, save this under another name, and end yours with: pcall(dofile, "/etc/slurm/runcast.lua")
+-- already, save this under another name, and end yours with: pcall(dofile, "/opt/runcast/runcast.lua")
+-- Keep it with runcast's installation, which every host has: a configless site distributes no file that a filter loads.
 -- Your functions then run first, and their refusals stand.
 --
 -- It decides nothing itself: it starts runcast as the user, and goes on without it unless a whole answer comes in time.
@@ -14,12 +15,14 @@ local SHOWN = { @SHOWN@ }
 local AMOUNT = "^[1-9]%d*[MGT]$"
 local MAY_SET = {
     ["time"] = "^%d[%d:-]*$",
+    ["time-min"] = "^%d[%d:-]*$",
     ["mem"] = AMOUNT,
     ["mem-per-cpu"] = AMOUNT,
     ["mem-per-gpu"] = AMOUNT,
     ["comment"] = "^runcast:%S+$",
     ["dependency"] = "^[%w_:,?+]*$",
     ["kill-on-invalid-dep"] = "^no$",
+    ["hold"] = "^$",
 }
 
 local function hex(text)

@@ -25,7 +25,7 @@ def text(python: str) -> str:
     """The filter, for the runcast that this interpreter has."""
     values = {
         "PYTHON": re.sub(rb"[^\w/.+ -]", lambda byte: b"\\%03d" % ord(byte[0]), os.fsencode(python)).decode(),
-        "SHOWN": ", ".join(f'"{name}"' for name in ("time", *MEMORY_FORMS, *_NAMES)),
+        "SHOWN": ", ".join(f'"{name}"' for name in ("time", "time-min", *MEMORY_FORMS, *_NAMES)),
         "GREETING": _GREETING,
         "MARK": programs.MARK,
     }
@@ -50,9 +50,12 @@ def with_the_sites(arguments: Sequence[str], request: Request, seen: Mapping[str
 
 def has_other_limits(request: Request, seen: Mapping[str, str]) -> bool:
     """Whether sbatch has limits that we didn't find in its arguments, its variables or the script."""
-    time_s = parse_time(seen.get("time", "").removeprefix(_UNSET_TIME))
+    times = (
+        parse_time(seen.get(name, "").removeprefix(_UNSET_TIME)) != parse_time(request.get(name) or "")
+        for name in ("time", "time-min")
+    )
     memory = (parse_memory(seen.get(form, "")) != parse_memory(request.get(form) or "") for form in MEMORY_FORMS)
-    return time_s != request.time_s or any(memory)
+    return any(times) or any(memory)
 
 
 def answer(changes: Mapping[str, str], kept: Kept | None) -> list[str]:

@@ -2,15 +2,15 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runcast.errors import InputError, suggestion
 from runcast.resources import Resource
-from runcast.run import Job, Value, current_user
-from runcast.schedulers import shell
+from runcast.run import WATCHES_LIMIT, Job, Value, current_user
+from runcast.schedulers import clock, shell
 from runcast.schedulers.features import as_text
 from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.references import Context
@@ -23,8 +23,8 @@ from runcast.schedulers.slurm.site import Partition
 from runcast.settings import Settings, load
 from runcast.units import parse_number
 
-_TAKES_VALUE = {"--task": True, "--risk": True, "--manifest": True, "--lower-memory": False, "--thrifty": False}
-_TAKES_VALUE |= {"--rescue": False, "--advise-only": False, "--off": False}
+_TAKES_VALUE = {"--task": True, "--risk": True, "--manifest": True, "--resumes": False, "--off": False}
+_TAKES_VALUE |= {f"--{name}": False for name in options.SWITCHES}
 
 
 class Change(NamedTuple):
@@ -34,8 +34,7 @@ class Change(NamedTuple):
     asked: float | None
     reason: str
     option: str | None = None
-    is_offer: bool = False  # it would be lowered, if the user asked for that
-    is_outlook: bool = False  # the runs are too few for a limit, but `reason` tells what the site's model expects
+    offer: float | None = None  # what it would be lowered to, if the user asked for that
 
 
 class Earlier(NamedTuple):
@@ -46,7 +45,10 @@ class Earlier(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """`wishes` are the options on #RUNCAST lines. `features`, `members` and `unknown` are as in `JobFeatures`."""
+    """`wishes` are the options on #RUNCAST lines. `features`, `members` and `unknown` are as in `JobFeatures`.
+
+    `watches_limit` is as in `Job`.
+    """
 
     task: str
     features: Mapping[str, Value]
@@ -55,15 +57,21 @@ class Draft(NamedTuple):
     wishes: Mapping[str, str]
     request: Request
     recipe: Recipe
+    watches_limit: str
 
-    def settings(self, risk: float | None, **flags: bool) -> Settings:
+    def settings(self, risk: float | None, flags: Collection[str] = ()) -> Settings:
         """A flag beats a #RUNCAST line, which beats the files."""
         if risk is None and "risk" in self.wishes and (risk := parse_number(self.wishes["risk"])) is None:
             raise InputError(f'"--risk {self.wishes["risk"]}" on a #RUNCAST line is no number. Give one such as 0.05')
-        switched_on: dict[str, Any] = {
-            name: True for name, given in flags.items() if given or name.replace("_", "-") in self.wishes
-        }
-        return Settings(**load(risk)._asdict() | switched_on)
+        values = load(risk)._asdict()
+        for name in options.SWITCHES.keys() & {*flags, *self.wishes}:
+            values |= options.SWITCHES[name]
+        return Settings(**values)
+
+    @property
+    def observed(self) -> dict[str, Value]:
+        """What its run should remember of it, beside its features."""
+        return {WATCHES_LIMIT: self.watches_limit} if self.watches_limit else {}
 
     def jobs(self, partition: Partition, cluster: str) -> list[Job]:
         """As the accounts would show it had the user submitted it unchanged; of an array, each kind of member."""
@@ -80,6 +88,7 @@ class Draft(NamedTuple):
             gpus=self.request.gpus,
             nodes=self.request.nodes,
             features=self.features,
+            watches_limit=self.watches_limit,
         )
         kinds = {frozenset(each.items()): each for each in self.members.values()}
         return [replace(job, features={**self.features, **each}) for each in kinds.values()] or [job]
@@ -134,7 +143,16 @@ def read(line: Line, stdin: bytes | None, past: Earlier | None = None) -> Draft:
             files=files.stamps(),
             awaited=sorted(path for path in files.tested if not os.path.exists(path)),
         ),
+        watches_limit=_plans_around_its_limit(asked, is_past=bool(past))
+        or clock.sign_in([source.text, " ".join(arguments), *stated, *files.texts()]),
     )
+
+
+def _plans_around_its_limit(asked: Request, *, is_past: bool) -> str:
+    if "signal" in asked:
+        return "--signal"
+    may_be_ours = is_past and asked.is_on_command_line("time-min")
+    return "--time-min" if "time-min" in asked and not may_be_ours else ""
 
 
 def _script_of(line: Line, stdin: bytes | None, folder: Path) -> Script:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,7 @@ from runcast import units
 from runcast.errors import listed
 from runcast.run import Run
 from runcast.schedulers.slurm import qos, site
+from runcast.schedulers.slurm.reservations import Reservation
 from runcast.store.folder import NO_LOCKS_CURE
 
 _SLOW_SAMPLING_S = 30.0  # Slurm's default
@@ -99,6 +100,24 @@ def job_limits(rules: qos.Rules | None) -> Finding | None:
         return Finding("job limits", "ok", "those of your QOSs and accounts can be read")
     seen = "those of your QOSs and accounts can't be read, so runcast only lowers a --time or a DefaultTime"
     return Finding("job limits", "warning", seen, "Try `sacctmgr show qos` and `scontrol show assoc_mgr` to see why.")
+
+
+def soft_limits(config: Mapping[str, str], ahead: Sequence[Reservation]) -> Finding:
+    """A site without them is no worse off than ever, so that is no fault."""
+    check = "soft limits"
+    if not site.knows_soft_limits(config):
+        return Finding(check, "ok", f"none: Slurm has SchedulerParameters={site.SOFT_LIMITS} from 23.11")
+    if not site.has_soft_limits(config):
+        advice = f"With SchedulerParameters={site.SOFT_LIMITS}, jobs could start sooner and keep their whole limits. "
+        advice += "`runcast backtest --queue` shows the site's staff how much."
+        return Finding(check, "ok", "none", advice)
+    if "reservations" in config.get("PrivateData", ""):
+        advice = "Ask the site's staff to take `reservations` out of PrivateData."
+        return Finding(check, "warning", "runcast adds none, as it can't see what a job might run into", advice)
+    seen = f"Slurm has {site.SOFT_LIMITS}, so `runcast sbatch` adds --time-min"
+    if names := [each.name for each in ahead if each.nodes]:
+        seen += f", but not in partitions with a reservation ahead ({listed(names, 3)})"
+    return Finding(check, "ok", seen)
 
 
 def no_locks(folder: Path, fault: str) -> Finding:

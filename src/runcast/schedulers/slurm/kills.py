@@ -19,6 +19,9 @@ from runcast.units import parse_size
 COLUMNS = ("id", "started", "ended", "state")
 """What `mark_learned` takes of each stored run."""
 
+TO_COME = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED")
+"""The states of a job that has yet to end."""
+
 _PATIENCE_S = 2.0
 # How long an answer serves, so that a loop of submissions puts no load on Slurm. The controller covers the time since
 # the accounts' answer, as it keeps an ended job for MinJobAge, by default 300 s.
@@ -159,10 +162,11 @@ class Inquiry:
 
 def parse(text: str, now: float) -> Reply:
     """Of either program. A line that can't be read is an error, since it may be a kill."""
-    kills, jobs, unfinished = [], {}, Counter[str]()
+    kills, jobs, unfinished = [], dict[str, str](), Counter[str]()
     for line in filter(None, text.split(queue.FIELD + "\n")):
         member, state, code, limit, tres, start, end, reason, name = line.split(queue.FIELD, 8)
-        jobs[queue.job_id_of(member)] = state
+        if jobs.get(job := queue.job_id_of(member)) not in TO_COME:  # an array lasts as long as any member
+            jobs[job] = state
         if state in ("PENDING", "RUNNING"):
             unfinished[stem(name)] += 1
         resource = _RAN_OUT.get(state) or _RAN_OUT.get(f"{state} {reason}")
@@ -194,7 +198,7 @@ def _tidy(ledger: Ledger, until: float) -> None:
         for job in set(ledger.names("task")) - set(last.jobs):
             if ledger.written(job, "task") < last.at - _SETTLED_S:
                 ledger.drop(job, "task")
-    for kind in ("task", "rerun", "hint"):
+    for kind in ("task", "rerun", "claim", "log", "hint"):
         for name in ledger.names(kind):
             if ledger.written(name, kind) < until - _LONGEST_S:
                 ledger.drop(name, kind)

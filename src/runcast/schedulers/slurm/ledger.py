@@ -23,9 +23,13 @@ Kind = Literal[
     "cut",  # a `CutJob`, for as long as there may be a kill to tell of
     "owed",  # the same, until its submission is in the spool
     "told",  # the killed members that the user has heard of
-    "rescue",  # the id of the job that watches over it
+    "rescue",  # the id of its companion
     "log",  # what that printed
+    "claim",  # a `Claim`, named after the job and its number
     "rerun",  # a `Succession`
+    "check",  # it has a rerun that has yet to be judged
+    "held",  # the jobs for whose reruns we hold it
+    "news",  # a message for the user
     "task",  # where the job's name doesn't tell it
     "answer",  # not on a job: what Slurm last said
     "learned",  # not on a job: how far the models have learned
@@ -76,6 +80,16 @@ class Ledger(NamedTuple):
     def write(self, name: str, kind: Kind, value: object) -> None:
         write_atomically(self.path(name, kind), [json.dumps(value).encode()])
 
+    def create(self, name: str, kind: Kind, value: object) -> bool:
+        """False if there is such a note already. Of several processes, only one succeeds, also on NFS."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with self.path(name, kind).open("x") as file:
+                json.dump(value, file)
+        except FileExistsError:
+            return False
+        return True
+
     def drop(self, name: str, *kinds: Kind) -> None:
         for kind in kinds:
             self.path(name, kind).unlink(missing_ok=True)
@@ -108,6 +122,13 @@ class Ledger(NamedTuple):
     def mark(self, subject: str) -> None:
         with suppress(OSError):
             self.write(_digest(subject), "hint", True)
+
+    def is_due(self, subject: str, every_s: float) -> bool:
+        """True at most once in that time."""
+        if self.is_recent(subject, every_s):
+            return False
+        self.mark(subject)
+        return True
 
     def reserve(self, record: CutJob) -> Path:
         """A record that is on disk before its job is submitted. Giving it the job's id then takes no more space."""

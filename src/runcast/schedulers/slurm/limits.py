@@ -16,6 +16,7 @@ from runcast.units import MIB
 
 _ON_OTHER_NODES = 2.0
 _UNREAD = "the limits of its QOS and account, which can't be read"
+_TYPED = "set on the command line"
 _PICKS_NODES = ("constraint", "nodelist", "nodefile", "exclude", "reservation", "gres", "tres-per-task", "tmp")
 
 _Bound = tuple[float | None, str]
@@ -34,6 +35,11 @@ class JobLimit(NamedTuple):
     fixed: str | None = None  # why it has to stay
     bound: str = "the partition"  # what sets `most`
 
+    @property
+    def can_be_raised(self) -> bool:
+        """For a user who asks for that."""
+        return self.fixed in (None, _TYPED)
+
     def text(self, amount: float) -> str:
         return SLURM.directives[self.resource].text(amount / self.shares)
 
@@ -43,7 +49,7 @@ def limits_of(request: Request, partition: Partition, placed: Allocation | None 
     if partition.choices:
         each = [limits_of(request, choice, placed) for choice in partition.choices]
         return {resource: _in_all([limits[resource] for limits in each]) for resource in each[0]}
-    given, qos = placed or allocation.expected(request, partition), _qos(request, partition)
+    given, qos = placed or allocation.expected(request, partition), qos_of(request, partition)
     return {"time": _time(request, partition, given, qos), "memory": _memory(request, partition, given, qos)}
 
 
@@ -52,7 +58,8 @@ def margin_in(partition: Partition, home: Partition) -> float:
     return 1.0 if home.name in (partition.name, *partition.within) else _ON_OTHER_NODES
 
 
-def _qos(request: Request, partition: Partition) -> Qos | None:
+def qos_of(request: Request, partition: Partition) -> Qos | None:
+    """With every limit that holds for the job there. None if they can't be read."""
     if partition.rules is None:
         return Qos("", "", {})
     return partition.rules.of_job(request.get("account"), request.get("qos"), partition.name, partition.qos_name)
@@ -83,10 +90,8 @@ def _time(request: Request, partition: Partition, given: Allocation, qos: Qos | 
         most, bound = _tightest(bounds, 0)
         asked = min((amount for amount, _ in bounds if amount and amount < math.inf), default=None)
         fixed = None if most else f"its default depends on {bound}"
-    if option := next((name for name in ("signal", "time-min") if name in request), None):
-        fixed = f"a job with --{option} plans around its limit"
-    elif request.is_on_command_line("time"):
-        fixed = "set on the command line"
+    if request.is_on_command_line("time"):
+        fixed = _TYPED
     return JobLimit("time", "time", asked, "time" not in request, most, fixed=fixed, bound=bound)
 
 
@@ -119,9 +124,7 @@ def _memory(request: Request, partition: Partition, given: Allocation, qos: Qos 
         form, amount = "mem", partition.default_per_node
     shares = {"mem": 1, "mem-per-cpu": given.cpus_per_node, "mem-per-gpu": given.gpus_per_node}[form]
     asked, fixed = amount * shares if amount and shares else None, None
-    if any(map(request.is_on_command_line, forms)):
-        fixed = "set on the command line"
-    elif not asked or allocation.takes_whole_nodes(request, partition):
+    if not asked or allocation.takes_whole_nodes(request, partition):
         fixed = "the job takes whole nodes, or Slurm chooses what each gets"
     elif partition.most_per_cpu and not given.cpus:
         fixed = "with the partition's MaxMemPerCPU, less memory may mean fewer CPUs"
@@ -129,6 +132,8 @@ def _memory(request: Request, partition: Partition, given: Allocation, qos: Qos 
         fixed = f"it depends on {_UNREAD}"
     elif any(_counts_memory(name, partition) for name in qos.caps if name.startswith("MinTRES")):
         fixed = "its QOS has a minimum"
+    elif any(map(request.is_on_command_line, forms)):
+        fixed = _TYPED
     most, bound = _tightest(_memory_bounds(request, partition, given, qos, asked), asked or 0)
     step = MIB * (shares or 1)
     most = most // step * step if most < math.inf else most

@@ -90,9 +90,9 @@ class Listed(NamedTuple):
         )
 
 
-def own() -> list[Listed]:
+def own(cluster: str | None = None) -> list[Listed]:
     """Ended jobs stay listed for some minutes."""
-    return _listed([f"--user={current_user()}"], None, PATIENCE_S)
+    return _listed([f"--user={current_user()}"], cluster, PATIENCE_S)
 
 
 def named(ids: Sequence[str]) -> list[Listed]:

@@ -3,21 +3,35 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from runcast.errors import listed
+from runcast.errors import RuncastError, listed
 from runcast.resources import RESOURCES
+from runcast.schedulers.slurm import claims
 from runcast.schedulers.slurm.dependents import succession_of
-from runcast.schedulers.slurm.kills import Inquiry, Kill
+from runcast.schedulers.slurm.kills import TO_COME, Inquiry, Kill
 from runcast.schedulers.slurm.ledger import Cut, Ledger
 from runcast.schedulers.slurm.queue import job_id_of
 
-_TO_COME = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED")
-
 
 def untold(ledger: Ledger) -> Iterator[str]:
+    """Of kills, of what became of their rescues, and of reruns that may have skipped work."""
+    jobs, has_reruns = set(ledger.names("cut")), bool(ledger.names("check") or ledger.names("held"))
+    if jobs or has_reruns:
+        inquiry = Inquiry(ledger)
+        yield from _of_kills(ledger, jobs, inquiry)
+        if has_reruns and not inquiry.fault:
+            from runcast.schedulers.slurm import holds
+
+            with suppress(RuncastError):  # then it is left for the next command
+                holds.settle(ledger, {job for job, state in inquiry.in_queue().items() if state in TO_COME})
+    for name in sorted(ledger.names("news")):
+        if message := ledger.read(name, "news"):
+            yield str(message)
+        ledger.drop(name, "news")
+
+
+def _of_kills(ledger: Ledger, jobs: set[str], inquiry: Inquiry) -> Iterator[str]:
     """A message for each job with new kills. Jobs of which there can be no more news leave the ledger."""
-    if not (jobs := set(ledger.names("cut"))):
-        return
-    inquiry, killed = Inquiry(ledger), dict[str, list[Kill]]()
+    killed = dict[str, list[Kill]]()
     for kill in inquiry.kills:
         killed.setdefault(job_id_of(kill.id), []).append(kill)
     for job in sorted(jobs.intersection(killed), key=int):
@@ -34,7 +48,7 @@ def _of_job(ledger: Ledger, job: str, kills: Sequence[Kill], inquiry: Inquiry) -
     if all(told.get(kill.id) for kill in kills) or not (record := ledger.record(job)):
         return
     rescue, reruns = ledger.read(job, "rescue"), succession_of(ledger, job).reruns
-    is_coming = bool(rescue and (inquiry.fault or inquiry.in_queue().get(rescue) in _TO_COME))
+    is_coming = bool(rescue and (inquiry.fault or inquiry.in_queue().get(rescue) in TO_COME))
     broken = {member for member, is_final in told.items() if not (is_final or is_coming or member in reruns)}
     new = [kill for kill in kills if kill.id not in told or kill.id in broken]
     for cut in record.cuts:
@@ -45,6 +59,8 @@ def _of_job(ledger: Ledger, job: str, kills: Sequence[Kill], inquiry: Inquiry) -
             cure = f"It was submitted again, as {listed(reruns[member] for member in members)}."
         elif is_coming:
             cure = f"Its rescue, job {rescue}, will submit it again with your request."
+        elif any(claims.covering(claims.on(ledger, job), member) for member in members):
+            cure = "A rerun may have been submitted: see `runcast status`."
         elif rescue:
             cure = f"Its rescue, job {rescue}, didn't submit it again. {cure}"
         yield f"{_what_happened(job, record.submission.run.task, members, cut)} {cure}"

@@ -1,6 +1,6 @@
 """sbatch's arguments, read as its getopt reads them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 # From the manuals of Slurm 22.05 to 26.05. Other options, such as a plugin's, are passed over.
@@ -34,7 +34,18 @@ _WITH_VALUE = frozenset(
 KNOWN = _FLAGS | _VALUE_IF_JOINED | _WITH_VALUE
 _ALIASES = {"cluster": "clusters", "tasks-per-node": "ntasks-per-node"}
 
-OUR_FLAGS = frozenset({"advise-only", "dry-run", "lower-memory", "rescue", "thrifty"})
+SWITCHES: Mapping[str, Mapping[str, bool]] = {
+    "lower-time": {"lower_time": True},
+    "lower-memory": {"lower_memory": True},
+    "thrifty": {"thrifty": True, "lower_time": True},
+    "raise-limits": {"raise_limits": True},
+    "no-soft-limit": {"soft_limit": False},
+    "rescue": {"rescue": True},
+    "advise-only": {"advise_only": True},
+}
+"""The settings that each of these gives, on the command line or on a #RUNCAST line."""
+
+OUR_FLAGS = frozenset({*SWITCHES, "dry-run"})
 OUR_VALUES = frozenset({"risk", "store"})
 """runcast's own options. They can't be abbreviated, and none is an abbreviation of one of sbatch's."""
 

@@ -23,13 +23,15 @@ from runcast.prediction.widths import Scaled, Scaling, Width
 from runcast.resources import Resource
 from runcast.run import NO_LIMIT_S, Job, Run, current_user
 from runcast.schedulers.slurm import allocation, billing, waits
+from runcast.schedulers.slurm.advice import QueueFacts
 from runcast.schedulers.slurm.draft import Draft
 from runcast.schedulers.slurm.limits import JobLimit, limits_of, margin_in
 from runcast.schedulers.slurm.listing import Listed
 from runcast.schedulers.slurm.options import OUR_FLAGS, OUR_VALUES, Line, parse
-from runcast.schedulers.slurm.request import DEFERRING, Request, Setting, parse_memory
+from runcast.schedulers.slurm.request import DEFERRING, Request, parse_memory
 from runcast.schedulers.slurm.script import Script, is_script
 from runcast.schedulers.slurm.site import Partition, Site
+from runcast.schedulers.slurm.trials import Trial, trial
 from runcast.settings import Settings
 from runcast.units import format_duration
 
@@ -45,6 +47,7 @@ class Placement(NamedTuple):
     changes: Mapping[str, str]
     job: Job
     choice: Choice
+    needs_lower_time: bool
 
 
 class _Variant(NamedTuple):
@@ -57,8 +60,10 @@ class _Variant(NamedTuple):
 class Planner:
     """Raises nothing for a partition that won't do: `refusals` has the reason, by its name."""
 
-    def __init__(self, draft: Draft, site: Site, home: Partition, models: Models, settings: Settings, thrifty: bool):
-        self.draft, self.site, self.home, self._models, self._thrifty = draft, site, home, models, thrifty
+    def __init__(
+        self, draft: Draft, site: Site, home: Partition, models: Models, settings: Settings, facts: QueueFacts
+    ):
+        self.draft, self.site, self.home, self._models, self._facts = draft, site, home, models, facts
         self._settings = settings._replace(risk=member_risk(settings.risk, draft.request.members))
         self.refusals: dict[str, str] = {}
         self._limits = limits_of(draft.request, home)
@@ -90,8 +95,8 @@ class Planner:
         for scaled in sorted(worth_a_row, key=lambda each: each.width != own):
             if (options := {} if scaled.width == own else _spelled(given, scaled.width)) is not None:
                 changes = options if stays else {"partition": partition.name or "", **options}
-                changes |= self._keeping_memory(_with(given, changes), partition)
-                request = _with(given, changes)
+                changes |= self._keeping_memory(given.changed(changes), partition)
+                request = given.changed(changes)
                 (job,) = self.draft._replace(request=request, members={}, features=self.job.features).jobs(
                     partition, self.site.cluster
                 )
@@ -121,29 +126,37 @@ class Planner:
                 if scaled.width == own:
                     self.refusals[name] = f"{format_duration(ask_s or 0)} is over {limit.bound}"
                 continue
+            is_cut = bool(ask_s and ask_s < (limit.asked or math.inf))
+            # Unless its user asks for lower limits, a job keeps its own wherever that fits.
+            keeps_own = is_cut and not self._settings.lower_time and (limit.asked or math.inf) <= limit.most
+            is_pinned = is_pinned and not keeps_own
+            needs_the_flag = is_cut and not (keeps_own or is_pinned or self._settings.lower_time)
             choice = Choice(
                 partition=name,
                 nodes=scaled.width.nodes,
                 cpus=scaled.width.cpus,
                 expected_s=expected_s and scaled.time and expected_s * scaled.time,
                 ask_s=ask_s,
+                time_limit_s=limit.asked if keeps_own else ask_s,
                 rate=0.0,
                 members=self.draft.request.members,
-                as_given=name == self.home.name and scaled.width == own and not is_pinned,
+                as_given=name == self.home.name and scaled.width == own and not (is_pinned or needs_the_flag),
                 tried=scaled.ground != "untried",
                 caveat=self._caveat(partition, scaled),
             )
             changes |= {"time": SLURM_TIME.text(ask_s)} if is_pinned and ask_s else {}
-            found.append(Placement(partition, {} if choice.as_given else changes, job, choice))
+            found.append(Placement(partition, {} if choice.as_given else changes, job, choice, needs_the_flag))
         return sorted(found, key=lambda each: each.choice.width.size)
 
     def _answers(self, jobs: Sequence[Job], limit: JobLimit) -> list[Prediction]:
         def adjust(resource: Resource, bounds: Bounds) -> Bounds:
-            is_fixed = bool(limit.fixed or self.draft.unknown or "off" in self.draft.wishes)
-            changed = bounds._replace(is_default=limit.is_default, is_fixed=is_fixed, most=limit.most)
-            return changed if resource == "time" else bounds
+            if resource != "time":
+                return bounds
+            bounds = self._facts.applied(bounds, limit, may_raise=True)
+            is_unjudged = bool(self.draft.unknown or "off" in self.draft.wishes)
+            return bounds._replace(is_fixed=is_unjudged, may_cut=bounds.may_cut and not limit.fixed)
 
-        return answer(self._models, jobs, self._settings, thrifty=self._thrifty, adjust=adjust)
+        return answer(self._models, jobs, self._settings, thrifty=self._settings.thrifty, adjust=adjust)
 
     def _time(
         self, there: Prediction, limit: JobLimit, scaled: Scaled, margin: float, runs: Sequence[Run]
@@ -152,8 +165,10 @@ class Planner:
         at_home, ask = self.prediction.asks["time"], there.asks["time"]
         is_set = ask.reason < Reason.FIXED and (ask.amount or 0) >= (ask.wanted or 0)
         if is_set and (scaled.limit == 1 or there.evidence["time"].model != POOLED):
-            return ask.amount, False
+            return ask.amount, ask.reason == Reason.RAISED and not (limit.is_default or self._settings.raise_limits)
         asked = self._limits["time"].asked or NO_LIMIT_S
+        if at_home.too_low and at_home.reason == Reason.KILLED:  # here, it can't have more than what killed it
+            asked = max(asked, at_home.wanted or 0)
         needs = min(at_home.wanted or 0, asked) * scaled.limit if self.is_known else 0
         if at_home.reason < Reason.FIXED:
             needs = (at_home.amount or needs) * scaled.limit
@@ -188,24 +203,25 @@ class Planner:
         """Those that Slurm would take, with their waits, costs and commands. `line` has the user's arguments."""
         eligible, stdin = self._eligible(line, stdin)
 
-        def tried(each: Placement) -> waits.Trial:
-            time = {"time": SLURM_TIME.text(each.choice.ask_s)} if each.choice.ask_s else {}
-            return waits.trial(_words(eligible, {**each.changes, **time}, ours=False), stdin)
+        def put_to_slurm(each: Placement) -> Trial:
+            time = {"time": SLURM_TIME.text(limit_s)} if (limit_s := each.choice.time_limit_s) else {}
+            return trial(_words(eligible, {**each.changes, **time}, ours=False), stdin)
 
         with ThreadPoolExecutor(_TRIALS_AT_ONCE) as pool:
-            trials = list(pool.map(tried, placements))
-        jobs = [self._allocated(each, trial) for each, trial in zip(placements, trials, strict=True)]
+            trials = list(pool.map(put_to_slurm, placements))
+        jobs = [self._allocated(each, tried) for each, tried in zip(placements, trials, strict=True)]
         requests = [
-            live.Request(current_user(), job.machine or "", job.cpus or 1, each.choice.ask_s, job.gpus or 0)
+            live.Request(current_user(), job.machine or "", job.cpus or 1, each.choice.time_limit_s, job.gpus or 0)
             for each, job in zip(placements, jobs, strict=True)
         ]
         found = waits.Forecaster(self._models.folder, self.site).if_submitted(queue, requests, trials) if jobs else []
         choices = []
-        for each, job, trial, wait in zip(placements, jobs, trials, found, strict=True):
-            if trial.refusal:
-                self.refusals.setdefault(job.machine or "", trial.refusal)
+        for each, job, tried, wait in zip(placements, jobs, trials, found, strict=True):
+            if tried.refusal:
+                self.refusals.setdefault(job.machine or "", tried.refusal)
                 continue
-            command = shlex.join(["runcast", "sbatch", *_words(line, each.changes, ours=True)])
+            flags = ["--lower-time"] if each.needs_lower_time else []
+            command = shlex.join(["runcast", "sbatch", *flags, *_words(line, each.changes, ours=True)])
             choice = replace(each.choice, rate=billing.rate_in(self.site, each.partition, job), command=command)
             if wait:
                 choice = replace(
@@ -228,8 +244,12 @@ class Planner:
         if not self.is_known:
             why = self.draft.unknown[0] if self.draft.unknown else f"no run of {self.draft.task} has been learned from"
             yield f"Its run time is unknown, as {why}."
-        elif (ask := self.prediction.asks["time"]).why:
-            yield f"Its time limit isn't cut: {ask.why}."
+        elif (ask := self.prediction.asks["time"]).reason == Reason.RAISED and ask.amount:
+            yield f"Its time limit looks too low, so each line gives it at least {format_duration(ask.amount)}."
+        elif self._facts.killed_at:
+            yield "No lower time limit is tried, as a job like it has just been killed."
+        elif ask.why and not self._limits["time"].fixed:
+            yield f"No lower time limit is tried: {ask.why}."
         if self.is_known and (alarm := self.prediction.asks["time"].alarm):
             yield f"Warning: {alarm}"
         ran_on = {run.machine for run in runs}
@@ -255,10 +275,10 @@ class Planner:
         for basis in dict.fromkeys(each.wait_basis for each in choices if each.wait_basis):
             yield f"{'* ' if basis == 'slurm' else 'Waits are '}{waits.BASES[basis]}."
 
-    def _allocated(self, placement: Placement, trial: waits.Trial) -> Job:
+    def _allocated(self, placement: Placement, tried: Trial) -> Job:
         partition, job = placement.partition, placement.job
-        request = _with(self.draft.request, placement.changes)
-        cpus = job.cpus or trial.cpus or request.cpus or 1
+        request = self.draft.request.changed(placement.changes)
+        cpus = job.cpus or tried.cpus or request.cpus or 1
         largest = max(partition.nodes, key=lambda node: node.cpus, default=None)
         nodes = job.nodes or (math.ceil(cpus / largest.cpus) if largest else 1) or 1
         gpus, memory = job.gpus, job.requested_memory_bytes
@@ -270,10 +290,6 @@ class Planner:
             by_default = partition.default_per_cpu and not request.memory_forms
             memory = (partition.default_per_cpu or 0) * cpus / nodes if by_default else largest.memory_bytes
         return replace(job, cpus=cpus, nodes=nodes, gpus=gpus, requested_memory_bytes=memory)
-
-
-def _with(request: Request, changes: Mapping[str, str]) -> Request:
-    return Request({**request.settings, **{name: Setting(value, "command line") for name, value in changes.items()}})
 
 
 def _words(line: Line, changes: Mapping[str, str], *, ours: bool) -> list[str]:
@@ -294,6 +310,6 @@ def _spelled(request: Request, width: Width) -> dict[str, str] | None:
     elif width.cpus and "ntasks" in request:
         counts |= {"ntasks": width.cpus / each}
     options = {name: f"{count:.0f}" for name, count in counts.items() if request.get(name) != f"{count:.0f}"}
-    changed = _with(request, options)
+    changed = request.changed(options)
     is_it = changed.cpus in (width.cpus, None) and changed.nodes in (nodes, None) and changed.gpus == request.gpus
     return options if options and is_it else None

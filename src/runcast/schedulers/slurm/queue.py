@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runcast.readers.figures import SLURM_ENDED
 from runcast.run import current_user
 from runcast.schedulers.slurm import programs
 
@@ -12,6 +13,9 @@ RESCUE = "runcast-rescue"
 """The name of the jobs that `--rescue` adds. They are no work of the user's, and so no history."""
 
 _SUBMITTED = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?$", re.MULTILINE)
+_NO_REPLY = re.compile(
+    rb"timed? ?out|zero bytes|unexpected message|(?:send|receive) fail|connection reset", re.IGNORECASE
+)
 FIELD, _RECORD = "\x1f", "\x1e"  # ASCII's own separators: a name may hold any printable one, and newlines
 
 
@@ -24,6 +28,21 @@ class Queued:
     reason: str
     name: str
     dependency: str = ""
+    priority: str = ""
+    used: str = ""  # its time so far
+    comment: str = ""
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in SLURM_ENDED and "REQUEUE" not in self.state
+
+    @property
+    def has_run(self) -> bool:
+        return bool(self.used.strip("0:"))
+
+    @property
+    def is_held(self) -> bool:
+        return self.priority == "0"
 
     @property
     def job_id(self) -> str:
@@ -42,12 +61,26 @@ def submit(
     folder: Path | None = None,
     environment: Mapping[str, str] | None = None,
 ) -> str:
-    """Run `sbatch ARGUMENTS` in a folder and give the job's id. `script` is a script's text, if they name none."""
+    """Run `sbatch ARGUMENTS` in a folder and give the job's id. `script` is a script's text, if they name none.
+
+    Raises NoAnswerError where the job may be in the queue, and another SlurmError where it isn't.
+    """
     stdin = (script or "").encode(errors="surrogateescape")
     result = programs.run(["sbatch", "--parsable", *arguments], stdin=stdin, folder=folder, environment=environment)
-    if receipt := parse_receipt(programs.checked(result)):
+    if receipt := parse_receipt(result.stdout):
         return receipt[0]
-    raise programs.SlurmError("sbatch gave no job id. See with squeue whether the job was submitted.")
+    try:
+        programs.checked(result)
+    except programs.SlurmError as error:
+        if is_refusal(result.returncode, result.stderr):
+            raise
+        raise programs.NoAnswerError(str(error)) from None
+    raise programs.NoAnswerError("sbatch gave no job id.")
+
+
+def is_refusal(status: int, stderr: bytes) -> bool:
+    """Whether a failed sbatch has surely submitted nothing."""
+    return 0 < status < 124 and bool(stderr.strip()) and not _NO_REPLY.search(stderr)  # from 124, it was killed
 
 
 def parse_receipt(stdout: bytes) -> tuple[str, str | None] | None:
@@ -64,11 +97,11 @@ def queued(
     The controller remembers an ended job for some minutes.
     """
     # Filtered here: squeue refuses an id that it has forgotten, and splits a name at its commas.
-    layout = FIELD.join(("%i", "%T", "%r", "%j", "%E")) + _RECORD
+    layout = FIELD.join(("%i", "%T", "%r", "%j", "%E", "%Q", "%M", "%k")) + _RECORD
     command = ["squeue", "--noheader", "--all", "--array", f"--user={current_user()}", f"--format={layout}"]
     text = programs.ask([*command, "--states=all"] if ended_too else command, cluster=cluster).decode(errors="replace")
     records = text.removeprefix(f"CLUSTER: {cluster}\n").split(_RECORD + "\n")
-    jobs = [Queued(*fields) for record in records if len(fields := record.split(FIELD, 4)) == 5]
+    jobs = [Queued(*fields) for record in records if len(fields := record.split(FIELD, 7)) == 8]
     return [job for job in jobs if (ids is None or job.id in ids or job.job_id in ids) and name in (None, job.name)]
 
 

@@ -77,7 +77,7 @@ class Recipe:
 
     def restored(self, submit_line: str) -> "Recipe":
         """From what was stored, with the values that today's variables, the script's file and the accounts have."""
-        found = self._todays_script()
+        found = self.todays_script()
         sources = [submit_line, found.text if found else ""]
         variables = {
             name: value and redaction.restored(value, [os.environ.get(name, "")])
@@ -134,10 +134,10 @@ class Recipe:
             return queue.submit(line.words(), self.script, folder=Path(self.folder), environment=self.environment())
 
     def script_is_unchanged(self) -> bool:
-        found = self._todays_script()
+        found = self.todays_script()
         return found is not None and found.text == self.script
 
-    def _todays_script(self) -> Script | None:
+    def todays_script(self) -> Script | None:
         line = self.line
         return script.find(line.command[0], Path(self.folder), line.values.get("chdir")) if line.command else None
 

@@ -1,23 +1,46 @@
 """How a job was submitted, as far as Slurm's accounts can tell."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from runcast.errors import InputError
+from runcast.readers.sacct.comments import PREFIX
 from runcast.run import Run
-from runcast.schedulers.slurm import accounting, options, queue, script
-from runcast.schedulers.slurm.programs import SlurmError
+from runcast.schedulers import references
+from runcast.schedulers.slurm import accounting, draft, options, queue, script
+from runcast.schedulers.slurm.accounting import Submitted
 from runcast.schedulers.slurm.recipe import Recipe
 
+_SLACK_S = 1.0  # the accounts have whole seconds
 
-def recover(run: Run) -> tuple[Recipe, bool]:
-    """The recipe, and whether it is certain."""
-    member = run.id or ""
-    try:
-        line, folder = (accounting.field(member, name).get(member, "") for name in ("SubmitLine", "WorkDir"))
-    except SlurmError:  # before 21.08, there is no such field
-        line = folder = ""
-    return from_submit_line(run, line, folder, accounting.stored_script(member))
+
+def recover(run: Run, submitted: Submitted | None) -> tuple[Recipe, bool]:
+    """The recipe, and whether it is certain. Before 21.08, the accounts have no line."""
+    line, folder = (submitted.line, submitted.folder) if submitted else ("", "")
+    return from_submit_line(run, line, folder, accounting.stored_script(run.id or ""))
+
+
+def as_it_is_now(recipe: Recipe) -> Recipe:
+    """With the files that it names."""
+    with suppress(InputError, OSError):
+        today = draft.read(recipe.line, None, draft.Earlier(recipe.folder, float("inf"))).recipe
+        return replace(recipe, files=today.files)
+    return recipe
+
+
+def changed_since(recipe: Recipe, run: Run) -> Iterator[str]:
+    """The files that were written after the submission. Data that was written while the job ran may be its output."""
+    own = recipe.todays_script()
+    scripts = [str(own.path)] if own and own.text == recipe.script else []
+    for path in (*scripts, *as_it_is_now(recipe).files):
+        written = os.stat(path).st_ctime
+        is_output = (run.started or 0) <= written <= (run.ended or 0) + _SLACK_S
+        is_output = is_output and path not in scripts and not references.is_written_by_people(path)
+        if written > (run.submitted or 0) + _SLACK_S and not is_output:
+            yield recipe.shown(path)
 
 
 def from_submit_line(run: Run, submit_line: str, folder: str, stored: str | None) -> tuple[Recipe, bool]:
@@ -27,7 +50,7 @@ def from_submit_line(run: Run, submit_line: str, folder: str, stored: str | None
         raise _lost(run, "the accounts hold no sbatch line for it")
     # WorkDir is where --chdir led, and so no longer relative to anything.
     line = Recipe(_rejoined(words, folder), folder, "").line
-    line = Recipe(line.words({"chdir"}), folder, "").line
+    line = Recipe(line.words({"chdir", *_ours_in(line)}), folder, "").line
     if "wrap" in line.values:
         at = [option.name for option in line.options].index("wrap")
         following = options.Line(line.options[at + 1 :], line.command).words()
@@ -45,6 +68,11 @@ def from_submit_line(run: Run, submit_line: str, folder: str, stored: str | None
     return recipe, certain and recipe.job_name() == (run.name or run.task)
 
 
+def _ours_in(line: options.Line) -> list[str]:
+    """A soft limit may be one that we added, for a site and a day that allowed it."""
+    return ["time-min", *(["comment"] if line.values.get("comment", "").startswith(PREFIX) else [])]
+
+
 def _rejoined(words: list[str], folder: str) -> list[str]:
     joined, at = [], 0
     while at < len(words):
@@ -57,4 +85,5 @@ def _rejoined(words: list[str], folder: str) -> list[str]:
 
 def _lost(run: Run, cause: str) -> InputError:
     job_id = queue.job_id_of(run.id or "")
-    return InputError(f"job {job_id} wasn't submitted through runcast, and {cause}. Resubmit it by hand.")
+    lead = f"runcast has no record of how job {job_id} was submitted"
+    return InputError(f"{lead}, and {cause}. Resubmit it by hand.")

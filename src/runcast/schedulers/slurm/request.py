@@ -82,6 +82,10 @@ class Request:
     def get(self, name: str) -> str | None:
         return self.settings[name].value if name in self else None
 
+    def changed(self, options: Mapping[str, str]) -> "Request":
+        """With these on the command line."""
+        return Request({**self.settings, **{name: Setting(value, "command line") for name, value in options.items()}})
+
     def is_on_command_line(self, name: str) -> bool:
         return name in self and self.settings[name].origin == "command line"
 

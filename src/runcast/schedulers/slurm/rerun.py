@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runcast.engines import SLURM
 from runcast.errors import InputError
 from runcast.resources import RESOURCES, Resource
-from runcast.run import SIGKILL_CODES, Run
+from runcast.run import SIGNAL, Run
 from runcast.schedulers.slurm import allocation
 from runcast.schedulers.slurm.limits import JobLimit, limits_of
 from runcast.schedulers.slurm.request import Request
@@ -25,9 +25,9 @@ class Raise(NamedTuple):
     changes: Mapping[str, str]
 
 
-def ran_out_of(run: Run, exit_code: str) -> Resource | None:
+def ran_out_of(run: Run) -> Resource | None:
     """Without cgroups a memory kill is a failure by signal 9, and its last sample may be under the limit or lost."""
-    if run.state == "failed" and exit_code in SIGKILL_CODES:
+    if run.state == "failed" and SIGNAL in run.observed:
         return "memory"
     return next((resource for resource in RESOURCES if run.ran_out_of(resource)), None)
 

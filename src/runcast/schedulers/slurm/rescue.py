@@ -1,97 +1,84 @@
-"""Arranging for a job that our limit kills to run again: one small job, which waits for it in the queue.
+"""Arranging for a job that our limit kills to run again, by a companion that starts only if the job fails.
 
 Requeueing would keep the job's id, but it replaces the kill in the accounts with REQUEUED, is possible only for
 MinJobAge, and leaves `afterok` on an array failed for good. So the rerun is a new job, and dependents are moved.
 """
 
-import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
-from runcast.schedulers.slurm import dependents, programs, queue
+from runcast import redaction
+from runcast.errors import InputError, listed
+from runcast.schedulers.slurm import claims, companions, dependents, programs, queue
 from runcast.schedulers.slurm.ledger import Cut, Ledger
+from runcast.schedulers.slurm.plan import Following
 from runcast.schedulers.slurm.recipe import Recipe
-from runcast.schedulers.slurm.request import Request, parse_time
+from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.site import Site
 
-_SCRIPT = '#!/bin/sh\nexec "$@"\n'
-_SIZE = ("--nodes=1", "--ntasks=1", "--time=10", "--mem=500M")
-_KEPT = "RUNCAST_SUBMITTED_WITH"
-_SET_IN_A_JOB = ("SLURM", "TMPDIR", "HOSTNAME", "ENVIRONMENT")
+_KEEPS_WAITING = (
+    "--kill-on-invalid-dep is turned off, as it would cancel this job before a rescue could rerun the one that it "
+    "waits for. If that one fails by itself, this one stays pending."
+)
 
 
-def obstacle(request: Request, recipe: Recipe, site: Site) -> str | None:
-    """Why a kill of this job couldn't be mended."""
-    if site.cancels_dependents:
-        return "this site cancels a killed job's dependents (kill_invalid_depend)"
-    if "wait" in request or "SBATCH_WAIT" in os.environ:
-        return "--wait would end at the kill"
-    if "no-requeue" in request or "SBATCH_NO_REQUEUE" in os.environ:
-        return "--no-requeue says that it must not run twice"
-    if "singleton" in (request.get("dependency") or ""):
-        return "the next job of its name would start before the rerun"
-    if "clusters" in request:
-        return "another cluster may not have this installation and store"
-    if variable := recipe.counts_members():
-        return f"the script reads {variable}, which would differ in a rerun"
-    return None
+def check_possible(request: Request, recipe: Recipe, site: Site) -> None:
+    """Raises InputError with the reason why a kill of this job couldn't be mended."""
+    is_on_stdin = not recipe.line.command and "wrap" not in request
+    variable = recipe.counts_members()
+    obstacles = {
+        "this site cancels a killed job's dependents (kill_invalid_depend)": site.cancels_dependents,
+        "--wait would end at the kill": "wait" in request or "SBATCH_WAIT" in os.environ,
+        "--no-requeue says that it must not run twice": "no-requeue" in request or "SBATCH_NO_REQUEUE" in os.environ,
+        "the next job of its name would start before the rerun": "singleton" in (request.get("dependency") or ""),
+        "another cluster may not have this installation and store": "clusters" in request,
+        f"the script reads {variable}, which would differ in a rerun": bool(variable),
+        "its script is in no file, and seems to hold a secret, which runcast doesn't keep": is_on_stdin
+        and redaction.has_digests(redaction.kept_script(recipe.script)),
+    }
+    for reason, applies in obstacles.items():
+        if applies:
+            raise InputError(reason)
 
 
-def watches(cuts: Sequence[Cut], request: Request) -> list[int]:
-    """When a rescue should look in, in minutes from the start of the job, or of an array's last member.
-
-    `afterany` and `afternotok` jobs from plain sbatch start at the kill, unless it has made them wait by then. A job's
-    timeout can be foreseen; a memory kill, or an earlier member's timeout, may come at any moment.
-    """
-    limits = [parse_time(cut.option.partition("=")[2]) or 60 for cut in cuts if cut.resource == "time"]
-    minutes = {round(limit / 60) - 1 for limit in limits}
-    if "array" in request or any(cut.resource == "memory" for cut in cuts):
-        minutes.add(0)
-    return sorted(minutes)
+def arm(ledger: Ledger, job_id: str, placed: Sequence[str]) -> None:
+    try:
+        companion = companions.submit(ledger, job_id, placed, f"afternotok:{job_id}")
+    except programs.SlurmError:
+        if {job.state for job in queue.queued(ids=[job_id], ended_too=True)} == {"COMPLETED"}:
+            return  # it was quicker than we were
+        raise
+    ledger.write(job_id, "rescue", companion)
 
 
-def arm(ledger: Ledger, job_id: str, recipe: Recipe, minutes: Sequence[int]) -> str:
-    """Submit the job's rescue, and give its id. It starts at the first of these `watches`, or when the job ends."""
-    wake = [f"afterany:{job_id}", *(f"after:{job_id}+{m}" if m else f"after:{job_id}" for m in minutes[:1])]
-    request = recipe.request()
-    # A GPU partition may refuse a job without GPUs, or keep it pending.
-    shared = ("account", "wckey") if request.gpus else ("account", "wckey", "partition", "qos", "reservation")
-    theirs = {f"SBATCH_{name.upper()}" for name in shared}
-    environment = {k: v for k, v in recipe.environment().items() if k in theirs or not k.startswith("SBATCH_")}
-    environment[_KEPT] = json.dumps({k: v for k, v in environment.items() if k.startswith(_SET_IN_A_JOB)})
-    program = [*programs.PYTHON, "-m", "runcast.api.slurm_rescue", str(ledger.store), ledger.cluster, job_id]
-    arguments = [
-        *(f"--job-name={queue.RESCUE}", f"--comment=runcast:rescues={job_id}", f"--dependency={'?'.join(wake)}"),
-        *(*_SIZE, "--export=ALL", "--open-mode=append"),
-        f"--output={str(ledger.path(job_id, 'log')).replace('%', '%%')}",
-        *(f"--{name}={request.get(name)}" for name in shared if name in request),
-    ]
-    rescue = queue.submit(
-        [*arguments, "/dev/stdin", *program, *map(str, minutes[1:])], _SCRIPT, environment=environment
-    )
-    ledger.write(job_id, "rescue", rescue)
-    return rescue
-
-
-def restore_environment() -> None:
-    """In a rescue: the rerun gets the submitter's variables, and none that describe the rescue's own allocation."""
-    for name in [name for name in os.environ if name.startswith(_SET_IN_A_JOB)]:
-        del os.environ[name]
-    os.environ.update(json.loads(os.environ.pop(_KEPT)))
-
-
-def followed(request: Request, ledger: Ledger) -> dict[str, str]:
-    """The options to change in a new job, so that it follows the reruns of the jobs that have a rescue."""
+def following(request: Request, site: Site, ledger: Ledger) -> Following:
+    """For a new job, which may depend on jobs that have a rescue or a rerun."""
     dependency = request.get("dependency") or ""
-    rescues = {job: rescue for job in dependents.targets(dependency) if (rescue := ledger.read(job, "rescue"))}
-    for job in list(rescues):
-        if (succession := dependents.succession_of(ledger, job)).reruns:
+    rescues, unchecked, warnings = {}, [], []
+    for job in sorted(dependents.targets(dependency)):
+        succession = dependents.succession_of(ledger, job)
+        if succession.reruns:
             dependency = dependents.moved(dependency, "", succession)
-            del rescues[job]
-    changes = {"dependency": dependents.gated(dependency, rescues.get)}
+            if not claims.are_cleared(claims.on(ledger, job)):
+                unchecked.append(job)
+        elif companion := ledger.read(job, "rescue"):
+            rescues[job] = companion
+    options = {"dependency": dependents.gated(dependency, rescues.get)}
     if rescues and (request.get("kill-on-invalid-dep") or "").lower() == "yes":
-        changes["kill-on-invalid-dep"] = "no"
-    return {name: value for name, value in changes.items() if value != request.get(name)}
+        options["kill-on-invalid-dep"] = "no"
+        warnings.append(_KEEPS_WAITING)
+    options = {name: value for name, value in options.items() if value != request.get(name)}
+    if not unchecked or "hold" in request:
+        return Following(options, warnings=warnings)
+    check, until = None, "`scontrol release` starts it once you have checked the rerun's output"
+    if all(claim.verdict != "suspect" for job in unchecked for claim in claims.on(ledger, job)):
+        until = "your first runcast command after the rerun's end releases it"
+        with suppress(InputError):
+            check = companions.options_for(request, site, ledger)
+            until = "it is released once the rerun has ended"
+    warnings.append(f"job {listed(unchecked)} was killed, and a rerun may skip work. So this job is held, and {until}.")
+    return Following(options | {"hold": ""}, unchecked, check, warnings)
 
 
 def undo(job_id: str, cuts: Sequence[Cut], cluster: str) -> bool:

@@ -90,10 +90,14 @@ class Site:
 
     def partition(self, names: str | None) -> Partition | None:
         """The named one or the default. Of several, a nameless one that has them as its `choices`."""
+        found = self.partitions_named(names)
+        return Partition(choices=found) if len(found) > 1 else next(iter(found), None)
+
+    def partitions_named(self, names: str | None) -> tuple[Partition, ...]:
+        """As in --partition. Without names, the default."""
         wanted = (names or "").split(",")
         named = (each for each in self.partitions if (each.name in wanted if names else each.is_default))
-        found = tuple(replace(each, rules=self.rules) for each in named)
-        return Partition(choices=found) if len(found) > 1 else next(iter(found), None)
+        return tuple(replace(each, rules=self.rules) for each in named)
 
 
 def configuration(cluster: str | None = None, patience_s: float = PATIENCE_S) -> dict[str, str]:

@@ -10,6 +10,7 @@ from runcast.errors import InputError
 from runcast.run import Run
 from runcast.schedulers import shell
 from runcast.schedulers.slurm import draft, options, script
+from runcast.schedulers.slurm.accounting import Submitted
 from runcast.schedulers.slurm.draft import Draft, Earlier
 from runcast.schedulers.slurm.options import Line
 
@@ -17,13 +18,13 @@ _TAKES_ANY = re.compile(r"\$\{?[@*#]|\bshift\b|\bgetopts\b")
 _SLACK_S = 1.0  # the accounts have whole seconds
 
 
-def described(runs: Sequence[Run], lines: Mapping[str, tuple[str, str]]) -> list[Run]:
-    """`lines` has the working folder and the SubmitLine, by id."""
+def described(runs: Sequence[Run], lines: Mapping[str, Submitted]) -> list[Run]:
+    """`lines` are by id."""
     read = cache(_read)
 
     def one(run: Run) -> Run:
         given = lines.get(run.id or "")
-        if not (given and run.submitted and (found := read(*given, run.submitted))) or found.unknown:
+        if not (given and run.submitted and (found := read(given.folder, given.line, run.submitted))) or found.unknown:
             return run
         if found.recipe.script and found.recipe.job_name() != run.name:  # it was misread
             return run
@@ -31,7 +32,8 @@ def described(runs: Sequence[Run], lines: Mapping[str, tuple[str, str]]) -> list
         task = (
             found.task if found.recipe.script and run.task == run.name else run.task
         )  # a nameless job's is its command
-        return replace(run, task=task, features={**run.features, **found.features, **member})
+        features = {**run.features, **found.features, **member}
+        return replace(run, task=task, features=features, observed={**run.observed, **found.observed})
 
     return list(map(one, runs))
 

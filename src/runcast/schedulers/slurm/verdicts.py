@@ -96,7 +96,7 @@ def on_ended(
         ask, limit = prediction.asks[resource], max(run.limit(resource) or 0 for run in done)
         needed = max(run.used(resource) or 0 for run in done)
         if ask.reason == Reason.CUT and ask.amount and needed < ask.amount < _WORTH_A_LINE * limit:
-            command = "runcast sbatch --lower-memory" if row.is_peak else "runcast sbatch"
+            command = f"runcast sbatch --lower-{resource}"
             return f"`{command}` would ask for {row.show_limit(ask.amount)} instead of {row.show(limit)}"
     partition = site.partition(done[0].machine)
     once = cores.idle_cores(done, done[0].cpus, fewest=1, unit=allocation.cpu_unit(partition)) if partition else None

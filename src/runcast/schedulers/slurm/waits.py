@@ -1,18 +1,16 @@
 """When jobs will start: by runcast's model of the queue, or by Slurm's own estimate where that has too little."""
 
-import os
 import re
 import time
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from runcast.prediction.wait import live
 from runcast.readers.sacct.values import TRES
-from runcast.schedulers.slurm import programs
-from runcast.schedulers.slurm.listing import PATIENCE_S, Listed
+from runcast.schedulers.slurm.listing import Listed
 from runcast.schedulers.slurm.site import Site
+from runcast.schedulers.slurm.trials import Trial
 from runcast.store.published import UnusableModelError
 
 RISK = 0.05
@@ -43,7 +41,6 @@ _REASONS = (
     (r"(Assoc|QOS)Grp.*(?<!Run)Minutes.*", "waits for more budget ({reason})"),
     (r"(Assoc|QOS|Max).*", "waits until other jobs of yours or your group's end ({reason})"),
 )  # fmt: skip
-_TRIAL = re.compile(r"to start at (\d{4}-\S+)(?: on cluster \S+)?(?: a)? using (\d+) processors")
 
 
 class Wait(NamedTuple):
@@ -52,14 +49,6 @@ class Wait(NamedTuple):
     expected_s: float
     limit_s: float | None
     basis: Literal["site", "own", "slurm"]
-
-
-class Trial(NamedTuple):
-    """What `sbatch --test-only` says. Without `refusal`, Slurm would take the job, or didn't tell."""
-
-    wait_s: float | None = None
-    cpus: float | None = None
-    refusal: str | None = None
 
 
 def obstacle(job: Listed) -> str | None:
@@ -76,21 +65,6 @@ def obstacle(job: Listed) -> str | None:
 
 def never_starts(job: Listed) -> bool:
     return any(re.fullmatch(pattern, job.reason) for pattern, _ in _HOPELESS)
-
-
-def trial(arguments: Sequence[str], stdin: bytes | None, patience_s: float = PATIENCE_S) -> Trial:
-    """It submits nothing, but uses up a job id."""
-    environment = {**os.environ, "SLURM_TIME_FORMAT": "standard"}
-    command = ["sbatch", "--test-only", *arguments]
-    try:
-        result = programs.run(command, stdin=stdin or b"", environment=environment, patience_s=patience_s)
-    except programs.SlurmError:
-        return Trial()
-    said = result.stderr.decode(errors="replace").strip()
-    if found := _TRIAL.search(said):
-        return Trial(max(datetime.fromisoformat(found[1]).timestamp() - time.time(), 0), float(found[2]))
-    lines = (re.sub(r"^((sbatch|error|allocation failure): )+", "", line) for line in said.splitlines()[-2:])
-    return Trial(refusal="; ".join(lines).rstrip(".") or "no reason given") if result.returncode else Trial()
 
 
 class Forecaster:

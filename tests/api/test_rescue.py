@@ -4,6 +4,7 @@ import pytest
 
 from runcast.api import slurm_rescue
 from runcast.schedulers.slurm import accounting
+from runcast.schedulers.slurm.accounting import Submitted
 from runcast.schedulers.slurm.ledger import Cut, CutJob
 
 HEADER = "JobID|JobName|State|ExitCode|End|ElapsedRaw|NNodes|ReqMem|MaxRSS|Comment"
@@ -22,16 +23,13 @@ KILLED = ("FAILED", "0:9", "140M")
         ([("CANCELLED by 1000", "0:0", "10M"), KILLED], ["7_1"]),
     ],
 )
-def test_only_kills_by_our_memory_limit_run_again_unless_the_array_was_called_off(monkeypatch, members, again):
+def test_only_kills_by_our_memory_limit_run_again_unless_the_array_was_called_off(members, again):
     rows = [
         f"7_{index}|mesh|{state}|{code}|2025-03-01T09:0{index}:00|30|1|64M|{peak}|runcast:mem=64M,asked=1GB"
         for index, (state, code, peak) in enumerate(members)
     ]
     cells = [dict(zip(HEADER.split("|"), row.split("|"), strict=True)) for row in rows]
-    monkeypatch.setattr(accounting, "field", lambda _, name, **__: {each["JobID"]: each[name] for each in cells})
-    monkeypatch.setattr(accounting, "unsettled", lambda *_, **__: set())
-    monkeypatch.setattr(
-        accounting, "of_jobs", lambda *_, **__: accounting.parse("\n".join([HEADER, *rows]).encode(), 0)
-    )
+    attempts = {run.id: run for run in accounting.parse("\n".join([HEADER, *rows]).encode(), 0)}
+    submitted = {each["JobID"]: Submitted("", "", "mesh", each["State"], each["ExitCode"]) for each in cells}
     record = CutJob(None, [Cut("memory", "--mem=64M", 2**30, None)])
-    assert slurm_rescue._killed_by_us("7", record, accounting.field("7", "State")) == again
+    assert slurm_rescue.killed_by_us(attempts, submitted, record) == again

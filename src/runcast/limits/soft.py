@@ -1,0 +1,19 @@
+"""A soft limit: what a scheduler plans a job with, while the job keeps its whole hard limit."""
+
+import numpy as np
+
+from runcast.arrays import Floats, Ints
+from runcast.engines import SLURM_TIME
+from runcast.limits.policy import Reason
+
+# Chosen by simulating four sites' queues (docs/figures.md). Less starts jobs sooner still, but delays the wide ones.
+_TIMES_EXPECTED = 1.5
+
+_LIKE_ITS_RUNS = (Reason.CUT, Reason.NONE_TO_SPARE, Reason.RISK_BROKEN, Reason.NOT_LOWERED)
+
+
+def soft_limits(expected_s: Floats, reason: Ints) -> Floats:
+    """NaN for a job whose runs don't speak for it. `reason` is what `decide` gave."""
+    minutes = np.ceil(_TIMES_EXPECTED * expected_s / SLURM_TIME.step)
+    is_known = (reason[:, None] == _LIKE_ITS_RUNS).any(axis=1)
+    return np.where(is_known, np.maximum(minutes, 1) * SLURM_TIME.step, np.nan)
