@@ -1,4 +1,4 @@
-"""What a site's asks save and kill, in percent, over the last 30% of a log: by default, and at other settings.
+"""What a site's asks save and kill, in percent, over the last 30% of a log, at several risks.
 
 python -m benchmarks.savings LOG...
 """

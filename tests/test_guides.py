@@ -77,7 +77,9 @@ def test_what_a_page_shows_runs(page, tmp_path, monkeypatch, request):
         assert not re.search(r"^(error: |Traceback)", done.stderr, re.MULTILINE), done.stderr  # inside a pipeline
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "benchmarks/README.md"], ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "benchmarks/README.md", ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_to_files_that_exist(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)[^)]*\)", prose)
