@@ -130,5 +130,6 @@ def test_a_site_that_refuses_our_limits_gets_the_users_but_a_timeout_is_not_repe
     refuse = f'case "$1" in --time=*) echo "sbatch: error: Batch job submission failed: {complaint}" >&2; exit 1; esac'
     Path(write_script("bin/sbatch", refuse, f'exec {shutil.which("sbatch")} "$@"')).chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
-    cli("sbatch", "-H", "job.sh", status=1 - jobs)
+    said = cli("sbatch", "-H", "job.sh", status=1 - jobs).err
+    assert ("may be in the queue" in said) == (not jobs)
     assert [minutes(job.id) for job in queue.queued()] == [DAY] * jobs

@@ -63,6 +63,8 @@ def submit(
     if planned.limits and not receipts and queue.is_refusal(status, said) and _REFUSED_LIMITS.search(said):
         warn(f"sbatch refused the job with {' '.join(planned.limits)}, so it is submitted again, unchanged.")
         return submit(planned.unchanged(), on_stdout, on_stderr, warn)
+    if status and planned.cuts and planned.changes and not receipts and not queue.is_refusal(status, said):
+        warn(f"the job may be in the queue all the same, with {' '.join(planned.changes)} and no rescue. See `squeue`.")
     return status
 
 

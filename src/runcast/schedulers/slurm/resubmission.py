@@ -126,7 +126,10 @@ def _found_in_the_queue(ledger: Ledger, tag: str, error: NoAnswerError) -> str:
             for job in queue.queued(cluster=ledger.cluster, ended_too=True):
                 if job.comment == tag:
                     return job.job_id
-    raise RuncastError(f"{error} The rerun may be in the queue all the same, so look there before you use --force.")
+    raise RuncastError(
+        f"{error} The rerun may be in the queue all the same, so look there before you use --force. Until then, jobs "
+        "that depend on the killed one stay held."
+    )
 
 
 def _record(ledger: Ledger, killed: Killed, claim: Claim) -> None:
