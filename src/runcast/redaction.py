@@ -8,13 +8,13 @@ scheduler's accounts.
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from runcast.run import UUID
 from runcast.units import parse_number
 
 _SECRET_NAME = re.compile(
-    r"TOKEN|KEY|SECRET|PASS|CRED|AUTH|WEBHOOK|COOKIE|BEARER|JWT|PRIVATE|SIGNATURE"
+    r"TOKEN|KEY|SECRET|PASS|CRED|AUTH(?!ORS?\b)|WEBHOOK|COOKIE|BEARER|JWT|PRIVATE|SIGNATURE"
     r"|(?<![A-Z])(?:PWD?|PSWD?|PSK|T?OTP)(?![A-Z])"
     r"|(?:PWD?|(?<![A-Z])(?:PAT|DSN|PIN|SAS|HOOK))$",
     re.IGNORECASE,
@@ -29,6 +29,16 @@ _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _LONGEST_WORD, _MOST_SYLLABLES = 19, 6  # the shortest common keys have 20 characters, and `resNet50v2` has 5 syllables
 
 _NAMED_VALUE = re.compile(r"""(?<![\w-])(?=(--?[\w-]++[ =]|\w++=)("[^"\n]*"|'[^'\n]*'|[^\s"',;&|)-][^\s"',;&|)]*))""")
+_WORD = r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s"',;&|)}]+)"""
+_PASSWORDS = [
+    re.compile(before + _WORD, re.IGNORECASE)
+    for before in (
+        r"""(?<![\w-])(?P<name>[\w-]++)["']?(?: *: +| *:(?=["'])| += *)""",  # YAML, JSON, Python
+        r"(?<![\w-])pass(?:wo?r?d|phrase) +",  # .netrc
+        r"""(?<!\S)(?:-u|--user)[ =]?["']?[\w.@-]+[:%]""",  # curl, smbclient
+        r"\b(?:sshpass|mysql|mariadb|mongo|login )[^\n|;&]{0,200}?(?<!\S)(?-i:-p) ?",
+    )
+]
 _TOKEN = re.compile(r"[\w./+~-]{16,}")
 _DIGEST = re.compile(r"⟦(\d+):[0-9a-f]{16}⟧")
 
@@ -59,7 +69,8 @@ def kept(name: str, text: str) -> str:
     if os.path.isabs(text) and os.path.exists(text):  # a key's file is no secret
         return text
     is_plain = parse_number(text) is not None or all(map(_is_path, text.split(os.pathsep)))
-    return text if is_plain and not is_secret(name, text) else digest(text)
+    is_password = is_secret(name, text) or any(_passwords_in(f"{name} {text}"))
+    return text if is_plain and not is_password else digest(text)
 
 
 def kept_arguments(words: Sequence[str]) -> list[str]:
@@ -76,12 +87,12 @@ def kept_arguments(words: Sequence[str]) -> list[str]:
 
 def kept_script(text: str) -> str:
     """With a digest for each value that is named like a secret, and for each word that looks like a key."""
-    pieces, done = [], 0
-    for start, end in sorted(_secrets_in(text)):
-        if start >= done:
-            pieces += [text[done:start], digest(text[start:end])]
-            done = end
-    return "".join([*pieces, text[done:]])
+    return _replaced(text, _secrets_in(text), digest)
+
+
+def without_passwords(script: str) -> str:
+    """Those that have no name before a `=`, and so could pass for a program or an option."""
+    return _replaced(script, _passwords_in(script), lambda _: "_")
 
 
 def digest(text: str) -> str:
@@ -109,11 +120,32 @@ def _is_path(text: str) -> bool:
     return "//" not in text and all(map(is_label, text.removeprefix("~").split("/")))
 
 
+def _replaced(text: str, spans: Iterable[tuple[int, int]], replacement: Callable[[str], str]) -> str:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], replacement(text[start:end])]
+            done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _unquoted(found: re.Match[str], group: int | str) -> tuple[int, int]:
+    is_quoted = found[group][0] in "\"'"
+    return found.start(group) + is_quoted, found.end(group) - is_quoted
+
+
+def _passwords_in(script: str) -> Iterator[tuple[int, int]]:
+    for found in (found for pattern in _PASSWORDS for found in pattern.finditer(script)):
+        name = found.groupdict().get("name")
+        if "$" not in found["value"] and (name is None or is_secret(name, found["value"])):
+            yield _unquoted(found, "value")
+
+
 def _secrets_in(script: str) -> Iterator[tuple[int, int]]:
+    yield from _passwords_in(script)
     for found in _NAMED_VALUE.finditer(script):
         if "$" not in found[2] and is_secret(found[1][:-1], found[2]):
-            is_quoted = found[2][0] in "\"'"
-            yield found.start(2) + is_quoted, found.end(2) - is_quoted
+            yield _unquoted(found, 2)
     for found in _PASSWORD_IN_ADDRESS.finditer(script):
         yield found.span(1)
     for found in _TOKEN.finditer(script):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shlex
 import shutil
 import time
@@ -10,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from runcast.run import Run, current_user
-from runcast.schedulers.slurm.request import parse_time
+from runcast.schedulers.slurm.request import parse_memory, parse_time
 from tests.api.test_sbatch_kills import row as killed
 from tests.prediction.synthetic_site import keep
 from tests.slurm.jobs import hold_off_sync, steady_runs, train, write_script
@@ -296,3 +297,13 @@ def test_a_request_with_ample_room_isnt_raised_for_dropping_idle_cores(cli):
 def test_a_tight_request_is_raised_only_for_fewer_cpus(cli):
     rows, _ = by_task(cli, steady_runs("tight", 4, 1000, cpus=8, requested_s=1200, observed={"cpu_s": 2000.0}))
     assert rows[8]["ask_s"] == 1200 < rows[2]["expected_s"] < rows[2]["ask_s"]
+
+
+def test_nor_is_the_memory_that_has_just_killed_it(advise, store, cli):
+    now = dict.fromkeys(("submitted", "started", "ended"), time.time())
+    (kill,) = steady_runs("job.sh", 1, 50, state="out_of_memory")
+    train(store, [replace(kill, **now, requested_memory_bytes=2**32, peak_memory_bytes=2**32)])
+    write_script("job.sh", "#SBATCH --time=1-0 --mem=4096M", "true")
+    for each in advise("job.sh").values():
+        assert parse_memory(re.search(r"--mem=(\S+)", each["command"])[1]) >= 2**33
+    assert "Its memory looks too low" in cli("advise", "job.sh").out

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import runcast
-from runcast.schedulers.slurm import expiry
+from runcast.schedulers.slurm import accounting, expiry
 from runcast.store.database import open_store
 from tests.slurm.jobs import hold_off_sync, steady_runs, write_script
 from tests.test_redaction import HOOK, JWT
@@ -100,3 +100,38 @@ def test_a_report_that_names_several_users_is_private(tmp_path, users):
     (path := tmp_path / "report.html").touch()
     usual = path.stat().st_mode & 0o777
     assert runcast.write_report(output=path).stat().st_mode & 0o777 == (0o600 if len(users) > 1 else usual)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "curl -u alice:sesame7 https://example.org/x",
+        "mysql -u bob -psesame7 db",
+        "sshpass -p sesame7 ssh host",
+        "docker login -u bob -p 'sesame7 open'",
+        "# old password: sesame7",
+        "cat > .netrc <<EOF\nmachine x login bob password sesame7\nEOF",
+        'cat > login.json <<EOF\n{"api_key": "sesame7"}\nEOF',
+        'python <<EOF\ntoken = "sesame7"\nEOF',
+    ],
+)
+def test_nor_do_the_passwords_that_programs_take_without_an_equals_sign(cli, stand_in, store, line):
+    hold_off_sync(store)
+    cli("sbatch", write_script("job.sh", line, "echo in-the-script"), "-u", "alice:sesame7")
+    assert traces(store, "sesame7", "in-the-script") == ["in-the-script"]
+
+
+def test_a_sync_brings_forgotten_jobs_back_only_when_told_to_reach_back(cli, submit, monkeypatch):
+    def stored():
+        with open_store() as opened:
+            return {run.id for run in opened.runs()}
+
+    ids = [submit("job.sh", "timeout"), submit("job.sh"), submit("other.sh", "completed")]
+    ended = [replace(steady_runs("job.sh", 1)[0], id=each, ended=time.time()) for each in ids]
+    monkeypatch.setattr(accounting, "between", lambda start, *_, **__: ended if start < time.time() else [])
+    cli("forget", "job.sh")
+    ended.append(replace(ended[0], id="999"))
+    cli("sync")
+    assert stored() == {ids[2], "999"}
+    cli("sync", "--since=1d")
+    assert stored() == {*ids, "999"}

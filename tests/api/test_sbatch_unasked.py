@@ -188,6 +188,10 @@ def test_lowering_is_mentioned_where_the_request_would_never_start(sbatch):
     assert (added, "pending for ever. Add --lower-time" in said) == ({}, True)
 
 
+def test_a_request_that_fits_one_of_its_partitions_is_not_said_to_wait_for_ever(sbatch):
+    assert "for ever" not in sbatch(lines=["#SBATCH -t 4:00:00 -p main,short"])[1]
+
+
 def test_a_soft_limit_is_half_as_much_again_as_expected_and_no_hard_one_changes(sbatch, stand_in, store):
     stand_in.answers(config=SOFT)
     added, said = sbatch()

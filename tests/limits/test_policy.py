@@ -146,3 +146,8 @@ def test_only_a_kill_raises_memory_whose_peaks_hold_the_page_cache(sign):
     found = decided(**job, **sign)
     assert (found.reason, found.ask) == (Reason.PEAKS_FOLLOW_THE_LIMIT, GB)
     assert decided(**job, **sign, killed_at=GB).ask >= 2 * GB
+
+
+def test_a_tail_without_end_raises_a_limit_only_so_far_beyond_all_that_was_seen():
+    found = decided(100 * MB, 80 * MB, 100 * GB, resource="memory", largest=160 * MB, may_raise=True)
+    assert (found.reason, found.ask) == (Reason.RAISED, 2000 * MB)

@@ -192,3 +192,34 @@ def test_more_files_under_a_pattern_and_a_value_that_is_new_change_the_version()
     assert "arguments" in changed(before, read(script, SET="set2024"))
     Path("in2.fq").write_bytes(bytes(500))
     assert changed(before, read(script)) == {"~in*.fq.bytes"}
+
+
+@pytest.mark.parametrize(
+    ("program", "file", "variables"),
+    [
+        ("import os, loop", "loop.py", {}),
+        ('sys.path.insert(0, "lib")\nimport loop', "lib/loop.py", {}),
+        ('sys.path.append(str(Path(__file__).parent / "a" / "b"))\nfrom loop import go', "code/a/b/loop.py", {}),
+        ("import loop", "lib/loop.py", {"PYTHONPATH": "/nowhere:lib"}),
+        ("from pkg import other, loop", "src/pkg/loop.py", {}),
+        ("from . import loop", "code/loop.py", {}),
+        ("import pkg", "code/pkg/__init__.py", {}),
+        ('load(Path(__file__).parent / "conf" / "hp.yaml")', "code/conf/hp.yaml", {}),
+        ('load(os.path.join("conf", "hp.yaml"))', "conf/hp.yaml", {}),
+        ('@hydra.main(config_path="../conf", config_name="hp")', "conf/hp.yaml", {}),
+    ],
+)
+def test_the_users_own_modules_and_parameters_are_followed(program, file, variables):
+    for name, text in (("code/main.py", program), (file, "mode: first")):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    before = read("python code/main.py", **variables)
+    Path(file).write_text("mode: second")
+    assert changed(before, read("python code/main.py", **variables))
+
+
+def test_installed_packages_are_not():
+    Path("site-packages").mkdir()
+    Path("site-packages/loop.py").write_text("pass")
+    Path("main.py").write_text("import loop")
+    assert "loop.py" not in read("python main.py", PYTHONPATH="site-packages").parts

@@ -80,7 +80,7 @@ def let_go(slurm, store, job):
     ("lines", "grounds"),
     [
         ([f"ls out.vcf || {{ echo half > out.vcf; {hog(3)}; }}"], "has skipped or resumed work"),
-        (["if [ ! -s out.vcf ]; then", f"echo half > out.vcf; {hog()}", "fi", "sleep 8"], "tests for out.vcf"),
+        (["if [ ! -s out.vcf ]; then", f"echo half > out.vcf; {hog()}", "fi", "sleep 8"], "which files exist"),
     ],
     ids=["quicker", "no quicker"],
 )
@@ -241,3 +241,30 @@ def test_no_rerun_races_a_job_of_its_name_that_the_kill_set_off(slurm, cli, stor
     next_slice = queue.submit([f"--dependency=afterany:{job}", "-J", name, "job.sh"])
     let_go(slurm, store, job)
     assert (rerun_of(store, job), f"job {next_slice} has taken over" in cli("tasks").err) == (None, True)
+
+
+def test_a_rerun_that_was_cancelled_gives_way_to_another_and_so_do_its_dependents(slurm, cli, store, cut, wrap):
+    write_script("job.sh", LIMITS, hog())
+    job = cut()
+    dependent = after(f"afterok:{job}")
+    let_go(slurm, store, job)
+    wrap("sbatch", 'case "$*" in *job.sh) [ ! -e "$here/later" ] || set -- --begin=now+1hour "$@";; esac')
+    Path("later").touch()
+    first = cli("retry", "--parsable", job).out.strip()
+    Path("later").unlink()
+    told = " ".join(cli("status", job, dependent).out.split())
+    assert (f"rerun as {first}" in told, "held by runcast" in told, "runcast retry" in told) == (True, True, False)
+    slurm.run("scancel", first)
+    slurm.until(lambda: not queue.queued(name=queue.RESCUE), "the check")
+    second = cli("retry", "--parsable", job).out.strip()
+    assert slurm.wait(second, dependent) == {second: "COMPLETED", dependent: "COMPLETED"}
+    assert f"as {second}" in cli("retry", job, status=2).err
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_only_a_job_that_resumes_may_have_written_its_own_input(slurm, cli, store, cut, resumes):
+    Path("state.pt").write_text("0")
+    write_script("job.sh", LIMITS, "#RUNCAST --resumes" * resumes, "cat state.pt; echo 1 > state.pt", hog())
+    job = cut()
+    let_go(slurm, store, job)
+    assert ("state.pt changed" in cli("retry", "--dry-run", job).err) != resumes

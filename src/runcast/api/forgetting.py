@@ -9,7 +9,7 @@ from runcast.prediction.task.choice import commons_key
 from runcast.run import Run, Task
 from runcast.schedulers.slurm import ledger
 from runcast.schedulers.slurm.queue import job_id_of
-from runcast.store import published
+from runcast.store import published, tombstones
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
 
@@ -42,12 +42,15 @@ def forget(
         if not opened.tasks() and not submitted:
             return 0
     with open_store(store, write=True) as opened:
-        had = [len(opened.attempts(job.id or "")) for job in submitted]
+        had = {job.id: len(opened.attempts(job.id or "")) for job in submitted}
         with opened.transaction():
+            latest = tombstones.latest_ids(opened, chosen)
             count = opened.forget(chosen, before=moment, ids=ids)
-            gone = [job for job, runs in zip(submitted, had, strict=True) if len(opened.attempts(job.id or "")) < runs]
+            gone = [job for job in submitted if len(opened.attempts(job.id or "")) < had[job.id]]
             gone += [job for job in named if _is_within(job, moment, ids) and not opened.attempts(job.id or "")]
             opened.drop_submissions(gone)
+            unsynced = {job.id or "" for job in gone if not had[job.id]}
+            tombstones.add(opened, unsynced | latest - tombstones.latest_ids(opened, chosen))
         ledger.forget(opened.folder, gone)
         if count:
             # Pooled and borrowed models hold traces of any task's runs, so all go, to be trained again.

@@ -65,7 +65,7 @@ def _rescue(ledger: Ledger, job_id: str, record: CutJob, own_id: str | None) -> 
         return bool(ours)
     recipe = Recipe(**record.submission.recipe).restored(submitted[members[0]].line if members[0] in submitted else "")
     set_off = _set_off_by(job_id, submitted, jobs)
-    _check_safe(job_id, recipe, set_off, attempts[members[0]])
+    _check_safe(job_id, recipe, set_off, list(attempts.values()))
     killed = Killed(job_id, attempts, jobs, earlier, recipe, record.submission, own_id)
     site = site_cache.last_seen(ledger.store, ledger.cluster) or Site(ledger.cluster, None, ())
     outcome = resubmission.resubmit(ledger, killed, [Rerun(members, rerun.only(members, recipe.request()))], site)
@@ -106,15 +106,16 @@ def _set_off_by(job_id: str, submitted: Mapping[str, Submitted], jobs: Sequence[
     return found
 
 
-def _check_safe(job_id: str, recipe: Recipe, set_off: Mapping[str, str], run: Run) -> None:
+def _check_safe(job_id: str, recipe: Recipe, set_off: Mapping[str, str], attempts: Sequence[Run]) -> None:
     if not recipe.is_whole:
         raise RuncastError("runcast keeps no secret of its arguments or script, and can't find one again.")
-    if changed := list(recipe.changed_since()):
+    if changed := list(recipe.changed_since(attempts)):
         raise RuncastError(
             f"{listed(changed, 5)} changed since it was submitted, so a rerun wouldn't be the same job. "
             f"Put that back, or add --force to `runcast retry {job_id}`."
         )
-    if successors := [each for each, name in set_off.items() if stem(name) == stem(run.name or run.task)]:
+    own = stem(attempts[0].name or attempts[0].task)
+    if successors := [each for each, name in set_off.items() if stem(name) == own]:
         raise RuncastError(f"job {listed(successors)} has taken over from it, and a rerun might write the same files.")
 
 

@@ -79,7 +79,7 @@ def retry(
     attempts = endings.last_attempts(whole_id, jobs, cluster, _PAUSES_S)
     killed = _killed(job_id, attempts, jobs)
     if not force:
-        killed = _not_yet_rerun(job_id, killed, earlier, ledger)
+        killed = _not_yet_rerun(job_id, killed, earlier, ledger, jobs)
     first = killed[0]
     if ours and (not ours.recipe or (first.submitted or 0) - (ours.run.submitted or 0) > _LONGEST_WAIT_S):
         ours = None  # its script has expired, or the id has been used again
@@ -90,7 +90,7 @@ def retry(
         rerun.raised(each, runs, recipe.request(), partition, settings, factor) for each, runs in by_resource if runs
     ]
     commands = [["sbatch", *recipe.again(step.changes).words()] for step in steps]
-    changed = list(recipe.changed_since() if ours else recovery.changed_since(recipe, first))
+    changed = list(recipe.changed_since(attempts.values()) if ours else recovery.changed_since(recipe, first))
     warnings = list(_warnings(recipe, ours is not None, certain, changed))
     results = [
         Retried(step.ids, step.resource, step.before, step.after, command, None, warnings)
@@ -126,11 +126,17 @@ def _killed(job_id: str, attempts: Mapping[str, Run], jobs: Sequence[Queued]) ->
     raise InputError(f"job {job_id} didn't run out of time or memory ({told}), so there is nothing to retry.")
 
 
-def _not_yet_rerun(job_id: str, killed: Sequence[Run], earlier: Sequence[Claim], ledger: Ledger) -> list[Run]:
+def _not_yet_rerun(
+    job_id: str, killed: Sequence[Run], earlier: Sequence[Claim], ledger: Ledger, jobs: Sequence[Queued]
+) -> list[Run]:
+    """A rerun that was cancelled doesn't count."""
     reruns = dict(dependents.succession_of(ledger, queue.job_id_of(job_id)).reruns)
     claimed = {run.id or "": claim for run in killed if (claim := claims.covering(earlier, run.id or ""))}
     reruns |= {member: new for member, claim in claimed.items() if (new := claim.rerun_of(member))}
-    if left := [run for run in killed if run.id not in reruns and run.id not in claimed]:
+    made = {claim.new_id for claim in claimed.values() if claim.new_id}
+    cancelled = {each for each in made if endings.was_cancelled(each, jobs, ledger.cluster)}
+    taken = reruns.keys() - claimed.keys() | {member for member, it in claimed.items() if it.new_id not in cancelled}
+    if left := [run for run in killed if run.id not in taken]:
         return left
     if again := sorted({queue.job_id_of(reruns[run.id]) for run in killed if run.id and run.id in reruns}):
         raise InputError(
@@ -163,7 +169,7 @@ def _check_same_job(
     if changed:
         raise InputError(
             f"a rerun of job {job_id} wouldn't be the same job: {listed(changed, 5)} changed since it was submitted. "
-            "Put that back, or add --force to run it as things are now."
+            "Put that back, or add --force to run it as things are now, as you should if the job itself wrote that."
         )
     if not certain:
         raise InputError(

@@ -24,7 +24,7 @@ from runcast.prediction.questions import job_like
 from runcast.prediction.routing import ENOUGH_RUNS
 from runcast.resources import KILLS
 from runcast.run import GPU_USE, Run, Task, current_user, stem
-from runcast.schedulers.slurm import accounting, kills, listing, verdicts, waits
+from runcast.schedulers.slurm import accounting, dependents, kills, listing, verdicts, waits
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.schedulers.slurm.listing import Listed
 from runcast.schedulers.slurm.programs import SlurmError
@@ -115,7 +115,9 @@ def status(roster: Roster, *, every: bool = False, store: StorePath = None) -> t
         sampled = sorted(sampled, key=lambda job: -job.elapsed_s)[:_MOST_SAMPLED]
         peaks = pool.submit(listing.peaks, sampled) if sampled and site.sampling_s else None
         known = _with_submissions([*active, *reversed(over)], examples, opened, site, has_accounts=not roster.fault)
-        models, synced = Models(opened.folder), kills.learned_until(Ledger(opened.folder, site.cluster))
+        ledger = Ledger(opened.folder, site.cluster)
+        models, synced = Models(opened.folder), kills.learned_until(ledger)
+        held, retried = set(ledger.names("held")), set(ledger.names("rerun"))
         upset = _like_a_fresh_kill(list(known.values()), synced)
         try:
             times = _times(models, [known[each.id] for each in active], upset)
@@ -131,12 +133,15 @@ def status(roster: Roster, *, every: bool = False, store: StorePath = None) -> t
         rows = [_row(known[entry.id]) for entry in (*active, *over)]
         for row in rows:
             entry, job = known[row.id][:2]
+            reruns = dependents.succession_of(ledger, row.id).reruns if row.id in retried else {}
             if not entry.is_over:
                 _foresee(row, entry, times.get(row.id), starts.get(row.id))
+                if row.id in held and row.waiting_for:
+                    row.waiting_for = "is held by runcast, until the rerun that it needs has ended and proved whole"
                 _watch_memory(row, entry, peaks.result() if peaks else {}, site)
-                row.advice = verdicts.on_failures(row.id, entry.ended) or on_cores(job)
+                row.advice = verdicts.on_failures(row.id, entry.ended, reruns) or on_cores(job)
             elif row.id in wanted:
-                row.advice = verdicts.on_failures(row.id, entry.ended)
+                row.advice = verdicts.on_failures(row.id, entry.ended, reruns)
                 if not row.advice and "completed" in row.states:
                     row.advice = on_cores(job)
                 if not row.advice and row.id in upset and "completed" in row.states:

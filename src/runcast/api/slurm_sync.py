@@ -24,6 +24,7 @@ from runcast.schedulers.slurm import (
     soft_limits,
     submit_lines,
 )
+from runcast.store import tombstones
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
 
@@ -57,7 +58,8 @@ def sync(
 ) -> Synced:
     """Store the jobs that ended since the last sync, or in the last 90 days, then train what is stale.
 
-    `since`, in seconds since 1970, reaches further back. What was pulled before an interruption is kept.
+    `since`, in seconds since 1970, reaches further back, and brings back forgotten jobs. What was pulled before
+    an interruption is kept.
     """
     now, cluster = time.time(), cluster or None
     if since is not None and since > now:
@@ -78,6 +80,8 @@ def sync(
         resume = now - _FIRST_LOOK_BACK_S if cursor is None else min(cursor, now) - _OVERLAP_S
         # A later start would leave a gap behind the cursor for good.
         start = resume if since is None else since if cursor is None else min(since, resume)
+        if since is not None:
+            tombstones.clear(opened)
         new, updated = _pull(opened, key, start, now, all_users, cluster, progress)
         opened.leave_note(last_sync_key(name), now)
         if sampling_s := site.sampling_s(config):
@@ -122,6 +126,7 @@ def _pull(
                 raise
             window_s /= 2
             continue
+        runs = tombstones.without_forgotten(store, runs)
         if current_user() in {run.user for run in runs}:
             runs = submit_lines.described(runs, accounting.submitted_between(reached, until, cluster=cluster))
         with store.transaction():

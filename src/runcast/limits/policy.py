@@ -179,7 +179,6 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     is_full = (2 * track.filled >= runs) | (bounds.holds_cache & (quantile > request))
     is_cache = is_peak & (runs > 0) & is_full & ~was_killed & (lately.since_upset == 0)
     wanted = np.where(is_cache & (lately.filled_at > 0), np.minimum(wanted, room.whole(lately.filled_at)), wanted)
-    raised = np.minimum(wanted, room.ceiling)  # a ceiling caps a raise, but is no ground to cut below the need
     few = (runs == 0) | (track.pieces < enough_to_cut(estimates))
     # Thrift answers for kills over all jobs, so it also takes the pooled model's word on what is new in one.
     by_user = policy.thrifty & np.isfinite(request) & (estimates.record is not None)
@@ -193,6 +192,10 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     too_low = (runs > 0) & (np.where(ignorant, expected, quantile) > request * (1 + _HAIR))
     too_low = too_low & (bounds.is_default | (_SURPRISE * np.maximum(expected, lately.largest) > request))
     too_low |= np.where(bounds.is_default, _AFTER_A_KILL, 1 + _HAIR) * lately.killed_at > request
+    # Kills among small runs give a tail without end. No raise goes far beyond all that was seen.
+    seen = np.fmax(np.maximum(expected, lately.largest), np.maximum(lately.killed_at, request))
+    wanted = np.where(too_low, np.minimum(wanted, room.applied(_WILD * seen)), wanted)
+    raised = np.minimum(wanted, room.ceiling)  # a ceiling caps a raise, but is no ground to cut below the need
     is_guess = ignorant & (estimates.distribution.limit(0.01) > _WILD * expected)
     is_unbounded = ~np.isfinite(request) & (quantile > _WILD * np.maximum(expected, lately.largest))
     is_wild, must_set = (is_guess | is_unbounded) & ~was_killed, np.isnan(request)

@@ -22,14 +22,10 @@ _MOST_BYTES = 16 * 2**20  # read for one submission, in all
 
 
 class NamedFiles:
-    """`as_of` is when the job was submitted, if that was a while ago. Paths are absolute.
-
-    `tested` gathers the paths whose existence a script tests.
-    """
+    """`as_of` is when the job was submitted, if that was a while ago. Paths are absolute."""
 
     def __init__(self, as_of: float = math.inf) -> None:
         self.as_of = as_of
-        self.tested: set[str] = set()
         self._statuses: dict[str, os.stat_result | None] = {}
         self._texts: dict[str, str | None] = {}
         self._totals: dict[str, float | None] = {}

@@ -6,12 +6,11 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
-from runcast.redaction import is_secret
+from runcast.redaction import is_secret, without_passwords
 from runcast.run import OPTIONAL, Value
-from runcast.schedulers import features, parameter_files, shell
+from runcast.schedulers import features, imports, parameter_files, shell
 from runcast.schedulers.files import NOT_THE_JOBS, SMALL_BYTES, NamedFiles
 
 UNKNOWN = "?"
@@ -21,8 +20,6 @@ _MOST_NUMBERS = 48  # from files, as features; further ones are parts of the ver
 _MOST_PARTS = 96  # further ones are merged
 _CODE = re.compile(r".*\.(?:py|r|jl|m|pl|rb|js|lua|tcl|c|cc|cpp|cu|f|f90|smk|nf|awk)", re.IGNORECASE)
 _COMMAND = re.compile(r"[A-Za-z][\w.+-]*")
-_IMPORT = re.compile(r"^\s*(?:from|import)\s+\.?([\w.]+)", re.MULTILINE)
-_QUOTED_FILE = re.compile(r"""["']([\w./-]+\.(?:ya?ml|json|toml|cfg|conf|ini|env|R|jl))["']""")
 _AMBIENT = re.compile(
     r"(?:SLURM|SBATCH|SSH|LC|LD|XDG|LMOD|CONDA|MAMBA|SPACK|BASH|RUNCAST)_\w*|EBROOT\w*|\w*(?:HOME|SCRATCH)\w*"
     r"|(?:PYTHON|MAN|MODULE)?PATH|(?:OLD)?PWD|TMP(?:DIR)?|WORK|PROJECT|USER|LOGNAME|HOSTNAME|SHELL|TERM|LANG|DISPLAY"
@@ -35,7 +32,6 @@ _IMPLIED = {
     **dict.fromkeys(("vasp", "vasp_std", "vasp_gam", "vasp_ncl"), ("INCAR", "KPOINTS", "POSCAR")),
 }
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!", "{"})
-_TESTS, _TESTS_EXISTENCE = ("[", "[[", "test"), ("-e", "-f", "-s", "-d", "-r")
 _DECLARES = frozenset({"export", "declare", "local", "readonly"})
 
 
@@ -137,9 +133,6 @@ class _Reader:
         if not words:
             return
         self.mention(name for word in words for name in shell.MENTION.findall(word))
-        if words[0] in _TESTS:
-            tested = (self.path(word) for flag, word in pairwise(words) if flag in _TESTS_EXISTENCE)
-            self.files.tested.update(filter(None, tested))
         at = shell.program_in(words) or 0
         program, arguments = os.path.basename(words[at]), words[at + 1 :]
         program = program if program == "." or program[:1].isalpha() else "script"
@@ -238,9 +231,7 @@ class _Reader:
         self.mention(shell.READS_VARIABLE.findall(text))
         if is_program:
             self.parts[name].append("\n".join(parameter_files.code_lines(text)))
-            modules = [f"{module.replace('.', '/')}.py" for module in _IMPORT.findall(text)]
-            beside = (os.path.join(os.path.dirname(path), each) for each in modules)
-            for each in (*beside, *modules, *_QUOTED_FILE.findall(text)):
+            for each in imports.candidates(text, path, self.folder, self.variables.get("PYTHONPATH", "")):
                 self.follow(each)
             return True
         return self.parameters(text, path, name, is_given=is_given)
@@ -277,7 +268,7 @@ class _Reader:
 
 @lru_cache(maxsize=_MOST_FILES)
 def _commands(script: str) -> list[list[str]]:
-    return list(shell.commands(script))
+    return list(shell.commands(without_passwords(script)))
 
 
 def _value(values: Sequence[Value]) -> str:

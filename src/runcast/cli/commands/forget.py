@@ -17,7 +17,7 @@ from runcast.units import counted
 def command(task: str | None, output_format: str, **choices: Any) -> None:
     """Delete runs, their scripts, arguments and variables, and the models that learned from them.
 
-    This can't be undone, except by importing them again. `runcast runs --format csv` makes a backup.
+    This can't be undone, except by an import or `sync --since`. `runcast runs --format csv` makes a backup.
 
     \b
     Example:

@@ -82,7 +82,12 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings, facts: Qu
         why = f"a job like it has just run out of {resource} at {RESOURCES[resource].show(limit)}"
         changes = [change._replace(reason=why) for change in changes]
         outlook = outlook._replace(outlook=f"can't tell what it will take, as {why}", is_informed=False, soft_s=None)
-    warnings = _warnings(request, limits, changes, deciding)
+    roomiest = max(
+        (limits_of(request, each)["time"] for each in partition.choices or [partition]), key=lambda it: it.most
+    )
+    warnings = _over_the_partitions_limit(request, roomiest, changes[0], deciding["time"]) + _warnings(
+        changes, deciding
+    )
     return outlook._replace(changes=changes, warnings=warnings)
 
 
@@ -156,14 +161,8 @@ def _outlook(deciding: Mapping[Resource, Prediction], terms: str) -> Advice:
     return Advice(outlook=outlook, is_informed=True, soft_s=None if math.isnan(soft_s) else soft_s)
 
 
-def _warnings(
-    request: Request,
-    limits: Mapping[Resource, JobLimit],
-    changes: Sequence[Change],
-    deciding: Mapping[Resource, Prediction],
-) -> list[str]:
-    warnings = _over_the_partitions_limit(request, limits["time"], changes[0], deciding["time"])
-    warnings += [alarm for resource, each in deciding.items() if (alarm := each.asks[resource].alarm)]
+def _warnings(changes: Sequence[Change], deciding: Mapping[Resource, Prediction]) -> list[str]:
+    warnings = [alarm for resource, each in deciding.items() if (alarm := each.asks[resource].alarm)]
     cautions = (each for change in changes if change.option for each in deciding[change.resource].warnings)
     others = {change.resource for change in changes if not change.option}
     warnings += dict.fromkeys(each.message for each in cautions if each.kind in _TO_TELL and each.subject not in others)

@@ -3,7 +3,7 @@
 A job's claims are numbered files, and only one process can make the next. There is no lock to go stale.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import count, takewhile
 from typing import Literal, NamedTuple
 
@@ -18,12 +18,12 @@ Verdict = Literal[
 
 
 class Claim(NamedTuple):
-    """`ran_s` is how long each killed member had run. `left_behind` is as in `Recipe`."""
+    """`ran_s` is how long each killed member had run. `skipping_file` is as in `Recipe`."""
 
     job: str
     number: int
     ran_s: Mapping[str, float]
-    left_behind: Sequence[str] = ()
+    skipping_file: str | None = None
     new_id: str | None = None
     verdict: Verdict = "open"
 

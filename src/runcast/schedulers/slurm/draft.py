@@ -141,7 +141,6 @@ def read(line: Line, stdin: bytes | None, past: Earlier | None = None) -> Draft:
             script=source.text,
             variables=recipe.variables_of([*found.variables_read, *shell.mentioned_in(source.text)], environment),
             files=files.stamps(),
-            awaited=sorted(path for path in files.tested if not os.path.exists(path)),
         ),
         watches_limit=_plans_around_its_limit(asked, is_past=bool(past))
         or clock.sign_in([source.text, " ".join(arguments), *stated, *files.texts()]),

@@ -44,6 +44,13 @@ def last_attempts(
     raise RuncastError(f"Slurm's accounts don't say how job {job_id} ended: {fault}. Try again later.")
 
 
+def was_cancelled(job_id: str, jobs: Sequence[Queued], cluster: str | None) -> bool:
+    """Whether all of it surely was. `jobs` are from `queue_now`."""
+    states = [job.state for job in jobs if job.job_id == job_id]
+    states = states or [each.state for each in accounting.submitted_of([job_id], cluster=cluster).values()]
+    return bool(states) and all(state.startswith("CANCELLED") for state in states)
+
+
 def _is_accounted(job: Queued, last: Mapping[str, Run]) -> bool:
     """One that was cancelled before it ran makes no run. The accounts' last attempt may be one that was requeued."""
     if SLURM_ENDED[job.state] == "cancelled":

@@ -7,15 +7,14 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from runcast.errors import RuncastError, listed
+from runcast.errors import RuncastError
 from runcast.run import Run
 from runcast.schedulers.slurm import claims, companions, endings, programs
 from runcast.schedulers.slurm.claims import Claim
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.schedulers.slurm.queue import Queued
+from runcast.schedulers.slurm.recipe import SLACK_S
 from runcast.units import format_duration
-
-_SLACK_S = 1.0  # the accounts have whole seconds
 
 
 def hold(ledger: Ledger, job_id: str, waiting: Sequence[Queued]) -> None:
@@ -59,10 +58,10 @@ def settle(ledger: Ledger, unfinished: Collection[str] = (), pauses_s: Sequence[
 
 
 def release_cleared(ledger: Ledger) -> None:
-    """One that waits for a suspect rerun is its user's to release."""
+    """One that waits for a suspect rerun is its user's to release. So is one whose note has just been dropped."""
     for dependent in ledger.names("held"):
         relevant = [claim for job_id in ledger.read(dependent, "held") or () for claim in claims.on(ledger, job_id)]
-        if claims.are_cleared(relevant):
+        if relevant and claims.are_cleared(relevant):
             _tell_slurm("release", [dependent], ledger.cluster)
             ledger.drop(dependent, "held")
         elif any(each.verdict == "suspect" for each in relevant):
@@ -85,6 +84,8 @@ def _judge(ledger: Ledger, claim: Claim, jobs: Sequence[Queued], pauses_s: Seque
     attempts = endings.last_attempts(claim.new_id, jobs, ledger.cluster, pauses_s)
     if grounds := suspicion(claim, attempts):
         held = [each for each in ledger.names("held") if claim.job in (ledger.read(each, "held") or ())]
+        if claims.on(ledger, claim.job)[claim.number].verdict != "open":
+            return  # another check was quicker, and may have dropped some of those notes
         with suppress(RuncastError, OSError):
             ledger.write(claim.name, "news", _told(claim, grounds, sorted(held, key=int)))
     claims.update(ledger, claim._replace(verdict="suspect" if grounds else "whole"))
@@ -95,12 +96,11 @@ def suspicion(claim: Claim, attempts: Mapping[str, Run]) -> str | None:
     runs = {member: attempts.get(claim.rerun_of(member) or "") for member in claim.ran_s}
     succeeded = {member: run.runtime_s or 0 for member, run in runs.items() if run and run.state == "completed"}
     for member, took_s in succeeded.items():
-        if took_s + _SLACK_S < claim.ran_s[member]:
+        if took_s + SLACK_S < claim.ran_s[member]:
             took, ran = format_duration(took_s), format_duration(claim.ran_s[member])
             return f"succeeded in {took}, though {member} was killed after {ran}, so it has skipped or resumed work"
-    if succeeded and claim.left_behind:
-        files = listed(claim.left_behind, 3)
-        return f"may have skipped work, as the script tests for {files}, which the killed attempt left behind"
+    if succeeded and claim.skipping_file:
+        return f"may have skipped work, as {claim.skipping_file} goes by which files exist"
     return None
 
 

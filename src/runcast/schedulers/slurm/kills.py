@@ -198,7 +198,7 @@ def _tidy(ledger: Ledger, until: float) -> None:
         for job in set(ledger.names("task")) - set(last.jobs):
             if ledger.written(job, "task") < last.at - _SETTLED_S:
                 ledger.drop(job, "task")
-    for kind in ("task", "rerun", "claim", "log", "hint"):
+    for kind in ("task", "rerun", "claim", "held", "log", "hint"):
         for name in ledger.names(kind):
             if ledger.written(name, kind) < until - _LONGEST_S:
                 ledger.drop(name, kind)

@@ -20,7 +20,7 @@ from runcast.prediction.estimates import POOLED
 from runcast.prediction.models import Models
 from runcast.prediction.wait import live
 from runcast.prediction.widths import Scaled, Scaling, Width
-from runcast.resources import Resource
+from runcast.resources import MEMORY, Resource
 from runcast.run import NO_LIMIT_S, Job, Run, current_user
 from runcast.schedulers.slurm import allocation, billing, waits
 from runcast.schedulers.slurm.advice import QueueFacts
@@ -69,11 +69,18 @@ class Planner:
         self._limits = limits_of(draft.request, home)
         kinds = draft.jobs(home, site.cluster)
         kinds = kinds[:: math.ceil(len(kinds) / _MOST_KINDS)]
-        pairs = zip(kinds, self._answers(kinds, self._limits["time"]), strict=True)
+        answers = self._answers(kinds, self._limits["time"])
+        pairs = zip(kinds, answers, strict=True)
         job, self.prediction = max(pairs, key=lambda pair: pair[1].asks["time"].wanted or 0)
+        self._more_memory = max(map(self._raised_memory, answers))
         self.job = replace(job, cpus=draft.request.cpus or job.cpus)
         evidence = self.prediction.evidence.get("time")
         self.is_known = bool(evidence and evidence.runs and evidence.basis != "user" and not draft.unknown)
+
+    @staticmethod
+    def _raised_memory(prediction: Prediction) -> float:
+        ask = prediction.asks["memory"]
+        return ask.amount or 0.0 if ask.reason == Reason.RAISED else 0.0
 
     def placements(self, scaling: Scaling, runs: Sequence[Run], partitions: Sequence[Partition]) -> list[Placement]:
         """`runs` are the latest of its task."""
@@ -131,6 +138,7 @@ class Planner:
             keeps_own = is_cut and not self._settings.lower_time and (limit.asked or math.inf) <= limit.most
             is_pinned = is_pinned and not keeps_own
             needs_the_flag = is_cut and not (keeps_own or is_pinned or self._settings.lower_time)
+            is_changed = is_pinned or needs_the_flag or bool(self._more_memory)
             choice = Choice(
                 partition=name,
                 nodes=scaled.width.nodes,
@@ -140,7 +148,7 @@ class Planner:
                 time_limit_s=limit.asked if keeps_own else ask_s,
                 rate=0.0,
                 members=self.draft.request.members,
-                as_given=name == self.home.name and scaled.width == own and not (is_pinned or needs_the_flag),
+                as_given=name == self.home.name and scaled.width == own and not is_changed,
                 tried=scaled.ground != "untried",
                 caveat=self._caveat(partition, scaled),
             )
@@ -150,9 +158,8 @@ class Planner:
 
     def _answers(self, jobs: Sequence[Job], limit: JobLimit) -> list[Prediction]:
         def adjust(resource: Resource, bounds: Bounds) -> Bounds:
-            if resource != "time":
-                return bounds
-            bounds = self._facts.applied(bounds, limit, may_raise=True)
+            bounds = bounds._replace(holds_cache=self.site.peaks_hold_cache)
+            bounds = self._facts.applied(bounds, {**self._limits, "time": limit}[resource], may_raise=True)
             is_unjudged = bool(self.draft.unknown or "off" in self.draft.wishes)
             return bounds._replace(is_fixed=is_unjudged, may_cut=bounds.may_cut and not limit.fixed)
 
@@ -181,7 +188,7 @@ class Planner:
 
     def _keeping_memory(self, request: Request, partition: Partition) -> dict[str, str]:
         """Fewer CPUs, or another partition's default, must not leave it less on a node."""
-        had, has = self._limits["memory"].asked, limits_of(request, partition)["memory"]
+        had, has = self._more_memory or self._limits["memory"].asked, limits_of(request, partition)["memory"]
         if not had or not has.asked or has.asked >= had:
             return {}
         return {"mem": SLURM_MEMORY.text(had)} if has.is_default else {has.option: has.text(had)}
@@ -250,8 +257,9 @@ class Planner:
             yield "No lower time limit is tried, as a job like it has just been killed."
         elif ask.why and not self._limits["time"].fixed:
             yield f"No lower time limit is tried: {ask.why}."
-        if self.is_known and (alarm := self.prediction.asks["time"].alarm):
-            yield f"Warning: {alarm}"
+        if self._more_memory:
+            yield f"Its memory looks too low, so each line gives it {MEMORY.show_limit(self._more_memory)}."
+        yield from (f"Warning: {ask.alarm}" for ask in self.prediction.asks.values() if ask.alarm and self.is_known)
         ran_on = {run.machine for run in runs}
         elsewhere = (each for each in self.site.partitions if self.home.name not in (each.name, *each.within))
         new = [

@@ -2,18 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from runcast import redaction
 from runcast.errors import InputError
+from runcast.run import Run
+from runcast.schedulers import references, skipping
 from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.slurm import options, queue, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
+
+SLACK_S = 1.0
+"""The accounts have whole seconds."""
 
 _SET_ANEW = re.compile(r"(?:SLURM|SSH)_\w*|(?:OLD)?PWD|TMPDIR|_|\d")
 _FINDS_PROGRAMS = (
@@ -30,7 +35,7 @@ class Recipe:
     """sbatch's arguments as the user gave them, the working folder, and the script's text as it was then.
 
     `variables` are those that sbatch or the job reads, with None for one that wasn't set. `files` has the stamp of
-    each file that the job names. `awaited` are the files that the script tests for, and that didn't exist yet.
+    each file that the job names.
     """
 
     arguments: Sequence[str]
@@ -38,7 +43,6 @@ class Recipe:
     script: str
     variables: Mapping[str, str | None] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    awaited: Sequence[str] = ()
 
     @property
     def line(self) -> Line:
@@ -95,19 +99,23 @@ class Recipe:
         """Whether its arguments and script have all their values."""
         return not any(map(redaction.has_digests, [*self.arguments, self.script]))
 
-    def changed_since(self) -> Iterator[str]:
-        """What the job reads, and would find otherwise in a rerun."""
+    def changed_since(self, attempts: Collection[Run]) -> Iterator[str]:
+        """What the job reads, and would find otherwise in a rerun. One that resumes is meant to find its checkpoint."""
         files = NamedFiles()
         for path, stamp in self.files.items():
-            if not files.has_stamp(path, stamp):
+            if not (files.has_stamp(path, stamp) or (self.resumes and may_be_output(path, attempts))):
                 yield self.shown(path)
         for name, value in self.variables.items():
             if redaction.has_digests(value or ""):
                 yield "the loaded modules" if name == _MODULES else f"${name}"
 
-    def left_behind(self) -> list[str]:
-        """The files that the killed attempt made, and by which a rerun may take a step for done."""
-        return [self.shown(path) for path in self.awaited if os.path.exists(path)]
+    def skipping_file(self) -> str | None:
+        """The first of the job's programs that may take a half-written file for a finished step."""
+        files = NamedFiles()
+        texts = {self.shown(path): files.text(path) or "" for path in self.files}
+        return next(
+            (name for name, text in {"the script": self.script, **texts}.items() if skipping.may_skip(text)), None
+        )
 
     def shown(self, path: str) -> str:
         return path.removeprefix(os.path.join(self.folder, ""))
@@ -140,6 +148,14 @@ class Recipe:
     def todays_script(self) -> Script | None:
         line = self.line
         return script.find(line.command[0], Path(self.folder), line.values.get("chdir")) if line.command else None
+
+
+def may_be_output(path: str, attempts: Collection[Run]) -> bool:
+    """Whether it is data, and was last written while the job ran."""
+    status = NamedFiles().status(path)
+    if not status or references.is_written_by_people(path):
+        return False
+    return any((run.started or 0) <= status.st_ctime <= (run.ended or 0) + SLACK_S for run in attempts)
 
 
 def variables_of(read: Iterable[str], environment: Mapping[str, str]) -> dict[str, str | None]:

@@ -9,12 +9,9 @@ from pathlib import Path
 from runcast.errors import InputError
 from runcast.readers.sacct.comments import PREFIX
 from runcast.run import Run
-from runcast.schedulers import references
 from runcast.schedulers.slurm import accounting, draft, options, queue, script
 from runcast.schedulers.slurm.accounting import Submitted
-from runcast.schedulers.slurm.recipe import Recipe
-
-_SLACK_S = 1.0  # the accounts have whole seconds
+from runcast.schedulers.slurm.recipe import SLACK_S, Recipe, may_be_output
 
 
 def recover(run: Run, submitted: Submitted | None) -> tuple[Recipe, bool]:
@@ -36,10 +33,8 @@ def changed_since(recipe: Recipe, run: Run) -> Iterator[str]:
     own = recipe.todays_script()
     scripts = [str(own.path)] if own and own.text == recipe.script else []
     for path in (*scripts, *as_it_is_now(recipe).files):
-        written = os.stat(path).st_ctime
-        is_output = (run.started or 0) <= written <= (run.ended or 0) + _SLACK_S
-        is_output = is_output and path not in scripts and not references.is_written_by_people(path)
-        if written > (run.submitted or 0) + _SLACK_S and not is_output:
+        is_output = path not in scripts and may_be_output(path, [run])
+        if os.stat(path).st_ctime > (run.submitted or 0) + SLACK_S and not is_output:
             yield recipe.shown(path)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -82,13 +82,14 @@ def resubmit(ledger: Ledger, killed: Killed, reruns: Sequence[Rerun], site: Site
 
 def _waits_for(job: Queued, killed: Killed) -> bool:
     is_pending = job.state == "PENDING" and job.name != queue.RESCUE
-    return is_pending and bool(dependents.targets(job.dependency) & {killed.id, killed.companion})
+    earlier_reruns = (claim.new_id for claim in killed.earlier)
+    return is_pending and bool(dependents.targets(job.dependency) & {killed.id, killed.companion, *earlier_reruns})
 
 
 def _submit(ledger: Ledger, killed: Killed, rerun: Rerun, number: int, waiting: Sequence[Queued]) -> Claim:
     recipe = killed.recipe
     ran_s = {member: killed.attempts[member].runtime_s or 0 for member in rerun.members}
-    claim = Claim(killed.id, number, ran_s, recipe.left_behind())
+    claim = Claim(killed.id, number, ran_s, recipe.skipping_file())
     if not claims.make(ledger, claim):
         raise TakenError(f"job {killed.id} has just been retried or rescued by another process. See `runcast status`.")
     tag = f"runcast:reruns={claim.name}"
@@ -153,15 +154,25 @@ def _with_the_rest(succession: Succession, killed: Killed) -> Succession:
     return succession._replace(waiting=[job.id for job in members if not job.has_ended], has_failed=has_failed)
 
 
+def _of_replaced_reruns(killed: Killed, succession: Succession) -> Iterator[Succession]:
+    """A job that waited for an earlier rerun waits for the one that has taken its place."""
+    for claim in killed.earlier:
+        reruns = {claim.rerun_of(member) or "": succession.reruns.get(member, "") for member in claim.ran_s}
+        if claim.new_id and all(new and new != old for old, new in reruns.items()):
+            yield Succession(claim.new_id, reruns)
+
+
 def _follow(
     ledger: Ledger, killed: Killed, succession: Succession, waiting: Sequence[Queued], site: Site, outcome: Outcome
 ) -> None:
     def rewrite(dependency: str, index: str) -> str:
-        dependency = dependents.moved(dependency, index, succession)
-        if killed.companion:
-            dependency = dependents.moved(dependency, index, succession._replace(job=killed.companion))
+        for each in successions:
+            dependency = dependents.moved(dependency, index, each)
         return dependency
 
+    successions = [succession, *_of_replaced_reruns(killed, succession)]
+    if killed.companion:
+        successions.append(succession._replace(job=killed.companion))
     ledger.write(killed.id, "rerun", succession)
     moved, refused = dependents.update(waiting, rewrite, ledger.cluster)
     outcome.followers.extend(moved)

@@ -13,9 +13,9 @@ from runcast.schedulers.slurm import draft, options, script
 from runcast.schedulers.slurm.accounting import Submitted
 from runcast.schedulers.slurm.draft import Draft, Earlier
 from runcast.schedulers.slurm.options import Line
+from runcast.schedulers.slurm.recipe import SLACK_S
 
 _TAKES_ANY = re.compile(r"\$\{?[@*#]|\bshift\b|\bgetopts\b")
-_SLACK_S = 1.0  # the accounts have whole seconds
 
 
 def described(runs: Sequence[Run], lines: Mapping[str, Submitted]) -> list[Run]:
@@ -42,7 +42,7 @@ def _read(folder: str, text: str, submitted: float) -> Draft | None:
     if not (line := only_reading(text, folder)):
         return None
     try:
-        found = draft.read(line, None, Earlier(folder, submitted + _SLACK_S))
+        found = draft.read(line, None, Earlier(folder, submitted + SLACK_S))
     except (InputError, OSError):
         return None
     return found if _takes(found.recipe.script, len(line.command) - 1) else None

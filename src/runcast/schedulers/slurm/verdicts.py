@@ -1,7 +1,7 @@
 """What a job should do otherwise next time, in a line."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from runcast.engines import SLURM_MEMORY
@@ -12,6 +12,7 @@ from runcast.prediction.answers import Prediction
 from runcast.resources import KILLS, RESOURCES
 from runcast.run import SIGNAL, Run
 from runcast.schedulers.slurm import allocation, billing
+from runcast.schedulers.slurm.queue import job_id_of
 from runcast.schedulers.slurm.site import Site
 from runcast.units import counted
 
@@ -49,12 +50,15 @@ def on_cores(job: Run, runs: Sequence[Run], site: Site) -> str | None:
     return line
 
 
-def on_failures(job_id: str, ended: Sequence[Run]) -> str | None:
-    """What was killed or, of an array, what failed; and the next step."""
+def on_failures(job_id: str, ended: Sequence[Run], reruns: Mapping[str, str]) -> str | None:
+    """What was killed or, of an array, what failed; and the next step. `reruns` are as in `Succession`."""
     killed = [run for run in ended if run.state in KILLS or SIGNAL in run.observed]
     failed = [run for run in ended if run.state == "failed" and SIGNAL not in run.observed and run.id != job_id]
     lines = []
-    if killed:
+    if again := [run for run in killed if run.id in reruns]:
+        new_ids = sorted({job_id_of(reruns[run.id or ""]) for run in again})
+        lines.append(f"{_named(job_id, again)} {'were' if again[1:] else 'was'} killed, and rerun as {listed(new_ids)}")
+    if killed := [run for run in killed if run.id not in reruns]:
         who, retry = _named(job_id, killed), f"`runcast retry {job_id}` runs {'them' if killed[1:] else 'it'} again"
         if lacked := " and ".join(name for name in RESOURCES if any(run.ran_out_of(name) for run in killed)):
             lines.append(f"{who} ran out of {lacked}: {retry} with more")

@@ -25,7 +25,7 @@ BASES = {
 _AT_ONCE_S, _SOON_S, _LATER_S = 5.0, 30.0, 90.0
 _ITS_TURN = ("None", "Priority", "Resources", "JobArrayTaskLimit", "Nodes required for job are DOWN", "Prolog")
 _HOPELESS = (
-    (r"DependencyNeverSatisfied", "will never start, as a job that it needs has failed: cancel it"),
+    (r"DependencyNeverSatisfied", "will never start, as a job that it needs has failed: retry that, or cancel this"),
     (r"PartitionTimeLimit|.*MaxWallDuration.*", "will never start, as its time limit is too high: lower it"),
     (r"Partition(Node|Config).*|BadConstraints|.*Per(Job|Node).*", "will never start: it asks too much ({reason})"),
 )
