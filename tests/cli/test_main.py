@@ -258,6 +258,8 @@ def test_help_and_run_load_not_even_numpy(cli, stored, line):
 def test_submitting_to_slurm_loads_no_learner(slurm, store):
     train(store, steady_runs("job.sh"))
     hold_off_sync(store)
-    packages, printed = imported_by("sbatch", "--dry-run", write_script("job.sh", "#SBATCH --time=1-0", "true"))
+    packages, printed = imported_by(
+        "sbatch", "--dry-run", "--lower-time", write_script("job.sh", "#SBATCH --time=1-0", "true")
+    )
     assert "--time=" in printed
     assert not packages & LEARNING

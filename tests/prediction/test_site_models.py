@@ -236,7 +236,7 @@ def test_a_sync_trains_no_model_for_each_of_other_users_tasks(store):
     keep([replace(run, features={"size": float(run.id)}) for run in jobs(60)])
     with open_store(write=True) as opened:
         FreshModels(opened).train_stale()
-    assert [path.name.partition("-")[0] for path in (store / "models").iterdir()] == ["history"]
+    assert sorted(path.name.partition("-")[0] for path in (store / "models").iterdir()) == ["history", "promises"]
 
 
 def test_waits_come_from_the_site_unless_its_queue_is_hidden(path, store):

@@ -39,3 +39,17 @@ def test_a_machine_without_slurm_is_told_so(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SlurmError, match="squeue isn't on PATH"):
         queue.queued()
+
+
+@pytest.mark.parametrize(
+    ("status", "stderr", "is_refusal"),
+    [
+        (1, b"sbatch: error: invalid partition specified: x", True),
+        (255, b"sbatch: error: Invalid --mem specification", True),
+        (255, b"Connection to login closed by remote host.", False),
+        (137, b"sbatch: warning: x", False),
+        (1, b"sbatch: error: Socket timed out on send/recv operation", False),
+    ],
+)
+def test_only_sbatchs_own_word_proves_that_nothing_was_submitted(status, stderr, is_refusal):
+    assert queue.is_refusal(status, stderr) == is_refusal

@@ -80,7 +80,9 @@ def submit(
 
 def is_refusal(status: int, stderr: bytes) -> bool:
     """Whether a failed sbatch has surely submitted nothing."""
-    return 0 < status < 124 and bool(stderr.strip()) and not _NO_REPLY.search(stderr)  # from 124, it was killed
+    is_bad_usage = status == 255 and b"sbatch: " in stderr
+    ended_by_itself = 0 < status < 124 or is_bad_usage  # from 124, it was killed, or a wrapper's ssh broke off
+    return ended_by_itself and bool(stderr.strip()) and not _NO_REPLY.search(stderr)
 
 
 def parse_receipt(stdout: bytes) -> tuple[str, str | None] | None:
