@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from runcast import settings
+from runcast.asks.facts import Bounds
+from runcast.asks.rules import Reason
 from runcast.engines import engine_of
 from runcast.errors import InputError
-from runcast.limits.policy import Bounds, Reason
 from runcast.prediction import choices, cores, widths
 from runcast.prediction.answers import answer, recent
 from runcast.prediction.choices import Choice as Choice

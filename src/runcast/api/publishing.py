@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runcast import units
+from runcast.asks.facts import ENOUGH_TO_CUT
 from runcast.errors import InputError, RuncastError
-from runcast.limits.policy import ENOUGH_TO_CUT
 from runcast.prediction.pooled.model import Prior
 from runcast.prediction.routing import ADAPTED
 from runcast.prediction.site.models import FILE, STALE_DAYS, SiteModels, is_sound, release

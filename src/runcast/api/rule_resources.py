@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from runcast import settings
+from runcast.asks.rules import Reason
 from runcast.engines import SNAKEMAKE
-from runcast.limits.policy import Reason
 from runcast.measurement.inputs import Files
 from runcast.prediction.answers import answer
 from runcast.prediction.models import Models

@@ -13,9 +13,9 @@ import numpy as np
 
 from runcast import settings as configured
 from runcast.api.slurm_live import refresh, site_of
+from runcast.asks.policy import member_risk
 from runcast.features.job_table import tables_of_jobs
 from runcast.limits.distribution import Distribution
-from runcast.limits.policy import member_risk
 from runcast.prediction import cores, remaining
 from runcast.prediction.answers import Prediction, answer
 from runcast.prediction.lookup import at_site, runs_of

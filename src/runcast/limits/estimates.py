@@ -1,7 +1,7 @@
 """What a model says of some jobs: a distribution for each, and the facts that say how far to trust it."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,25 @@ class Estimates(NamedTuple):
     edited: Bools | bool = False  # a part has changed whose changes have never mattered
     stems: Ints | int = 0  # how many its user has run, each of which showed the pooled model what a new one needs
     record: "Record | None" = None  # the pooled model's, by which thrifty limits price a kill
+
+
+def gathered(distribution: Distribution, parts: Sequence[tuple[Ints, Estimates]]) -> Estimates:
+    """All jobs' facts in one, from those of the jobs in some rows. Where rows recur, the last part counts."""
+    count = len(distribution.logs)
+
+    def column(default: Any, values: Iterable[Any]) -> Any:
+        is_text = isinstance(default, tuple)
+        whole = np.full(count, default[0], object) if is_text else np.full(count, default)
+        for (rows, _), each in zip(parts, values, strict=True):
+            whole[rows] = each
+        return whole
+
+    found = [estimates for _, estimates in parts]
+    track = Track(*(column(0, (getattr(each.track, name) for each in found)) for name in Track._fields))
+    lately = Lately(*(column(0.0, (getattr(each.lately, name) for each in found)) for name in Lately._fields))
+    defaults = {name: value for name, value in Estimates._field_defaults.items() if name != "record"}
+    others = {name: column(default, (getattr(each, name) for each in found)) for name, default in defaults.items()}
+    return Estimates(distribution, track, lately, **others)
 
 
 def unknown(count: int) -> Estimates:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from runcast.arrays import Floats
+from runcast.asks.facts import Bounds, LimitPolicy
+from runcast.asks.policy import decide
 from runcast.features.job_table import JobTable, hashed, tables_of_jobs
-from runcast.limits.policy import Bounds, LimitPolicy, decide
 from runcast.prediction import warnings
 from runcast.prediction.asks import Ask, ask_of
 from runcast.prediction.estimates import Evidence

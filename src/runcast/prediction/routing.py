@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from runcast.arrays import Bools, Ints
+from runcast.asks.facts import ENOUGH_TO_CUT
 from runcast.features.job_table import UNTIMED, JobTable, among, hashed, mixed
 from runcast.limits.estimates import Lately, Track
-from runcast.limits.policy import ENOUGH_TO_CUT
 from runcast.prediction.census import CONFIRMING_RUNS, Census, census_of
 from runcast.prediction.estimates import BASES
 from runcast.resources import Resource

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from runcast.arrays import Bools, Floats
+from runcast.asks.rules import Reason
 from runcast.errors import suggestion
 from runcast.features.encoding import known_of, level_of
 from runcast.limits.distribution import SCORES, most_by_chance, runs_to_back, score_of
-from runcast.limits.policy import Reason
 from runcast.models.auto.model import Auto
 from runcast.prediction.asks import Ask
 from runcast.prediction.estimates import Evidence, Part

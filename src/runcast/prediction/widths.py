@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar
 
+from runcast.asks.rules import Reason
 from runcast.features.encoding import counts_cpus
-from runcast.limits.policy import Reason
 from runcast.prediction import cores
 from runcast.prediction.asks import Ask
 from runcast.prediction.cores import IdleCores

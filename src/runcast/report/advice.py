@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, dropwhile, islice
 from typing import Literal, NamedTuple
 
+from runcast.asks.rules import Reason
 from runcast.engines import EXPORTED, engine_of
-from runcast.limits.policy import Reason
 from runcast.prediction import cores
 from runcast.prediction.answers import Prediction, answer, jobs_like, neediest, recent
 from runcast.prediction.asks import Ask

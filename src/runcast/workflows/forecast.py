@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from runcast.arrays import Floats, Ints
+from runcast.asks.policy import Decisions
 from runcast.errors import listed
 from runcast.limits.distribution import Distribution, runs_to_back
-from runcast.limits.policy import Decisions
 from runcast.prediction.models import Models
 from runcast.progress import Progress, silent
 from runcast.run import Job, Task, stem

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from runcast.arrays import Floats
+from runcast.arrays import Floats, Ints
+from runcast.asks.facts import Bounds, LimitPolicy
+from runcast.asks.policy import Decisions, decide
 from runcast.features.job_table import tables_of_jobs
 from runcast.limits.distribution import SCORES, Distribution
-from runcast.limits.estimates import Estimates, Lately, Track
-from runcast.limits.policy import Bounds, Decisions, LimitPolicy, decide
+from runcast.limits.estimates import Estimates, gathered, unknown
 from runcast.prediction import warnings
 from runcast.prediction.formulas import SIZE
 from runcast.prediction.models import Models
@@ -45,15 +46,13 @@ class Predictor:
         self.cautions: dict[tuple[str, str], tuple[float, str]] = {}  # by task and kind: for the largest input
         self.run_counts: dict[str, int] = {}
         self._settings = settings
-        # A column for each step: its engine, its checked runs and its `Track`; and its `Lately`.
-        self._counts = {resource: np.zeros((2 + len(Track._fields), len(tasks)), int) for resource in RESOURCES}
-        self._lately = {resource: np.zeros((len(Lately._fields), len(tasks))) for resource in RESOURCES}
+        self._engines = np.zeros(len(tasks), int)
+        self._facts: dict[Resource, list[tuple[Ints, Estimates]]] = {resource: [] for resource in RESOURCES}
 
     def decided(self, distribution: Distribution, resource: Resource) -> Decisions:
         """For what `distribution` gave. A step has no request to fall back on."""
-        engine, checked, *track = self._counts[resource]
-        estimates = Estimates(distribution, Track(*track), Lately(*self._lately[resource]), checked=checked)
-        return decide(estimates, Bounds(np.array([np.nan]), engine), LimitPolicy(resource, self._settings))
+        estimates = gathered(distribution, self._facts[resource])
+        return decide(estimates, Bounds(np.array([np.nan]), self._engines), LimitPolicy(resource, self._settings))
 
     def distribution(self, resource: Resource, machines: Sequence[str | None]) -> Distribution:
         """Each step on its machine, or on any where that is None. Steps without history are NaN."""
@@ -85,8 +84,9 @@ class Predictor:
             found, asked = part.estimates, [jobs[row] for row in part.rows]
             logs[part.rows] = found.distribution.logs
             steps = np.array(rows)[part.rows // (len(places) or 1)]
-            self._counts[resource][:, steps] = np.broadcast_arrays(table.engine[part.rows], found.checked, *found.track)
-            self._lately[resource][:, steps] = np.broadcast_arrays(steps, *found.lately)[1:]
+            self._engines[steps] = table.engine[part.rows]
+            without_its_logs = found._replace(distribution=unknown(0).distribution)  # they are large
+            self._facts[resource].append((steps, without_its_logs))
             if part.evidence:
                 self.run_counts.setdefault(task.name, part.evidence[0].runs)
             about_each = warnings.about_jobs(part, asked, resource, self._settings.risk)

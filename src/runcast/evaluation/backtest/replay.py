@@ -7,14 +7,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from runcast.arrays import Floats, Ints
+from runcast.asks.facts import LimitPolicy
+from runcast.asks.policy import decide
+from runcast.asks.rules import Reason
+from runcast.asks.soft import soft_limits
 from runcast.errors import InputError
 from runcast.evaluation.backtest import own_models
 from runcast.evaluation.backtest.result import Backtest, Outcome, Policy, Replayed
 from runcast.evaluation.backtest.tally import Tallies, last_two
 from runcast.features.job_table import UNTIMED, Columns, JobTable
 from runcast.limits.distribution import Distribution
-from runcast.limits.policy import LimitPolicy, Reason, decide
-from runcast.limits.soft import soft_limits
 from runcast.prediction.answers import bounds_of
 from runcast.prediction.estimates import Part
 from runcast.prediction.lookup import at_site, in_order, no_runs, read_columns, tasks_of

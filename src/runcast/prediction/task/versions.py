@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from runcast.limits.policy import ENOUGH_TO_CUT
+from runcast.asks.facts import ENOUGH_TO_CUT
 from runcast.prediction.census import CONFIRMING_RUNS
 from runcast.run import OPTIONAL
 from runcast.units import parse_number

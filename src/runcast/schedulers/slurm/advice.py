@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runcast.asks.facts import ENOUGH_TO_CUT, Bounds
+from runcast.asks.policy import member_risk
+from runcast.asks.rules import DOUBTS, Reason
+from runcast.asks.soft import soft_limits
 from runcast.errors import InputError
-from runcast.limits.policy import DOUBTS, ENOUGH_TO_CUT, Bounds, Reason, member_risk
-from runcast.limits.soft import soft_limits
 from runcast.prediction.answers import Prediction, answer
 from runcast.prediction.estimates import POOLED, Evidence
 from runcast.prediction.models import Models

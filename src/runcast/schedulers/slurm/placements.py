@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
+from runcast.asks.facts import Bounds
+from runcast.asks.policy import member_risk
+from runcast.asks.rules import Reason
 from runcast.engines import SLURM_MEMORY, SLURM_TIME
 from runcast.errors import listed
-from runcast.limits.policy import Bounds, Reason, member_risk
 from runcast.prediction import widths
 from runcast.prediction.answers import Prediction, answer
 from runcast.prediction.census import CONFIRMING_RUNS

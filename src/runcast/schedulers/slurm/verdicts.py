@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from runcast.asks.rules import Reason
 from runcast.engines import SLURM_MEMORY
 from runcast.errors import listed
-from runcast.limits.policy import Reason
 from runcast.prediction import cores
 from runcast.prediction.answers import Prediction
 from runcast.resources import KILLS, RESOURCES

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runcast.asks.allowances import Allowance, allowance_for
+from runcast.asks.facts import WILD, Bounds, Facts, LimitPolicy
 from runcast.engines import ENGINES, Engine
 from runcast.features.job_table import JobTable, tables_of_jobs
-from runcast.limits.distribution import runs_to_back
-from runcast.limits.estimates import Track, unknown
-from runcast.limits.policy import Allowance, Bounds, LimitPolicy, allowance, covering
+from runcast.limits.distribution import SCORES, Distribution, runs_to_back
+from runcast.limits.estimates import Lately, Track, unknown
 from runcast.prediction.answers import Prediction, most_demanding, recent
 from runcast.prediction.census import census_of
 from runcast.prediction.formulas import (
@@ -32,7 +33,6 @@ from runcast.units import MIB
 from runcast.workflows.exports.caveats import Caveat, about_kills, backtest, reason_to_leave
 
 _MOST_FACTOR = 8.0
-_WILD = 20.0  # a limit of so many times what any of a few runs needed is no more than "unknown"
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,9 @@ def limits_of(
     for resource, formula in formulas.items():
         table, needs = tables[resource], [need for run in runs if (need := run.at_least(resource)) is not None]
         track = Track(*census_of(table).counts[:, -2:-1]) if table.telling().any() else unknown(1).track
-        facts = unknown(1)._replace(track=track, checked=track.pieces if formula else 0)
-        room = allowance(facts, bounds, LimitPolicy(resource, settings))
+        estimates = unknown(1)._replace(track=track, checked=track.pieces if formula else 0)
+        facts = Facts(estimates, bounds, LimitPolicy(resource, settings))
+        room = allowance_for(facts)
         kills, amount = about_kills(runs, resource, risk), None
         # A fit sets some runs aside, such as those that the other resource cut short.
         behind = constants[resource][1].evidence[resource].runs if resource in constants else len(needs)
@@ -134,10 +135,10 @@ def limits_of(
             left[resource] = Caveat("few")
             continue
         if formula:
-            amount = _by_formula(formula, _after_the_latest(room, formula, runs, table), kills)
+            amount = _by_formula(formula, _after_the_latest(facts, room, formula, runs, table), kills)
         elif resource in constants and constants[resource][1].asks[resource].amount:
             amount = _constant(constants[resource][1], resource, room, needs, kills)
-        wild = room.applied(np.array([_WILD * max(needs)]))[0] if len(needs) < runs_to_back(risk) else math.inf
+        wild = room.applied(np.array([WILD * max(needs)]))[0] if len(needs) < runs_to_back(risk) else math.inf
         if amount is None or amount.largest > wild:
             left[resource] = Caveat("scattered")
             continue
@@ -185,15 +186,27 @@ def _checked(amount: Amount, runs: Sequence[Run], resource: Resource, room: Allo
     return replace(amount, evidence=evidence, caveats=tuple(caveats))
 
 
-def _after_the_latest(room: Allowance, formula: TaskFormula, runs: Sequence[Run], table: JobTable) -> Allowance:
+def _after_the_latest(
+    facts: Facts, room: Allowance, formula: TaskFormula, runs: Sequence[Run], table: JobTable
+) -> Allowance:
     """A kill, or runs that refute the formula, scale all of it. Where that isn't enough, they set its floor."""
     limits, after = np.maximum(formula.of_jobs(runs), room.floor / room.factor), np.array([np.finfo(float).max])
-    sized, one = np.flatnonzero(~np.isnan(limits)), np.ones(1)
+    sized = np.flatnonzero(~np.isnan(limits))
     latest = latest_of([runs[row] for row in sized.tolist()], table.take(sized), limits[sized], formula.resource)
     shares, amounts = (each.lately(np.zeros(1, int), after) for each in (latest.shares, latest.amounts))
-    factor = covering(one, shares)
-    floor = np.maximum(room.floor, room.factor * covering(0 * one, amounts) * (factor > _MOST_FACTOR))
-    return room._replace(factor=room.factor * np.minimum(factor, _MOST_FACTOR), floor=floor)
+    factor = _need(facts, 1.0, shares)
+    if factor <= _MOST_FACTOR:
+        return room._replace(factor=room.factor * factor)
+    floor = np.maximum(room.floor, room.factor * _need(facts, math.nan, amounts))
+    return room._replace(factor=room.factor * _MOST_FACTOR, floor=floor)
+
+
+def _need(facts: Facts, limit: float, lately: Lately) -> float:
+    """What the allowances make of a limit, which is NaN for none, after these latest runs."""
+    certain = Distribution(np.full((1, len(SCORES)), math.log(limit)))
+    estimates = facts.estimates._replace(distribution=certain, lately=lately)
+    (need,) = np.nan_to_num(allowance_for(replace(facts, estimates=estimates)).need)
+    return float(need)
 
 
 def _rounded_up(number: float) -> str:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from runcast.asks.allowances import Allowance
 from runcast.errors import listed
-from runcast.limits.policy import Allowance
 from runcast.prediction.formulas import ENOUGH_FOR_A_FORMULA, flat_formula, size_formula
 from runcast.resources import RESOURCES, Resource
 from runcast.run import Run

@@ -3,8 +3,8 @@
 import numpy as np
 
 from runcast.arrays import Floats, Ints
+from runcast.asks.rules import Reason
 from runcast.engines import SLURM_TIME
-from runcast.limits.policy import Reason
 
 # Chosen by simulating four sites' queues (docs/figures.md). Less starts jobs sooner still, but delays the wide ones.
 _TIMES_EXPECTED = 1.5

@@ -2,32 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+from runcast.asks.facts import Bounds, LimitPolicy
+from runcast.asks.policy import decide, member_risk
+from runcast.asks.rules import Reason
 from runcast.engines import ENGINES, HTCONDOR, NEXTFLOW, SLURM, SNAKEMAKE
-from runcast.limits.distribution import SCORES, Distribution, score_of
-from runcast.limits.estimates import Estimates, Lately, Track, unknown
-from runcast.limits.policy import Bounds, Decisions, LimitPolicy, Reason, decide, member_risk
+from runcast.limits.estimates import unknown
 from runcast.settings import Settings
-
-HOUR, MB, GB = 3600, 2**20, 2**30
-
-
-def decided(request=24 * HOUR, expected=500, limit=601, *, resource="time", engine=SLURM, settings=None, **given):
-    """For one job whose median and limit at 1% are these. `given` has facts, and bounds."""
-    logs = np.log(expected) + SCORES * np.log(limit / expected) / score_of(0.01)
-    counts = dict.fromkeys(Track._fields, 0) | dict.fromkeys(("runs", "pieces"), given.get("runs", 12))
-    lately = Lately(*(np.array([given.pop(name, 0.0)]) for name in Lately._fields))
-    track = Track(**{name: np.array([given.pop(name, count)]) for name, count in counts.items()})
-    bounds = {name: given.pop(name) for name in Bounds._fields if name in given}
-    found = decide(
-        Estimates(Distribution(logs[None]), track, lately, **given),
-        Bounds(np.array([request], float), ENGINES.index(engine), **bounds),
-        LimitPolicy(resource, settings or Settings()),
-    )
-    return Decisions(*(column.item() for column in found))
-
-
-def memory(request=8 * GB, limit=800 * MB, **given):
-    return decided(request, 0.9 * limit, limit, resource="memory", **given)
+from tests.asks.jobs import GB, HOUR, MB, decided, memory
 
 
 def test_a_dozen_runs_lower_the_time_with_a_quarter_to_spare_and_backed_limits_are_only_rounded():

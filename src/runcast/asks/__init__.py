@@ -1,0 +1,1 @@
+"""From a model's estimates to what is asked of the scheduler."""

@@ -1,0 +1,165 @@
+"""What stands between a limit and an ask: one ordered table, in which each row adds to an `Allowance`."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from runcast.arrays import Floats
+from runcast.asks.facts import AFTER_A_KILL, ENOUGH_TO_CUT, HAIR, WILD, Facts
+from runcast.engines import ENGINES
+from runcast.resources import Resource
+
+OVER_THE_LATEST = 1.25
+"""The room above the most that a few runs needed."""
+
+_AFTER_AN_EDIT = 2.0  # one that is probably harmless
+_HEADROOM: Mapping[Resource, float] = {"memory": 0.25}
+_CAUTION: Mapping[Resource, float] = {"time": 3.0}  # divided by the runs
+
+
+class Allowance(NamedTuple):
+    """The terms of an ask. They are linear, so that an export can write them into a formula."""
+
+    need: Floats  # the limit, or what the latest runs have shown to be needed
+    factor: Floats
+    extra: Floats
+    floor: Floats
+    step: Floats
+    most: Floats  # that it makes sense to ask for
+    ceiling: Floats  # for a raise, in whole steps. It is no ground to cut below the need
+
+    def applied(self, limit: Floats) -> Floats:
+        """The limit with the factor and the extra, at least the floor, in whole steps."""
+        return self.whole(np.maximum(limit * self.factor + self.extra, self.floor))
+
+    def whole(self, amount: Floats) -> Floats:
+        steps: Floats = np.ceil(amount / self.step - HAIR)
+        return steps * self.step
+
+    def wanted(self) -> Floats:
+        """The ask, if the request didn't matter."""
+        return np.minimum(self.applied(self.need), self.most)
+
+
+Row = Callable[[Facts, Allowance], Allowance]
+
+ALLOWANCES: list[Row] = []
+"""In the order in which they stand below."""
+
+
+def allowance_for(job: Facts) -> Allowance:
+    zero = np.zeros(1)
+    one = np.ones(1)
+    unbounded = np.full(1, np.inf)
+    terms = Allowance(job.quantile, factor=one, extra=zero, floor=zero, step=one, most=unbounded, ceiling=unbounded)
+    for row in ALLOWANCES:
+        terms = row(job, terms)
+    return terms
+
+
+def _allowance(row: Row) -> Row:
+    ALLOWANCES.append(row)
+    return row
+
+
+def _of_its_engine(job: Facts, field: str) -> Floats:
+    directives = [engine.directives[job.policy.resource] for engine in ENGINES]
+    values = np.array([getattr(directive, field) for directive in directives], float)
+    own: Floats = values[np.atleast_1d(job.bounds.engine)]
+    return own
+
+
+def _at_least(amount: Floats, job: Facts, terms: Allowance) -> Allowance:
+    """The quantile of many runs hardly moves for a few, so an amount above it takes its place."""
+    is_above = amount > np.nan_to_num(job.quantile)
+    return terms._replace(need=np.where(is_above, np.fmax(terms.need, amount), terms.need))
+
+
+@_allowance
+def headroom(job: Facts, terms: Allowance) -> Allowance:
+    """A peak may fall between two samples."""
+    return terms._replace(factor=terms.factor + _HEADROOM.get(job.policy.resource, 0))
+
+
+@_allowance
+def few_runs(job: Facts, terms: Allowance) -> Allowance:
+    """A few steady runs haven't met a busy file system yet."""
+    runs = np.maximum(job.estimates.track.pieces, ENOUGH_TO_CUT)
+    margin = np.where(job.is_backed, 0, _CAUTION.get(job.policy.resource, 0) / runs)
+    return terms._replace(factor=terms.factor + margin)
+
+
+@_allowance
+def engines_notice(job: Facts, terms: Allowance) -> Allowance:
+    """An engine may have a task signalled ahead of its limit."""
+    return terms._replace(extra=terms.extra + _of_its_engine(job, "notice"))
+
+
+@_allowance
+def engines_overhead(job: Facts, terms: Allowance) -> Allowance:
+    """Only a scheduler's measurements include the engine's own processes."""
+    is_unmeasured = job.estimates.track.unaccounted > 0
+    return terms._replace(extra=terms.extra + np.where(is_unmeasured, _of_its_engine(job, "overhead"), 0))
+
+
+@_allowance
+def floor(job: Facts, terms: Allowance) -> Allowance:
+    if configured := job.policy.settings.floor(job.policy.resource):
+        return terms._replace(floor=np.full(1, configured, float))
+    return terms._replace(floor=_of_its_engine(job, "floor"))
+
+
+@_allowance
+def rounding(job: Facts, terms: Allowance) -> Allowance:
+    return terms._replace(step=_of_its_engine(job, "step"))
+
+
+@_allowance
+def ceiling(job: Facts, terms: Allowance) -> Allowance:
+    most = min(job.bounds.most, job.policy.settings.ceiling(job.policy.resource))
+    steps = np.maximum(np.floor(most / terms.step), 1)
+    return terms._replace(ceiling=steps * terms.step)
+
+
+@_allowance
+def thrift_is_room(job: Facts, terms: Allowance) -> Allowance:
+    """What a thrifty limit has above the least one allowed counts toward the factor."""
+    return terms._replace(need=np.maximum(job.least_quantile, terms.need / terms.factor))
+
+
+@_allowance
+def after_a_kill(job: Facts, terms: Allowance) -> Allowance:
+    return _at_least(AFTER_A_KILL * job.lately.killed_at, job, terms)
+
+
+@_allowance
+def since_an_upset(job: Facts, terms: Allowance) -> Allowance:
+    """The runs since a kill, or since an edit that mattered, speak louder than the earlier ones."""
+    return _at_least(OVER_THE_LATEST * job.lately.since_upset, job, terms)
+
+
+@_allowance
+def refuting_runs(job: Facts, terms: Allowance) -> Allowance:
+    return _at_least(OVER_THE_LATEST * job.refuting_need, job, terms)
+
+
+@_allowance
+def after_an_edit(job: Facts, terms: Allowance) -> Allowance:
+    return terms._replace(need=np.where(job.estimates.edited, _AFTER_AN_EDIT * terms.need, terms.need))
+
+
+@_allowance
+def no_more_for_the_cache(job: Facts, terms: Allowance) -> Allowance:
+    """A job that completed with the page cache filling its limit needs no more than that limit."""
+    filled_at = job.lately.filled_at
+    is_capped = job.peaks_hold_cache & (filled_at > 0)
+    return terms._replace(most=np.where(is_capped, np.minimum(terms.most, terms.whole(filled_at)), terms.most))
+
+
+@_allowance
+def no_wild_raise(job: Facts, terms: Allowance) -> Allowance:
+    """Kills among small runs give a tail without end, so no raise goes far beyond all that was seen."""
+    seen = np.fmax(job.most_seen, np.maximum(job.lately.killed_at, job.request))
+    most = np.minimum(terms.most, terms.applied(WILD * seen))
+    return terms._replace(most=np.where(job.request_is_too_low, most, terms.most))

@@ -1,0 +1,198 @@
+"""Whether a request is cut, raised or left alone: one ordered table of rules.
+
+The first rule that applies settles a job. A job to which none applies is cut.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from runcast.arrays import Bools, Floats
+from runcast.asks import wording
+from runcast.asks.allowances import OVER_THE_LATEST
+from runcast.asks.facts import HAIR, Facts
+from runcast.asks.wording import Case
+
+_NEAR_ITS_LIMIT = 0.9  # programs that watch the clock stop with a few percent to spare
+_A_HABIT = 3  # runs that reach their limit. Fewer may be a mistake, which a user who asks for raises wants mended
+_LEAST_SAMPLES = 3
+
+
+class Reason(IntEnum):
+    """Why the ask is what it is. From `FIXED` on, the request is left alone."""
+
+    CUT = auto()
+    RAISED = auto()
+    SET = auto()  # there is no request
+    FIXED = auto()
+    KILLED = auto()
+    FEW_RUNS = auto()
+    RUNS_TO_ITS_LIMIT = auto()
+    PEAKS_FOLLOW_THE_LIMIT = auto()
+    CHANGED = auto()
+    MISSING_FEATURE = auto()
+    UNRECORDED_FEATURE = auto()
+    NEW_VALUE = auto()
+    TOO_FAR = auto()
+    WATCHES_ITS_LIMIT = auto()
+    NONE_TO_SPARE = auto()
+    UNSAMPLED = auto()
+    RISK_BROKEN = auto()
+    NOT_LOWERED = auto()
+
+
+class Offer(NamedTuple):
+    """What each job would get, if a rule doesn't leave it alone."""
+
+    wanted: Floats  # by a cut
+    raised: Floats  # by a raise, which stays within the ceiling
+
+
+Condition = Callable[[Facts, Offer], Bools | bool]
+Message = str | Callable[[Case], str]
+
+
+class Rule(NamedTuple):
+    """`says` tells a user why the request is left alone. With `is_doubt`, the runs don't say what the job needs."""
+
+    reason: Reason
+    applies: Condition
+    says: Message
+    is_doubt: bool
+
+    def message(self, case: Case) -> str:
+        if isinstance(self.says, str):
+            return self.says.format(task=case.task, wanted=case.wanted)
+        return self.says(case)
+
+
+RULES: dict[Reason, Rule] = {}
+"""In the order in which they stand below."""
+
+
+def _rule(reason: Reason, *, says: Message = "", is_doubt: bool = False) -> Callable[[Condition], Condition]:
+    def added(applies: Condition) -> Condition:
+        RULES[reason] = Rule(reason, applies, says, is_doubt)
+        return applies
+
+    return added
+
+
+@_rule(Reason.FIXED)
+def is_fixed(job: Facts, offer: Offer) -> bool:
+    return job.bounds.is_fixed
+
+
+@_rule(Reason.SET)
+def has_no_request(job: Facts, offer: Offer) -> Bools:
+    is_known = ~np.isnan(offer.wanted) & ~job.limit_is_wild
+    return job.needs_an_ask & is_known
+
+
+@_rule(Reason.RUNS_TO_ITS_LIMIT, says="it usually runs to its limit")
+def runs_to_its_limit(job: Facts, offer: Offer) -> Bools | bool:
+    """As a job that saves checkpoints does."""
+    if job.is_peak:
+        return False
+    track = job.estimates.track
+    mostly_timed_out = 2 * track.kills >= job.runs
+    fills_its_request = (job.expected >= _NEAR_ITS_LIMIT * job.request) & (job.expected <= job.request * (1 + HAIR))
+    has_history = job.kill_is_final & ~job.needs_an_ask & (job.runs > 0)
+    does: Bools = has_history & (mostly_timed_out | fills_its_request)
+    if job.bounds.may_raise:
+        is_a_habit = np.minimum(track.kills + track.filled, track.pieces) >= _A_HABIT
+        does = does & (is_a_habit | ~job.request_is_too_low)
+    if job.bounds.is_default:
+        had_far_more = job.lately.killed_at > OVER_THE_LATEST * job.request
+        does = does & ~had_far_more
+    return does
+
+
+@_rule(
+    Reason.PEAKS_FOLLOW_THE_LIMIT,
+    says="its peaks fill whatever it is given, as they do where they include the page cache, and it completes",
+)
+def peaks_follow_the_limit(job: Facts, offer: Offer) -> Bools:
+    return job.peaks_hold_cache & ~job.needs_an_ask
+
+
+@_rule(Reason.TOO_FAR, says="the job is too unlike its runs so far to tell what it needs", is_doubt=True)
+def is_too_far(job: Facts, offer: Offer) -> Bools:
+    """A plainer reason below is told instead, unless the wild limit would be set or raised to."""
+    has_odd_features = job.lacks_a_feature | job.has_unrecorded_feature | job.has_new_value
+    has_plainer_reason = job.has_few_runs | job.script_has_changed | (job.kill_is_final & has_odd_features)
+    would_be_used = job.request_is_too_low | job.needs_an_ask
+    return job.limit_is_wild & (would_be_used | ~has_plainer_reason)
+
+
+@_rule(Reason.RAISED)
+def needs_more(job: Facts, offer: Offer) -> Bools | bool:
+    if not (job.bounds.is_default or job.bounds.may_raise):
+        return False
+    can_have_more = offer.raised > job.request
+    return job.request_is_too_low & can_have_more & np.logical_not(job.bounds.watches_limit)
+
+
+@_rule(
+    Reason.KILLED,
+    says="a run of {task} has just been killed at its limit, and too few have completed since",
+    is_doubt=True,
+)
+def was_killed(job: Facts, offer: Offer) -> Bools:
+    return job.was_killed
+
+
+@_rule(Reason.FEW_RUNS, says=wording.few_runs, is_doubt=True)
+def has_few_runs(job: Facts, offer: Offer) -> Bools:
+    return job.has_few_runs | np.isnan(offer.wanted)
+
+
+@_rule(Reason.MISSING_FEATURE, says=wording.missing_feature, is_doubt=True)
+def lacks_a_feature(job: Facts, offer: Offer) -> Bools:
+    return job.kill_is_final & job.lacks_a_feature
+
+
+@_rule(Reason.UNRECORDED_FEATURE, says=wording.unrecorded_feature, is_doubt=True)
+def has_unrecorded_feature(job: Facts, offer: Offer) -> Bools:
+    return job.kill_is_final & job.has_unrecorded_feature
+
+
+@_rule(Reason.NEW_VALUE, says=wording.new_value, is_doubt=True)
+def has_new_value(job: Facts, offer: Offer) -> Bools:
+    return job.kill_is_final & job.has_new_value & ~job.is_judged_by_its_user
+
+
+@_rule(Reason.CHANGED, says=wording.changed, is_doubt=True)
+def script_has_changed(job: Facts, offer: Offer) -> Bools:
+    return job.script_has_changed
+
+
+@_rule(Reason.WATCHES_ITS_LIMIT, says=wording.watches_its_limit)
+def watches_its_limit(job: Facts, offer: Offer) -> Bools | bool:
+    return job.bounds.watches_limit
+
+
+@_rule(Reason.NONE_TO_SPARE, says=wording.none_to_spare)
+def has_none_to_spare(job: Facts, offer: Offer) -> Bools:
+    return (offer.wanted >= job.request) | (offer.wanted > job.bounds.most)
+
+
+@_rule(Reason.UNSAMPLED, says="the job is too short for the scheduler's samples to show its peak")
+def is_too_short_to_sample(job: Facts, offer: Offer) -> Bools:
+    was_sampled = job.estimates.track.unaccounted < job.runs
+    return was_sampled & np.less(job.bounds.samples, _LEAST_SAMPLES)
+
+
+@_rule(Reason.RISK_BROKEN, says=wording.risk_broken)
+def risk_is_broken(job: Facts, offer: Offer) -> Bools | bool:
+    return job.bounds.risk_is_broken
+
+
+@_rule(Reason.NOT_LOWERED, says=wording.TO_BE_SAFE)
+def may_not_be_cut(job: Facts, offer: Offer) -> bool:
+    return not job.bounds.may_cut
+
+
+DOUBTS = tuple(rule.reason for rule in RULES.values() if rule.is_doubt)

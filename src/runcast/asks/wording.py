@@ -1,0 +1,88 @@
+"""The rules' messages that take more than filling in a name."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from runcast.asks.facts import ENOUGH_TO_CUT, enough_to_cut
+from runcast.limits.estimates import Estimates
+from runcast.resources import Resource
+from runcast.run import VERSION, Job
+from runcast.units import counted
+
+TO_BE_SAFE = "it takes up to {wanted} to be safe"
+
+
+class Case(NamedTuple):
+    """One job, at `place` in the estimates. Of the limits that were lately `cut` for its user, some `killed`."""
+
+    job: Job
+    resource: Resource
+    estimates: Estimates
+    place: int
+    wanted: str
+    cut: int = 0
+    killed: int = 0
+
+    @property
+    def task(self) -> str:
+        return self.job.task
+
+    def own(self, column: Any) -> Any:
+        """This job's entry in a column of the estimates."""
+        if np.isscalar(column):
+            return column
+        return column[self.place % len(column)]
+
+
+def few_runs(case: Case) -> str:
+    needed = enough_to_cut(case.estimates)
+    runs = int(case.own(case.estimates.track.runs))
+    if not runs or case.own(case.estimates.borrowed):
+        return f"no runs to go by, and it takes {needed}"
+    distinct = int(case.own(case.estimates.track.pieces))
+    had = f"{counted(distinct, 'run')} to go by"
+    if distinct < runs:
+        had += ", as each array counts once (#RUNCAST can tell its members apart)"
+    return f"{had}, and it takes {needed}"
+
+
+def missing_feature(case: Case) -> str:
+    name = case.own(case.estimates.missing)
+    if name in ("cpus", "nodes", "machine"):
+        return f"it leaves its {name.replace('machine', 'partition')} to the scheduler, and that has mattered"
+    if name in ("gpus", "gpu_type", "constraint"):
+        return f"earlier runs of {case.task} asked for something that it doesn't ({name})"
+    return f"it lacks an argument or an input file that earlier runs of {case.task} had ({name})"
+
+
+def unrecorded_feature(case: Case) -> str:
+    had = counted(int(case.own(case.estimates.recorded)), "earlier run")
+    name = case.own(case.estimates.rarest) or min(case.job.features.keys() - {VERSION})
+    return f"{had} of {case.task} recorded {name}, and it takes {ENOUGH_TO_CUT}"
+
+
+def new_value(case: Case) -> str:
+    return f"too few earlier runs of {case.task} had {case.own(case.estimates.new_value)}"
+
+
+def changed(case: Case) -> str:
+    return f"{case.task} has changed ({case.own(case.estimates.changed)}), and too few runs show what it needs now"
+
+
+def watches_its_limit(case: Case) -> str:
+    return f"it seems to fit its work to its time limit ({case.job.watches_limit})"
+
+
+def none_to_spare(case: Case) -> str:
+    if case.estimates.record is None:
+        return TO_BE_SAFE.format(wanted=case.wanted)
+    had = counted(int(case.own(case.estimates.track.runs)), "run")
+    return f"at this risk, {had} can't rule out that it needs all of it"
+
+
+def risk_broken(case: Case) -> str:
+    return (
+        f"{case.killed:,} of the {case.cut:,} {case.resource} limits that runcast has lately lowered for you "
+        "killed their job, which is more than the risk allows, so it has stopped lowering"
+    )
