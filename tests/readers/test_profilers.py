@@ -4,9 +4,6 @@ import json
 
 import pytest
 
-import runcast
-from runcast.run import Run
-from runcast.store.database import open_store
 from tests.readers.samples import GNU_TIME, TAU
 
 
@@ -38,16 +35,6 @@ def test_messages_are_added_up_over_the_ranks_and_each_counts_once(read):
         "collectives": 12, "collective_bytes": 88,
     }  # fmt: skip
     assert not run.features
-
-
-def test_a_profile_that_was_stored_without_its_messages_stays_one_run(tmp_path):
-    observed = {"read_bytes": 1000.0, "read_bytes_per_s": 2.0 * 2**20}
-    with open_store(write=True) as store, store.transaction():
-        store.add([Run(task="a&b", source="tau", machine="n1", runtime_s=2.5, observed=observed)])
-        store.connection.execute("UPDATE runs SET reading = 1")
-    (tmp_path / "profile.0.0.0").write_text(TAU + MESSAGES)
-    runcast.import_runs(tmp_path / "profile.0.0.0")
-    assert [run["observed"].get("messages_sent") for run in runcast.runs()] == [10]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from runcast.api.garbage import seldom_collecting
 from runcast.errors import InputError, suggestion
 from runcast.progress import Progress, silent
-from runcast.readers import amending, formats, former
+from runcast.readers import amending, formats
 from runcast.readers.htcondor import ads
 from runcast.readers.json_values import whole_text
 from runcast.readers.reading import Options, Reading, quoted
@@ -24,7 +24,6 @@ from runcast.readers.table.reader import Entry, entries_of, read_sheet, runs_of
 from runcast.run import Run, Scale, Task, Value
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate
-from runcast.units import counted
 
 _READ_AHEAD = 5000  # runs; a small file that is refused neither makes a store nor waits for its lock
 Records = Sequence[Mapping[Any, Any]]
@@ -171,8 +170,8 @@ class _Importer:
         reading = Reading("the table", self.options)
         grid = records_grid(reading, records)
         if not self.options.columns and saved.is_sacct(grid):
-            return self._store(saved.runs_of(grid, reading), reading, "sacct", records)
-        return self._store(runs_of(grid, reading), reading, formats.TABLE.title, records)
+            return self._store(saved.runs_of(grid, reading), reading, "sacct")
+        return self._store(runs_of(grid, reading), reading, formats.TABLE.title)
 
     def paths(self, paths: Iterable[str]) -> Iterator[Imported]:
         for path in paths:
@@ -209,7 +208,7 @@ class _Importer:
         except InputError as error:
             return Imported(file=path, error=str(error))
 
-    def _store(self, runs: Iterable[Run], reading: Reading, title: str, records: Records | None = None) -> Imported:
+    def _store(self, runs: Iterable[Run], reading: Reading, title: str) -> Imported:
         is_table = title == formats.TABLE.title
         stream = amending.amended(runs, self.amendments, reading, is_table=is_table)
         first = list(islice(stream, _READ_AHEAD))
@@ -217,12 +216,7 @@ class _Importer:
             stream = chain(first, stream)
             if is_table:
                 stream = amending.respelled(stream, partial(_feature_names, store))
-            added = store.add(stream, former=self._former(store, reading, records), in_bulk=not is_table)
-            if added.removed:
-                gone = counted(added.removed, "run")
-                reading.warn(
-                    f"an earlier runcast had misread it. Removed {gone}: steps, summary rows, copies or the like"
-                )
+            added = store.add(stream, in_bulk=not is_table)
             if is_table and 2 * (alike := store.count_lookalikes(added.new)) > added.new:
                 reading.warn(
                     f"{alike:,} of the runs added have the figures of runs that were there. If they are the same, "
@@ -245,15 +239,6 @@ class _Importer:
             columns=reading.columns,
             warnings=warnings,
         )
-
-    def _former(self, store: Store, reading: Reading, records: Records | None) -> Iterator[Run]:
-        if store.has_earlier_reading("table"):
-            runs = amending.amended(former.table_runs(reading, records), self.amendments, Reading(""), is_table=True)
-            yield from amending.respelled(runs, partial(_feature_names, store))
-        if store.has_earlier_reading("htcondor"):
-            yield from former.htcondor_runs(reading)
-        if store.has_earlier_reading("tau"):
-            yield from amending.amended(former.tau_runs(reading), self.amendments, Reading(""), is_table=False)
 
 
 def import_machines(source: Any, *, store: StorePath = None) -> Machines:

@@ -175,7 +175,7 @@ class Facts:
 
     @cached_property
     def has_few_runs(self) -> Bools:
-        too_few = (self.runs == 0) | (self.estimates.track.pieces < enough_to_cut(self.estimates))
+        too_few: Bools = (self.runs == 0) | (self.estimates.track.pieces < enough_to_cut(self.estimates))
         user_is_known: Bools = np.greater_equal(self.estimates.stems, ENOUGH_IF_POOLED)
         return too_few & ~(self.is_judged_by_its_user & user_is_known)
 

@@ -22,7 +22,7 @@ _EVENT = re.compile(
     r'"(Bytes (?:Read|Written)|(?:Read|Write) Bandwidth \(MB/s\)|Message size (?:sent to|received from) all nodes'
     r'|Message size for [\w-]+) *" (\S+) \S+ \S+ (\S+) \S+ *'
 )
-MESSAGES = {
+_MESSAGES = {
     "Message size sent to all nodes": ("messages_sent", "message_bytes_sent"),
     "Message size received from all nodes": ("messages_received", "message_bytes_received"),
     "Message size for": ("collectives", "collective_bytes"),  # broadcast, all-reduce and so on, as each rank counts it
@@ -87,7 +87,7 @@ def _add(source: Source, profiles: _Profiles) -> None:
             profiles.runtime_s = max(profiles.runtime_s or 0, seconds / 1e6) if seconds else profiles.runtime_s
         elif event := _EVENT.fullmatch(line):
             count, mean = amount(event[2]) or 0, amount(event[3]) or 0
-            name = next(filter(event[1].startswith, MESSAGES), event[1])
+            name = next(filter(event[1].startswith, _MESSAGES), event[1])
             profiles.events[name][0] += count
             profiles.events[name][1] += count * mean
         is_whole = is_whole or line.endswith(" aggregates")
@@ -104,9 +104,9 @@ def _run(profiles: _Profiles, task: str) -> Run:
     rates = {name: total / count * MIB for name, (count, total) in profiles.events.items() if count}
     messages = {
         figure: round(value, 0)
-        for name in MESSAGES
+        for name in _MESSAGES
         if name in totals
-        for figure, value in zip(MESSAGES[name], profiles.events[name], strict=True)
+        for figure, value in zip(_MESSAGES[name], profiles.events[name], strict=True)
     }
     started = epoch(profiles.metadata.get("Starting Timestamp"), 1e-6)
     return Run(

@@ -136,21 +136,13 @@ class Store:
         for path, _ in entries:  # after the commit: an entry that is taken in twice is still one run
             path.unlink(missing_ok=True)
 
-    def add(self, runs: Iterable[Run], *, former: Iterable[Run] = (), in_bulk: bool = False) -> Added:
+    def add(self, runs: Iterable[Run], *, in_bulk: bool = False) -> Added:
         """Store one file's runs: all of them, or none if the iterable raises.
 
-        They replace `former`, which an earlier release made of that file. `in_bulk` says that making them takes
-        nothing from the store, so an index can wait until the end.
+        `in_bulk` says that making them takes nothing from the store, so an index can wait until the end.
         """
         with self.transaction():
-            writer = Writer(self.connection, may_drop_index=in_bulk)
-            writer.suspect(former)
-            return writer.add(runs)
-
-    def has_earlier_reading(self, source: str) -> bool:
-        """Whether any run from this source is still as the first release read it."""
-        query = "SELECT 1 FROM runs WHERE reading = 1 AND source = ? LIMIT 1"
-        return bool(self.connection.execute(query, (source,)).fetchall())
+            return Writer(self.connection, may_drop_index=in_bulk).add(runs)
 
     def count_lookalikes(self, added: int) -> int:
         """How many of the last runs that were added have the task, time and peak of a run that was there before."""

@@ -2,21 +2,19 @@
 
 import hashlib
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from runcast.resources import KILLS
-from runcast.run import SCALARS, SCHEDULERS, SIGNAL, UUID, VERSION, WORKFLOW_RUN, Run, State
+from runcast.run import SCALARS, SCHEDULERS, SIGNAL, VERSION, WORKFLOW_RUN, Run, State
 
 _EVIDENCE = ("name", "runtime_s", "peak_memory_bytes", "submitted", "ended", "user", "machine", "cpus")
 _WITNESS_KNOWS = ("task", "name", "scale", "machine", "user_requested_s", "user_requested_memory_bytes")
 _CLOCK_SLACK_S = 60.0  # between a compute node's clock and the scheduler's, plus the job's start-up
 _LOGGING_SLACK_S = 5.0  # between a moment in HTCondor's ad and that of its event
 _ZONE_STEP_S, _ZONES_APART_S = 900.0, 26 * 3600.0
-_CORRECTED = ("runtime_s", "requested_s", "requested_memory_bytes", "cpus", "gpus", "nodes")
 
 
 def handles(runs: Sequence[Run], repeats: Counter[str]) -> list[str]:
@@ -62,7 +60,7 @@ def same_attempt(old: Run, new: Run) -> bool:
         return old.task == new.task and old.observed.items() >= own.items() and _fills(new, old)
     if old.started is not None and new.started is not None:
         is_at_once = abs(old.started - new.started) < 0.001 or _is_to_the_minute(old, new)
-        return is_at_once or _is_resized(old, new) or are_two_views(old, new)
+        return is_at_once or _is_resized(old, new) or _are_two_views(old, new)
     if {old.source, new.source} <= SCHEDULERS and old.runtime_s == new.runtime_s is not None:
         # Two listings of one job may cut its name, and work out its peak from different columns.
         one, other = sorted((name.removesuffix("+") for name in (old.name or "", new.name or "")), key=len)
@@ -96,7 +94,7 @@ def _opened(run: Run) -> float:
     return max(run.started or 0, run.submitted or 0)
 
 
-def are_two_views(one: Run, other: Run) -> bool:
+def _are_two_views(one: Run, other: Run) -> bool:
     """Of one attempt in HTCondor's history, which counts the transfer of inputs, and in its event log, which doesn't.
 
     The log's times have no zone, so they may have been read in another.
@@ -110,30 +108,6 @@ def are_two_views(one: Run, other: Run) -> bool:
     starts, ends = (one.started, other.started + shift), (one.ended, other.ended + shift)
     is_brief = bool(one.user) != bool(other.user) and max(starts) == min(ends) > max(ends) - _LOGGING_SLACK_S
     return max(starts) < min(ends) or is_brief
-
-
-def was_misread(old: Run, new: Run) -> bool:
-    """Whether an earlier release's record without a start is of this attempt, though its time or name was wrong."""
-    if (
-        not (_scheduler(old) == new.source in SCHEDULERS)
-        or (old.started and new.started)
-        or (new.id or "+").endswith("+")
-    ):
-        return False
-    is_renamed = old.runtime_s == new.runtime_s and bool(re.search(UUID, old.task))  # a Snakemake job
-    is_retimed = old.name == new.name and (old.state == new.state or new.state in KILLS)
-    return (is_renamed or is_retimed) and not any(
-        _differ(getattr(old, name), getattr(new, name)) for name in ("cluster", "user", "ended")
-    )
-
-
-def parts_from(run: Run, stored: Run) -> frozenset[str]:
-    """The fields and values of a stored run with the same handle that came from this very record; none if it didn't."""
-    figures = ((getattr(run, name), getattr(stored, name)) for name in ("runtime_s", "peak_memory_bytes"))
-    if stored.source != run.source or any(_differ(*pair) for pair in figures) or not same_attempt(stored, run):
-        return frozenset()
-    fields = (name for name in SCALARS if getattr(run, name) == getattr(stored, name))
-    return frozenset([*fields, *(f".{name}" for name in (*run.features, *run.observed))])
 
 
 def _differ(one: object, other: object) -> bool:
@@ -167,25 +141,6 @@ def merged(old: Run, new: Run) -> Run:
     if new.source == "run" and old.source != "run":
         return witnessed(old, new)
     return _fuller(old, new)
-
-
-def corrected(old: Run, new: Run, misread: frozenset[str]) -> Run:
-    """As `merged`, where an earlier release read `old`. Its `misread` parts go, and what else was known stays."""
-    if misread:
-        kept: dict[str, Any] = {name: getattr(old, name) for name in SCALARS if name not in misread}
-        for group in ("features", "observed"):
-            rest = {name: value for name, value in getattr(old, group).items() if f".{name}" not in misread}
-            kept[group] = rest | getattr(new, group)
-        return replace(new, **{name: value for name, value in kept.items() if value is not None})
-    run = merged(old, new)
-    if _scheduler(old) != new.source or _differ(old.started, new.started):
-        return run
-    # Other listings may have made the old record the fuller. No peak was read too high.
-    figures = {name: value for name in _CORRECTED if (value := getattr(new, name)) is not None}
-    peak = max(run.peak_memory_bytes or 0, new.peak_memory_bytes or 0) or None
-    was_over = old.is_over_its_memory  # a request that was read too low
-    is_acquitted = was_over and new.state == "failed" and new.peak_memory_bytes and new.requested_memory_bytes
-    return replace(run, **figures, peak_memory_bytes=peak, state=new.state if is_acquitted else run.state)
 
 
 def _is_witnessed(run: Run) -> bool:

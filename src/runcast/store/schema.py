@@ -12,9 +12,6 @@ from runcast.store.folder import DATABASE, not_a_store
 
 APPLICATION_ID = int.from_bytes(b"rcst")
 
-READING = 2
-"""Kept with each run. An import corrects the runs that are still from reading 1, the first release's."""
-
 _FROM_A_SCRIPT = f"instr(features, '\"{VERSION}\"')"
 _LEAKED = re.compile(r"(?<![a-z])(?:pwd?|pswd?|psk|t?otp)(?![a-z])|pwd?$|bearer|jwt", re.IGNORECASE)
 
@@ -49,6 +46,7 @@ MIGRATIONS: Sequence[Sequence[str]] = (
         "CREATE INDEX runs_read_earlier ON runs (source) WHERE reading = 1",
     ),
     (
+        "DROP INDEX runs_read_earlier",  # its column is unused, but only SQLite 3.35 could drop that too
         "ALTER TABLE submissions ADD COLUMN recipe TEXT",
         "UPDATE submissions SET recipe = recipe_in(record), record = without_recipe(record)",
         "CREATE INDEX submissions_with_recipes ON submissions (id) WHERE recipe IS NOT NULL",

@@ -14,7 +14,6 @@ from runcast.resources import KILLS
 from runcast.run import SCHEDULERS, Run, owner_of, stem
 from runcast.store import identity, spool
 from runcast.store.rows import COLUMNS, Row, from_row, to_columns, to_row
-from runcast.store.schema import READING
 from runcast.store.spool import FileStamp, Measured, Submission
 
 _BATCH = 128  # runs; more would outgrow the processor's cache
@@ -32,12 +31,10 @@ class Added:
     new: int = 0
     updated: int = 0
     known: int = 0
-    removed: int = 0
 
 
 class _Stored(NamedTuple):
     number: int
-    reading: int
     row: Row
 
 
@@ -49,7 +46,6 @@ class Writer:
         self.added = Added()
         self.repeats: Counter[str] = Counter()
         self.claimed: set[int] = set()
-        self.misread: dict[int, frozenset[str]] = {}
         self.came: Counter[tuple[str, str, str]] = Counter()  # by task, owner and state
         self.went: Counter[tuple[str, str, str]] = Counter()
         self.last_old, self.any_submission = connection.execute(
@@ -67,29 +63,8 @@ class Writer:
                 self.connection.execute("DROP INDEX runs_by_task")
         if index:
             self.connection.execute(*index)
-        if left := self.misread.keys() - self.claimed:
-            for number in left:
-                self._remove(number)
-            replaced = min(self.added.new, len(left))
-            self.added.new -= replaced
-            self.added.updated += replaced
-            self.added.removed -= replaced
         self._save_counts()
         return self.added
-
-    def suspect(self, former: Iterable[Run]) -> None:
-        """Find the runs that an earlier release made of this file. Those that `add` doesn't meet again are removed."""
-        repeats: Counter[str] = Counter()
-        kinds: dict[frozenset[str], frozenset[str]] = {}  # rows are many, and their kinds few
-        for batch in _batches(former):
-            handles = identity.handles(batch, repeats)
-            stored = self._stored(handles)
-            for run, handle in zip(batch, handles, strict=True):
-                for number, reading, row in stored.get(handle, ()):
-                    is_open = reading < READING and number not in self.misread
-                    if is_open and (parts := identity.parts_from(run, from_row(row))):
-                        self.misread[number] = kinds.setdefault(parts, parts)
-                        break
 
     def remember(self, submission: Submission) -> None:
         """Keep a submission, and join it to the job's runs if they got here first."""
@@ -97,11 +72,11 @@ class Writer:
         recipe = json.dumps(submission.recipe) if submission.recipe else None  # apart, as it expires
         row = (job.id, job.submitted, spool.encode(replace(submission, recipe={})), recipe)
         self.connection.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?, ?, ?)", row)
-        query = f"SELECT number, handle, reading, {COLUMNS} FROM runs WHERE handle = ?1 OR handle BETWEEN ?2 AND ?3"
+        query = f"SELECT number, handle, {COLUMNS} FROM runs WHERE handle = ?1 OR handle BETWEEN ?2 AND ?3"
         found = self.connection.execute(query, (job.id, f"{job.id}_", f"{job.id}_:")).fetchall()
-        for number, handle, reading, *values in found:
+        for number, handle, *values in found:
             if _was_submitted_as(old := from_row(values), job):
-                self._update(number, handle, old, identity.witnessed(old, submission.of(old)), reading)
+                self._update(number, handle, old, identity.witnessed(old, submission.of(old)))
         self._save_counts()
 
     def _with_submissions(self, batch: Sequence[Run]) -> list[Run]:
@@ -137,11 +112,11 @@ class Writer:
         values: list[Any] = [None] * (count * len(columns))
         for place, column in enumerate(columns.values()):
             values[place :: len(columns)] = column
-        step, row = _MOST_VALUES - _MOST_VALUES % len(columns), f"({READING}, {_places(list(columns))})"
+        step, row = _MOST_VALUES - _MOST_VALUES % len(columns), f"({_places(list(columns))})"
         for start in range(0, len(values), step):
             some = values[start : start + step]
             rows = ",".join([row] * (len(some) // len(columns)))
-            self.connection.execute(f"INSERT OR FAIL INTO runs (reading, {', '.join(columns)}) VALUES {rows}", some)
+            self.connection.execute(f"INSERT OR FAIL INTO runs ({', '.join(columns)}) VALUES {rows}", some)
         self.came.update(zip(columns["task"], columns["owner"], columns["state"], strict=True))
         self.added.new += count
 
@@ -149,50 +124,40 @@ class Writer:
         found = defaultdict(list)
         if self.last_old is not None:
             where = f"handle IN ({_places(handles)}) AND +number <= ?"
-            query = f"SELECT handle, number, reading, {COLUMNS} FROM runs WHERE {where}"
+            query = f"SELECT handle, number, {COLUMNS} FROM runs WHERE {where}"
             for row in self.connection.execute(query, (*handles, self.last_old)):
                 if row[1] not in self.claimed:
-                    found[row[0]].append(_Stored(row[1], row[2], row[3:]))
+                    found[row[0]].append(_Stored(row[1], row[2:]))
         return found
 
     def _merge(self, run: Run, handle: str, row: Row, candidates: Sequence[_Stored]) -> bool:
+        """False if none of the stored runs with its handle is this attempt."""
         free = [each for each in candidates if each.number not in self.claimed]
-        equal = [each for each in free if each.row == row]
-        if equal and (len(free) == 1 or equal[0].reading == READING or run.source != "htcondor"):
+        if equal := [each for each in free if each.row == row]:
             self.claimed.add(equal[0].number)
             self.added.known += 1
             return True
-        pairs = [(each, from_row(each.row)) for each in free]
-        same = [pair for pair in pairs if identity.same_attempt(pair[1], run)]
-        misread = (pair for pair in pairs if pair[0].reading < READING and identity.was_misread(pair[1], run))
-        if not (best := [pair for pair in pairs if pair[1] == run] or same or list(misread)):
+
+        stored = {each.number: from_row(each.row) for each in free}
+        same = [number for number, old in stored.items() if old == run]
+        if not same:
+            same = [number for number, old in stored.items() if identity.same_attempt(old, run)]
+        if not same:
             return False
-        stored, old = min(best, key=lambda pair: abs((pair[1].runtime_s or 0) - (run.runtime_s or 0)))
-        self.claimed.add(stored.number)
-        new = old
-        for other, twin in same:  # the first release stored a job's ad and its events apart
-            if other is not stored and other.reading < READING and identity.are_two_views(twin, old):
-                new = identity.merged(new, twin)
-                self.claimed.add(other.number)
-                self._remove(other.number)
-        if stored.reading < READING:
-            new = identity.corrected(new, run, self.misread.get(stored.number, frozenset()))
-        elif old != run:
-            new = identity.merged(new, run)
+
+        nearest = min(same, key=lambda number: abs((stored[number].runtime_s or 0) - (run.runtime_s or 0)))
+        self.claimed.add(nearest)
+        old = stored[nearest]
+        new = old if old == run else identity.merged(old, run)
         if new == old:
             self.added.known += 1
         else:
-            self._update(stored.number, handle, old, new)
+            self._update(nearest, handle, old, new)
         return True
 
-    def _remove(self, number: int) -> None:
-        self.went.update(self.connection.execute("SELECT task, owner, state FROM runs WHERE number = ?", (number,)))
-        self.connection.execute("DELETE FROM runs WHERE number = ?", (number,))
-        self.added.removed += 1
-
-    def _update(self, number: int, handle: str, old: Run, new: Run, reading: int = READING) -> None:
-        row = (number, handle, new.owner, *to_row(new), reading)
-        self.connection.execute(f"REPLACE INTO runs VALUES ({_places(row)})", row)
+    def _update(self, number: int, handle: str, old: Run, new: Run) -> None:
+        row = (number, handle, new.owner, *to_row(new))
+        self.connection.execute(f"REPLACE INTO runs (number, handle, owner, {COLUMNS}) VALUES ({_places(row)})", row)
         self.went[old.task, old.owner, old.state] += 1
         self.came[new.task, new.owner, new.state] += 1
         self.added.updated += 1

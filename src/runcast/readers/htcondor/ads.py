@@ -52,11 +52,6 @@ def _runs(source: Source) -> Iterator[Run | str]:
             yield _with_true_state(_run(ad, status, source), ad)
 
 
-def managers(source: Source) -> Iterator[Run]:
-    """The jobs that only submit others, and wait for them."""
-    return (_run(ad, _COMPLETED, source) for _, ad in _ads(source) if _is_manager(ad))
-
-
 def _is_manager(ad: Ad) -> bool:
     return amount(ad.get("jobuniverse")) == _SCHEDULER_UNIVERSE
 

@@ -42,10 +42,10 @@ class CellGrid:
     is_sheet: bool = False
 
 
-def read_grid(source: Source, is_header: IsHeader, *, fills_merged: bool = True) -> CellGrid:
+def read_grid(source: Source, is_header: IsHeader) -> CellGrid:
     """`is_header` knows a header row for sure. If it knows none, the first well-filled row of words is taken."""
     if source.first_bytes.startswith(b"PK\3\4"):
-        return _from_workbook(source, is_header, fills_merged)
+        return _from_workbook(source, is_header)
     if source.first_bytes.startswith(b"\xd0\xcf\x11\xe0"):
         raise UnrecognisedError(f"{source.name}: this is an old or locked Office file. Save it as .xlsx or CSV.")
     if "\0" in source.head[:100]:
@@ -133,7 +133,7 @@ def _below_header(reading: Reading, every_row: Callable[[], Rows], index: int, m
     return CellGrid(header, rows, mark, is_sheet=True)
 
 
-def _from_workbook(source: Source, is_header: IsHeader, fills_merged: bool) -> CellGrid:
+def _from_workbook(source: Source, is_header: IsHeader) -> CellGrid:
     source.row_word = "row"
     sheets, merged = _sheets(source)
     found = {name: _find_header(rows[:_TOP_ROWS], is_header) for name, rows in sheets.items() if any(map(any, rows))}
@@ -142,7 +142,7 @@ def _from_workbook(source: Source, is_header: IsHeader, fills_merged: bool) -> C
     name, *others = [name for name in found if found[name][0][:1] == (True,)] or list(found)[:1]
     if others:
         source.warn(f'only the sheet "{name}" was read. Save the others ({", ".join(others)}) as files of their own')
-    if fills_merged and _fill(sheets[name][found[name][1] :], merged[name], found[name][1] + 1, is_header):
+    if _fill(sheets[name][found[name][1] :], merged[name], found[name][1] + 1, is_header):
         source.warn_once("merged", "cells that are merged over several rows were read as the value of each")
     return _below_header(source, lambda: enumerate(sheets[name], start=1), found[name][1], None)
 

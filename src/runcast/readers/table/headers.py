@@ -84,19 +84,19 @@ class TableColumn:
         return role if self.name == self.header else f"{role} {self.name}"
 
 
-def narrow(header: str) -> str:
+def _narrow(header: str) -> str:
     """With the full-width brackets, letters and spaces of East Asian keyboards as ASCII's."""
     return header if header.isascii() else header.translate(_NARROW)
 
 
 def key(header: str) -> str:
     """What is left of a header without case, spaces and underscores."""
-    return re.sub(r"[\s_-]+", "", narrow(header).casefold())
+    return re.sub(r"[\s_-]+", "", _narrow(header).casefold())
 
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Wall time (min)` and `wall_time_min` are both (`walltime`, `min`)."""
-    lowered = narrow(header).strip().lower()[:200]
+    lowered = _narrow(header).strip().lower()[:200]
     if bracketed := _BRACKETED.fullmatch(lowered):
         return key(bracketed[1]), bracketed[2]
     if (suffixed := _SUFFIXED.fullmatch(lowered)) and (suffixed[2] in SECONDS_IN or suffixed[2] in BYTES_IN):
@@ -114,7 +114,7 @@ def _alias(header: str, aliases: dict[str, str]) -> str | None:
 
 def exact_field(header: str) -> str | None:
     return _EXACT.get(key(header)) or (
-        _EXACT.get(split_unit(header)[0]) if narrow(header).endswith((")", "]")) else None
+        _EXACT.get(split_unit(header)[0]) if _narrow(header).endswith((")", "]")) else None
     )
 
 
@@ -131,10 +131,6 @@ def hinted_request(column: TableColumn) -> str | None:
     """The limit that a feature's header speaks of. It was no field because its bare numbers have no unit."""
     name = _alias(column.header, _LIKELY) if column.role == "features" else None
     return name if name in DURATIONS + SIZES and name not in OUTCOMES else None
-
-
-def names_memory_use(header: str) -> bool:
-    return bool(re.fullmatch(_MEMORY_USE, split_unit(header)[0]))
 
 
 def says_date(header: str) -> bool:

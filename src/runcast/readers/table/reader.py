@@ -68,7 +68,7 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     """The header is checked at once, and the rows as they are asked for."""
     if not grid.header and grid.delimiter is None:
         return iter(())
-    top, options = top_rows(grid), reading.options
+    top, options = _top_rows(grid), reading.options
     times = habits.times_of_day(
         _columns(grid, Reading(reading.name, options, row_word=reading.row_word), vague=True), top, reading
     )
@@ -80,11 +80,6 @@ def runs_of(grid: CellGrid, reading: Reading) -> Iterator[Run]:
     _describe(columns, reading)
     grid, columns = habits.written_out(_without_summaries(grid, reading, columns), columns, top, reading)
     return _runs(grid, reading, columns, habits.outcome_reader(columns, reading))
-
-
-def literal_runs(grid: CellGrid, reading: Reading) -> Iterator[Run]:
-    """Each row by itself, with none of a spreadsheet's habits."""
-    return _runs(grid, reading, _run_columns(grid, reading), lambda run, _: run)
 
 
 def _run_columns(grid: CellGrid, reading: Reading) -> list[TableColumn]:
@@ -193,12 +188,12 @@ def entries_of(grid: CellGrid, reading: Reading, column: str, asker: str) -> Ite
         yield line, values["name"], values["features"]
 
 
-def top_rows(grid: CellGrid) -> list[list[str]]:
+def _top_rows(grid: CellGrid) -> list[list[str]]:
     return [row for _, row in islice(grid.rows(), _SAMPLE_ROWS)]
 
 
 def _columns(grid: CellGrid, reading: Reading, *, vague: bool) -> list[TableColumn]:
-    top = top_rows(grid)
+    top = _top_rows(grid)
 
     def suits(index: int, column: TableColumn) -> bool:
         return cells.suits(column, [row[index] for row in top])
