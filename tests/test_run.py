@@ -3,7 +3,8 @@ import dataclasses
 import pytest
 from hypothesis import given, strategies as st
 
-from runcast.run import FIELDS, Run, array_of, stem
+from runcast.job_ids import array_of
+from runcast.run import FIELDS, Run, stem
 
 
 def test_every_field_but_a_questions_own_is_stored_and_shown():

@@ -169,12 +169,6 @@ class Run(Job):
         return self.used(resource) or self.limit(resource)
 
 
-def array_of(job_id: str | None) -> str | None:
-    """`12` for an array's member: Slurm's `12_3`, LSF's `12[3]`, PBS's `12[3].server` or Grid Engine's `12.3`."""
-    member = re.fullmatch(r"(\d+)(?:[_.]\d+|\[\d+\](?:\..+)?)", job_id or "")
-    return member[1] if member else None
-
-
 def is_account(source: str | None, requested_s: float | None) -> bool:
     """Whether a record is a scheduler's own. A table with requests is a site's export."""
     return source in SCHEDULERS or (source == "table" and bool(requested_s))

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import pytest
 
+from runcast.job_ids import job_id_of
 from runcast.schedulers.slurm import programs, queue
 from tests.programs import require
 
@@ -78,7 +79,7 @@ class Cluster:
             if queue.queued(ids=ids):
                 return None
             states = self.states(*ids)
-            known = {queue.job_id_of(member) for member in states} >= set(map(queue.job_id_of, ids))
+            known = {job_id_of(member) for member in states} >= set(map(job_id_of, ids))
             over = known and not {"PENDING", "RUNNING"} & set(states.values())
             return over and self._are_whole(ids, states) and self.states(*ids)
 

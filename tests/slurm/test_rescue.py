@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from runcast.job_ids import job_id_of
 from runcast.schedulers.slurm import accounting, companions, kills, queue, rescue
 from runcast.schedulers.slurm.ledger import Ledger
 from tests.slurm.fixture import Setup, on_each_release
@@ -37,7 +38,7 @@ def after(dependency, command="true", *more):
 
 def rerun_of(store, job):
     reruns = (Ledger(store, "runcast").read(job, "rerun") or (job, {}))[1]
-    return next(map(queue.job_id_of, reruns.values()), None)
+    return next(map(job_id_of, reruns.values()), None)
 
 
 def test_a_kill_stops_the_cut_until_a_sync_has_trained_on_it(slurm, cli, store, submit, monkeypatch):

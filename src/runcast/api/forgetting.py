@@ -5,10 +5,10 @@ from datetime import datetime
 
 from runcast.api.listing import chosen_tasks
 from runcast.errors import InputError
+from runcast.job_ids import job_id_of
 from runcast.prediction.task.choice import commons_key
 from runcast.run import Run, Task
 from runcast.schedulers.slurm import ledger
-from runcast.schedulers.slurm.queue import job_id_of
 from runcast.store import published, tombstones
 from runcast.store.database import Store, open_store
 from runcast.store.folder import StorePath, locate

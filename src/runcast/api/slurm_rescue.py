@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from runcast.errors import InputError, RuncastError, listed
+from runcast.job_ids import job_id_of
 from runcast.run import SIGNAL, Run, stem
 from runcast.schedulers.slurm import (
     accounting,
@@ -100,9 +101,9 @@ def _set_off_by(job_id: str, submitted: Mapping[str, Submitted], jobs: Sequence[
     found = {}
     for member, each in submitted.items():
         dependency = options.parse(each.line.split(" ")[1:]).values.get("dependency", "")
-        is_free = queue.job_id_of(member) not in still_waiting and not each.state.startswith("CANCELLED")
+        is_free = job_id_of(member) not in still_waiting and not each.state.startswith("CANCELLED")
         if is_free and each.name != queue.RESCUE and job_id in dependents.targets(dependency):
-            found[queue.job_id_of(member)] = each.name
+            found[job_id_of(member)] = each.name
     return found
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from runcast import settings as configured
 from runcast.errors import InputError, listed
+from runcast.job_ids import job_id_of
 from runcast.resources import RESOURCES, Resource
 from runcast.run import NO_LIMIT_S, Run, current_user
 from runcast.schedulers.slurm import (
@@ -17,7 +18,6 @@ from runcast.schedulers.slurm import (
     dependents,
     endings,
     limits,
-    queue,
     recovery,
     rerun,
     resubmission,
@@ -66,7 +66,7 @@ def retry(
         raise InputError(f'"{job_id}" is no job id. Give one such as 1234, or 1234_7 for one member of an array.')
     if not 1 < factor <= 100:
         raise InputError(f"a factor of {factor:g} is out of range. Give one above 1 and at most 100, such as 2.")
-    settings, whole_id = configured.load(), queue.job_id_of(job_id)
+    settings, whole_id = configured.load(), job_id_of(job_id)
     with open_store(store) as opened:
         ours, folder = opened.submission(whole_id), opened.folder
     if not dry_run:
@@ -111,7 +111,7 @@ def retry(
 
 def _killed(job_id: str, attempts: Mapping[str, Run], jobs: Sequence[Queued]) -> list[Run]:
     """The last attempts of this job, or member, that ran out of something."""
-    last = [run for member, run in attempts.items() if job_id in (member, queue.job_id_of(member))]
+    last = [run for member, run in attempts.items() if job_id in (member, job_id_of(member))]
     if stranger := next((run.user for run in last if run.user != current_user()), None):
         raise InputError(f"job {job_id} is {stranger}'s. Only its owner can retry it.")
     if any("+" in (run.id or "") for run in last):
@@ -130,7 +130,7 @@ def _not_yet_rerun(
     job_id: str, killed: Sequence[Run], earlier: Sequence[Claim], ledger: Ledger, jobs: Sequence[Queued]
 ) -> list[Run]:
     """A rerun that was cancelled doesn't count."""
-    reruns = dict(dependents.succession_of(ledger, queue.job_id_of(job_id)).reruns)
+    reruns = dict(dependents.succession_of(ledger, job_id_of(job_id)).reruns)
     claimed = {run.id or "": claim for run in killed if (claim := claims.covering(earlier, run.id or ""))}
     reruns |= {member: new for member, claim in claimed.items() if (new := claim.rerun_of(member))}
     made = {claim.new_id for claim in claimed.values() if claim.new_id}
@@ -138,7 +138,7 @@ def _not_yet_rerun(
     taken = reruns.keys() - claimed.keys() | {member for member, it in claimed.items() if it.new_id not in cancelled}
     if left := [run for run in killed if run.id not in taken]:
         return left
-    if again := sorted({queue.job_id_of(reruns[run.id]) for run in killed if run.id and run.id in reruns}):
+    if again := sorted({job_id_of(reruns[run.id]) for run in killed if run.id and run.id in reruns}):
         raise InputError(
             f"job {job_id} was retried already, as {listed(again)}. Retry that, or add --force to do it again."
         )
@@ -157,7 +157,7 @@ def _recipe_of(run: Run, ours: Submission | None, cluster: str | None) -> tuple[
     recipe = Recipe(**ours.recipe).restored(submitted.line if submitted else "")
     if not recipe.is_whole:
         raise InputError(
-            f"job {queue.job_id_of(member)} had something like a secret in its arguments or script. runcast keeps "
+            f"job {job_id_of(member)} had something like a secret in its arguments or script. runcast keeps "
             "none, and neither the script's file nor Slurm's accounts have it now. Resubmit the job by hand."
         )
     return recipe, True

@@ -15,6 +15,7 @@ from runcast import settings as configured
 from runcast.api.slurm_live import refresh, site_of
 from runcast.asks.policy import member_risk
 from runcast.features.job_table import tables_of_jobs
+from runcast.job_ids import index_of, job_id_of
 from runcast.limits.distribution import Distribution
 from runcast.prediction import cores, remaining
 from runcast.prediction.answers import Prediction, answer
@@ -166,7 +167,7 @@ def _with_submissions(
     """Features come from `runcast sbatch`'s record or else, as in a sync, from the accounts' SubmitLine."""
     found, plain = {}, []
     for entry in entries:
-        job, told = examples[entry.id], store.submission(entry.id.partition("_")[0])
+        job, told = examples[entry.id], store.submission(job_id_of(entry.id))
         if told and told.run.cluster in (None, site.cluster) and told.run.user == job.user and _is_of(told, job):
             cut = told.run.user_requested_s or told.run.user_requested_memory_bytes
             asked = {name: getattr(told.run, name) for name in ("user_requested_s", "user_requested_memory_bytes")}
@@ -176,7 +177,8 @@ def _with_submissions(
             found[entry.id] = _Known(entry, job, kinds or [job], "runcast" if cut else "user")
         else:
             found[entry.id] = _Known(entry, job, [job], "user")
-            plain += [entry.id] * ("_" not in (job.id or "") and job.user == current_user())
+            if not index_of(job.id) and job.user == current_user():
+                plain.append(entry.id)
     plain = plain[:_MOST_DESCRIBED] if has_accounts else []
     if lines := accounting.submitted_of(plain, patience_s=listing.PATIENCE_S):
         from runcast.schedulers.slurm import submit_lines

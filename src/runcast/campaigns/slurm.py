@@ -11,6 +11,7 @@ from runcast.campaigns import worker
 from runcast.campaigns.attempts import ACCOUNTED, LOG, Attempt, Claim, Seen
 from runcast.campaigns.campaign import Machine
 from runcast.engines import SLURM_MEMORY, SLURM_TIME
+from runcast.job_ids import job_id_of
 from runcast.prediction.cores import rate_of
 from runcast.readers.campaign import Result
 from runcast.resources import KILLS
@@ -89,7 +90,7 @@ class SlurmBackend:
             return result
         self._ask()
         claim = attempt.claim()
-        ids = (claim.id, queue.job_id_of(claim.id)) if claim and claim.id else ()
+        ids = (claim.id, job_id_of(claim.id)) if claim and claim.id else ()
         if any(job.id in ids if ids else job.name == attempt.order.batch for job in self.queued or ()):
             return "going"
         if not claim:
@@ -126,7 +127,7 @@ class SlurmBackend:
         return attempt.finish(Result())
 
     def _account(self, claim: Claim) -> Run | None:
-        job_id = queue.job_id_of(claim.id or "")
+        job_id = job_id_of(claim.id)
         if job_id not in self.accounts:
             self.accounts[job_id] = accounting.of_jobs([job_id])
         return next((run for run in reversed(self.accounts[job_id]) if run.id == claim.id), None)

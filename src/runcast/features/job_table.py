@@ -11,8 +11,9 @@ import numpy as np
 
 from runcast.arrays import Bools, Floats, Ints
 from runcast.engines import ENGINES, engine_of
+from runcast.job_ids import array_of
 from runcast.resources import KILLS, RESOURCES, Resource, ResourceRow
-from runcast.run import VERSION, Job, array_of, is_account, stem
+from runcast.run import VERSION, Job, is_account, stem
 
 Columns = Mapping[str, Sequence[Any]]
 

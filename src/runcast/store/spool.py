@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from runcast.job_ids import index_of
 from runcast.run import Run, Value
 from runcast.store.folder import SPOOL, prepare, write_atomically
 from runcast.store.rows import to_record
@@ -48,7 +49,7 @@ class Submission:
 
     def of(self, run: Run) -> Run:
         """What it tells of the job, or of one member."""
-        added = self.members.get((run.id or "").partition("_")[2])
+        added = self.members.get(index_of(run.id))
         return replace(self.run, features={**self.run.features, **added}) if added else self.run
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Sequence
 
+from runcast.job_ids import job_id_of
 from runcast.run import Run, Task
 from runcast.store.database import Store
 
@@ -29,7 +30,7 @@ def without_forgotten(store: Store, runs: Sequence[Run]) -> list[Run]:
     moments = store.note(_NOTE) or {}
 
     def is_forgotten(run: Run) -> bool:
-        moment = moments.get(run.id) or moments.get((run.id or "").partition("_")[0])
+        moment = moments.get(run.id) or moments.get(job_id_of(run.id))
         return bool(moment and (run.ended or 0) <= moment)
 
     return [run for run in runs if not is_forgotten(run)]

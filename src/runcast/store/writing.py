@@ -1,7 +1,6 @@
 """Adding runs so that each attempt is there once, and keeping the tasks' counts in step."""
 
 import json
-import re
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from itertools import compress, islice
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from runcast.job_ids import job_id_of
 from runcast.resources import KILLS
 from runcast.run import SCHEDULERS, Run, owner_of, stem
 from runcast.store import identity, spool
@@ -21,7 +21,6 @@ _MOST_VALUES = 999  # in a statement, for SQLite before 3.32
 _BULK = 20_000  # runs; from about here, building an index anew is quicker than adding to it
 _DAY_S = 86400.0
 _LONGEST_WAIT_S = 90 * _DAY_S  # from a submission to its last attempt; beyond, the id has been used again
-_MEMBER = re.compile("[_+].*")
 
 
 @dataclass
@@ -80,7 +79,7 @@ class Writer:
         self._save_counts()
 
     def _with_submissions(self, batch: Sequence[Run]) -> list[Run]:
-        ids = [_MEMBER.sub("", run.id or "") for run in batch]
+        ids = [job_id_of(run.id) for run in batch]
         jobs = defaultdict(list)
         query = f"SELECT id, record FROM submissions WHERE id IN ({_places(ids)}) ORDER BY submitted DESC"
         for job_id, record in self.connection.execute(query, ids):

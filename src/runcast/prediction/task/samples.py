@@ -9,9 +9,10 @@ import numpy as np
 from runcast.arrays import Bools, Floats
 from runcast.features.encoding import Encoding, Machines, fit_encoding, is_amount_of_input, known_of, property_names
 from runcast.features.speeds import is_of_storage, speed_names
+from runcast.job_ids import array_of
 from runcast.models.learner import Sample
 from runcast.resources import RESOURCES, Resource
-from runcast.run import WORKFLOW_RUN, Run, array_of
+from runcast.run import WORKFLOW_RUN, Run
 
 _RUNS_FOR_A_HINT = 5  # under other requests than the usual one
 _INSTANT_S = 0.001

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from runcast.job_ids import index_of, job_id_of
 from runcast.schedulers.slurm import programs, queue, rerun
 from runcast.schedulers.slurm.ledger import Ledger
 
@@ -27,7 +28,7 @@ class Succession(NamedTuple):
 
     @property
     def new_jobs(self) -> list[str]:
-        return sorted(set(map(queue.job_id_of, self.reruns.values())))
+        return sorted(set(map(job_id_of, self.reruns.values())))
 
 
 class _Term(NamedTuple):
@@ -63,21 +64,21 @@ def gated(dependency: str, rescue_of: Callable[[str], str | None]) -> str:
     gates = [
         f"{term.kind}:{rescue}"
         for term in terms
-        if term.kind == "afterany" or (term.kind == "afternotok" and "_" not in term.target)
-        if (rescue := rescue_of(queue.job_id_of(term.target)))
+        if term.kind == "afterany" or (term.kind == "afternotok" and not index_of(term.target))
+        if (rescue := rescue_of(job_id_of(term.target)))
     ]
     return dependency if joiner == _ANY or set(gates) <= set(texts) else _ALL.join(dict.fromkeys(texts + gates))
 
 
 def targets(dependency: str) -> set[str]:
-    return {queue.job_id_of(term.target) for term in _parse(dependency)[0] if term.target}
+    return {job_id_of(term.target) for term in _parse(dependency)[0] if term.target}
 
 
 def update(jobs: Sequence[queue.Queued], rewrite: Rewrite, cluster: str | None) -> tuple[list[str], list[str]]:
     """Rewrite these jobs' dependencies. Gives the jobs that were changed, and those for which Slurm refused."""
     groups = defaultdict(list)
     for job in jobs:
-        index = job.id.partition("_")[2]
+        index = index_of(job.id)
         if job.state == "PENDING" and (new := rewrite(job.dependency, index)) != job.dependency:
             groups[job.job_id, new].append(index)
     changed, refused = [], []
@@ -106,13 +107,13 @@ def _parse(dependency: str) -> tuple[list[_Term], str]:
 def _successors(term: _Term, index: str, succession: Succession) -> tuple[list[str], str]:
     """The terms that take this one's place, and what joins them."""
     kind, same = term.kind, ([term.text], _ALL)
-    if queue.job_id_of(term.target) != succession.job or not succession.reruns:
+    if job_id_of(term.target) != succession.job or not succession.reruns:
         return same
-    if "_" in term.target:
+    if index_of(term.target):
         return ([f"{kind}:{new}"], _ALL) if (new := succession.reruns.get(term.target)) else same
     if kind == "aftercorr" and index and succession.job not in succession.reruns:
         new = succession.reruns.get(f"{succession.job}_{index}")
-        return ([f"{kind}:{queue.job_id_of(new)}"], _ALL) if new else same
+        return ([f"{kind}:{job_id_of(new)}"], _ALL) if new else same
     rest = [*succession.new_jobs, *succession.waiting]
     if kind == "afterany" or (kind == "afternotok" and succession.has_failed):
         return [f"afterany:{each}" for each in rest], _ALL

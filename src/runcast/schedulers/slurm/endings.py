@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from runcast.errors import RuncastError
+from runcast.job_ids import job_id_of
 from runcast.readers.figures import SLURM_ENDED
 from runcast.run import Run
 from runcast.schedulers.slurm import accounting, queue
@@ -38,7 +39,7 @@ def last_attempts(
         except SlurmError as error:
             fault = str(error).rstrip(".")
             continue
-        last = {run.id: run for run in runs if run.id and job_id in (run.id, queue.job_id_of(run.id))}
+        last = {run.id: run for run in runs if run.id and job_id in (run.id, job_id_of(run.id))}
         if all(_is_accounted(job, last) for job in known if job.has_ended):
             return {member: run for member, run in last.items() if member not in unfinished}
     raise RuncastError(f"Slurm's accounts don't say how job {job_id} ended: {fault}. Try again later.")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from runcast.job_ids import job_id_of
 from runcast.resources import Resource
 from runcast.run import SIGKILL_CODES, current_user, stem
 from runcast.schedulers.slurm import programs, queue
@@ -88,9 +89,9 @@ class Inquiry:
         """The highest limits that killed jobs of this task or its stem, of the kills that no sync has trained on."""
         highest: dict[Resource, float] = {}
         new = [k for k in self.kills if k.ended > self._until - _LATE_S and (k.id, k.started) not in self._learned]
-        tasks = {job: self._ledger.read(job, "task") for job in {queue.job_id_of(kill.id) for kill in new}}
+        tasks = {job: self._ledger.read(job, "task") for job in {job_id_of(kill.id) for kill in new}}
         for kill in new:
-            its = tasks[queue.job_id_of(kill.id)]
+            its = tasks[job_id_of(kill.id)]
             if stem(its or kill.name) == stem(task) or (not its and stem(kill.name) == stem(job_name)):
                 highest[kill.resource] = max(kill.limit, highest.get(kill.resource, 0))
         return highest
@@ -165,7 +166,7 @@ def parse(text: str, now: float) -> Reply:
     kills, jobs, unfinished = [], dict[str, str](), Counter[str]()
     for line in filter(None, text.split(queue.FIELD + "\n")):
         member, state, code, limit, tres, start, end, reason, name = line.split(queue.FIELD, 8)
-        if jobs.get(job := queue.job_id_of(member)) not in TO_COME:  # an array lasts as long as any member
+        if jobs.get(job := job_id_of(member)) not in TO_COME:  # an array lasts as long as any member
             jobs[job] = state
         if state in ("PENDING", "RUNNING"):
             unfinished[stem(name)] += 1

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from runcast.job_ids import index_of
 from runcast.readers.figures import SLURM_ENDED
 from runcast.readers.sacct import values
 from runcast.run import BILLING, Run, current_user
@@ -65,7 +66,7 @@ class Listed(NamedTuple):
 
     @property
     def _array(self) -> Request:
-        return Request({"array": Setting(self.id.partition("_")[2], "command line")})
+        return Request({"array": Setting(index_of(self.id), "command line")})
 
     def as_run(self) -> Run:
         """As the accounts would have it, so far."""

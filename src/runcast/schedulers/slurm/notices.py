@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from runcast.errors import RuncastError, listed
+from runcast.job_ids import job_id_of
 from runcast.resources import RESOURCES
 from runcast.schedulers.slurm import claims
 from runcast.schedulers.slurm.dependents import succession_of
 from runcast.schedulers.slurm.kills import TO_COME, Inquiry, Kill
 from runcast.schedulers.slurm.ledger import Cut, Ledger
-from runcast.schedulers.slurm.queue import job_id_of
 
 
 def untold(ledger: Ledger) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runcast.job_ids import job_id_of
 from runcast.readers.figures import SLURM_ENDED
 from runcast.run import current_user
 from runcast.schedulers.slurm import programs
@@ -48,10 +49,6 @@ class Queued:
     def job_id(self) -> str:
         """The id that sbatch gave: `12` for `12_3`."""
         return job_id_of(self.id)
-
-
-def job_id_of(member_id: str) -> str:
-    return re.split("[_+]", member_id)[0]
 
 
 def submit(

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from runcast.errors import InputError
+from runcast.job_ids import job_id_of
 from runcast.readers.sacct.comments import PREFIX
 from runcast.run import Run
-from runcast.schedulers.slurm import accounting, draft, options, queue, script
+from runcast.schedulers.slurm import accounting, draft, options, script
 from runcast.schedulers.slurm.accounting import Submitted
 from runcast.schedulers.slurm.recipe import SLACK_S, Recipe, may_be_output
 
@@ -79,6 +80,6 @@ def _rejoined(words: list[str], folder: str) -> list[str]:
 
 
 def _lost(run: Run, cause: str) -> InputError:
-    job_id = queue.job_id_of(run.id or "")
+    job_id = job_id_of(run.id)
     lead = f"runcast has no record of how job {job_id} was submitted"
     return InputError(f"{lead}, and {cause}. Resubmit it by hand.")

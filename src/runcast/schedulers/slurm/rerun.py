@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runcast.engines import SLURM
 from runcast.errors import InputError
+from runcast.job_ids import index_of
 from runcast.resources import RESOURCES, Resource
 from runcast.run import SIGNAL, Run
 from runcast.schedulers.slurm import allocation
@@ -68,7 +69,7 @@ def _no_more(limit: JobLimit, run: Run, had: float, settings: Settings) -> Input
 
 def only(members: Iterable[str], request: Request) -> dict[str, str]:
     """The change that picks these of an array's members."""
-    indexes = [int(member.partition("_")[2]) for member in members if "_" in member]
+    indexes = [int(index_of(member)) for member in members if index_of(member)]
     at_once = "".join((request.get("array") or "").partition("%")[1:])
     return {"array": ranges(indexes) + at_once} if indexes else {}
 

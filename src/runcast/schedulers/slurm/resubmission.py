@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from runcast.errors import InputError, RuncastError, listed
+from runcast.job_ids import index_of
 from runcast.run import Run
 from runcast.schedulers.slurm import claims, companions, dependents, holds, queue
 from runcast.schedulers.slurm.claims import Claim
@@ -177,7 +178,7 @@ def _follow(
     moved, refused = dependents.update(waiting, rewrite, ledger.cluster)
     outcome.followers.extend(moved)
     failed = re.compile(rf":{killed.id}(?:_[\d*]+)?\(failed\)")
-    stuck = [job.job_id for job in waiting if failed.search(rewrite(job.dependency, job.id.partition("_")[2]))]
+    stuck = [job.job_id for job in waiting if failed.search(rewrite(job.dependency, index_of(job.id)))]
     if refused or stuck:
         outcome.warnings.append(
             f"{listed(refused + stuck)} can't follow the rerun, and won't start until `scontrol update JobId=ID "

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from runcast.errors import InputError, listed
-from runcast.run import Run, array_of
+from runcast.job_ids import array_of, index_of, job_id_of
+from runcast.run import Run
 from runcast.schedulers.slurm import accounting, listing, queue
 from runcast.schedulers.slurm.listing import PATIENCE_S, Listed
 from runcast.schedulers.slurm.programs import SlurmError
@@ -67,7 +68,7 @@ class Roster:
             jobs = [job for job in jobs if job.name != queue.RESCUE]
             older = {job.id for job in jobs if (job.submitted or 0) < self._since}
             older |= {run.id or "" for run in runs if (run.submitted or 0) < self._since}
-            if arrays := sorted({queue.job_id_of(each) for each in older if "_" in each}):
+            if arrays := sorted({job_id_of(each) for each in older if index_of(each)}):
                 runs += self._ask_accounts(arrays)  # their first members ended before the day began
         found: dict[str, Entry] = {}
         ended = {run.id: run for run in sorted(runs, key=lambda run: run.started or 0)}  # each one's last attempt
@@ -85,7 +86,7 @@ class Roster:
             if (key := self._key(member or "")) not in found:
                 found[key] = Entry(key)
             found[key].ended.append(run)
-        known = {*found, *(job.raw_id for job in jobs), *map(queue.job_id_of, found)}
+        known = {*found, *(job.raw_id for job in jobs), *map(job_id_of, found)}
         if missing := [each for each in self._ids if each not in known]:
             found |= self._never_started(missing)
         return list(found.values())
@@ -94,7 +95,7 @@ class Roster:
         if member in self._ids:
             return member
         if "[" in member:
-            return single if (single := member.replace("[", "").rstrip("]")) in self._ids else queue.job_id_of(member)
+            return single if (single := member.replace("[", "").rstrip("]")) in self._ids else job_id_of(member)
         return array_of(member) or member
 
     def _ask_accounts(self, ids: Sequence[str]) -> list[Run]:
@@ -115,7 +116,7 @@ class Roster:
         found: dict[str, Entry] = {}
         for member, name in accounting.field(",".join(ids), "JobName").items():
             if accounting.is_our_own(name):
-                job_id = queue.job_id_of(member)
+                job_id = job_id_of(member)
                 raise InputError(f"job {job_id} is runcast's own ({name}), and has ended. See `sacct -j {job_id}`.")
             job = Listed(member, member, "", "CANCELLED", "", "", "", None, 0, None, None, None, None, "", "", name)
             found.setdefault(key := self._key(member), Entry(key)).unstarted.append(job)

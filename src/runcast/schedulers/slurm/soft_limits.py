@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from runcast.job_ids import job_id_of
 from runcast.schedulers.slurm import programs, site
 from runcast.schedulers.slurm.limits import limits_of
 from runcast.schedulers.slurm.request import Request
@@ -68,14 +69,12 @@ def _partitions_for(request: Request, where: Site) -> tuple[Partition, ...]:
 
 def withdraw_unsafe(job_ids: set[str], remembered: Site, cluster: str | None) -> None:
     """Take our soft limit from those of these jobs that still wait, if the site has changed under them."""
-    from runcast.schedulers.slurm import listing, queue
+    from runcast.schedulers.slurm import listing
 
     where = as_it_is_now(remembered, cluster, site.PATIENCE_S)
     if where.has_soft_limits and not where.reservations:
         return
-    waiting = (job for job in listing.own(cluster) if job.stage == "pending" and queue.job_id_of(job.id) in job_ids)
-    unsafe = {
-        queue.job_id_of(job.id) for job in waiting if not is_safe_in(where.partitions_named(job.partition), where)
-    }
+    waiting = (job for job in listing.own(cluster) if job.stage == "pending" and job_id_of(job.id) in job_ids)
+    unsafe = {job_id_of(job.id) for job in waiting if not is_safe_in(where.partitions_named(job.partition), where)}
     if unsafe:
         programs.ask(["scontrol", "update", f"JobId={','.join(sorted(unsafe))}", "TimeMin=0"], cluster=cluster)

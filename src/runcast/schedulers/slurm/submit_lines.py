@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from runcast.errors import InputError
+from runcast.job_ids import index_of
 from runcast.run import Run
 from runcast.schedulers import shell
 from runcast.schedulers.slurm import draft, options, script
@@ -28,7 +29,7 @@ def described(runs: Sequence[Run], lines: Mapping[str, Submitted]) -> list[Run]:
             return run
         if found.recipe.script and found.recipe.job_name() != run.name:  # it was misread
             return run
-        member = found.members.get((run.id or "").partition("_")[2], {})
+        member = found.members.get(index_of(run.id), {})
         task = (
             found.task if found.recipe.script and run.task == run.name else run.task
         )  # a nameless job's is its command

@@ -7,12 +7,12 @@ from dataclasses import replace
 from runcast.asks.rules import Reason
 from runcast.engines import SLURM_MEMORY
 from runcast.errors import listed
+from runcast.job_ids import index_of, job_id_of
 from runcast.prediction import cores
 from runcast.prediction.answers import Prediction
 from runcast.resources import KILLS, RESOURCES
 from runcast.run import SIGNAL, Run
 from runcast.schedulers.slurm import allocation, billing
-from runcast.schedulers.slurm.queue import job_id_of
 from runcast.schedulers.slurm.site import Site
 from runcast.units import counted
 
@@ -78,7 +78,7 @@ def on_failures(job_id: str, ended: Sequence[Run], reruns: Mapping[str, str]) ->
 
 
 def _indexes(members: Sequence[Run]) -> list[str]:
-    return sorted(((run.id or "").partition("_")[2] for run in members), key=lambda index: (len(index), index))
+    return sorted((index_of(run.id) for run in members), key=lambda index: (len(index), index))
 
 
 def _named(job_id: str, members: Sequence[Run]) -> str:
