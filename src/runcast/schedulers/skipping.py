@@ -10,10 +10,10 @@ from runcast.schedulers.parameter_files import code_lines
 
 _SIGNS = (
     r"(?:\[|\btest|&&|\|\|) +(?:! +)?-[efsdr] ",
-    r" -[no]t [^\n\]]+ \]",
+    r" -[no]t [^\n\]]{1,200} \]",
     r"\b(?:l?exists|is_?(?:file|dir|path))\(",
     r"--(?:skip|ignore)[-_]existing|--no-clobber",
-    r"(?:^|[;&|]|\bsrun\b.*) *\bmake(?= [^=]|;|$)",
+    r"(?:^|[;&|]|\bsrun\b.{0,200}) *\bmake(?= [^=]|;|$)",
 )
 _SIGN = re.compile("|".join(_SIGNS), re.MULTILINE)
 
