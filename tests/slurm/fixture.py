@@ -17,6 +17,7 @@ from typing import NamedTuple
 import pytest
 
 from runcast.job_ids import job_id_of
+from runcast.run import current_user
 from runcast.schedulers.slurm import programs, queue
 from tests.programs import require
 
@@ -66,6 +67,16 @@ class Cluster:
             assert time.monotonic() < deadline, f"gave up waiting for {what}"
             time.sleep(0.5)
         return found
+
+    def set_up(self, accounts, partitions, *, awaited_qos):
+        """Lines for sacctmgr, and for `scontrol create`. Those can name a QOS only once the controller has it."""
+        with pytest.MonkeyPatch.context() as patch:
+            self.use(patch)
+            for line in accounts.format(user=current_user()).strip().splitlines():
+                self.run("sacctmgr", "--immediate", *line.split())
+            self.until(lambda: f"QOS={awaited_qos}" in self.run("scontrol", "show", "assoc_mgr"), "the QOSs")
+            for line in partitions.strip().splitlines():
+                self.run("scontrol", "create", *line.split())
 
     def states(self, *ids):
         """Each job's or member's state in the accounts, by id."""

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from runcast.run import current_user
 from runcast.schedulers.slurm import queue
 from runcast.schedulers.slurm.limits import limits_of
 from runcast.schedulers.slurm.trials import trial
@@ -25,12 +24,7 @@ modify user {user} set qos+=burst,quarter
 
 @pytest.fixture(scope="module")
 def _qoses(slurm_cluster):
-    with pytest.MonkeyPatch.context() as patch:
-        slurm_cluster.use(patch)
-        for line in QOSES.format(user=current_user()).strip().splitlines():
-            slurm_cluster.run("sacctmgr", "--immediate", *line.split())
-        slurm_cluster.until(lambda: "QOS=half" in slurm_cluster.run("scontrol", "show", "assoc_mgr"), "the QOSs")
-        slurm_cluster.run("scontrol", "create", "PartitionName=halved", "QOS=half", "Nodes=node1")
+    slurm_cluster.set_up(QOSES, "PartitionName=halved QOS=half Nodes=node1", awaited_qos="half")
 
 
 @pytest.fixture(autouse=True)

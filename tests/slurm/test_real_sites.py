@@ -6,7 +6,6 @@ import shlex
 
 import pytest
 
-from runcast.run import current_user
 from runcast.schedulers.slurm import accounting, allocation, queue, site, site_cache
 from runcast.schedulers.slurm.limits import limits_of
 from runcast.schedulers.slurm.recipe import Recipe
@@ -39,13 +38,7 @@ PartitionName=cpugpu JobDefaults=DefCpuPerGPU=2 Nodes=node2 MaxTime=2-0
 
 @pytest.fixture(scope="module")
 def _rules(slurm_cluster):
-    with pytest.MonkeyPatch.context() as patch:
-        slurm_cluster.use(patch)
-        for line in ACCOUNTS.format(user=current_user()).strip().splitlines():
-            slurm_cluster.run("sacctmgr", "--immediate", *line.split())
-        slurm_cluster.until(lambda: "QOS=six" in slurm_cluster.run("scontrol", "show", "assoc_mgr"), "the QOSs")
-        for line in PARTITIONS.strip().splitlines():
-            slurm_cluster.run("scontrol", "create", *line.split())
+    slurm_cluster.set_up(ACCOUNTS, PARTITIONS, awaited_qos="six")
 
 
 @pytest.fixture(autouse=True)

@@ -46,8 +46,9 @@ def forget(
         with opened.transaction():
             latest = tombstones.latest_ids(opened, chosen)
             count = opened.forget(chosen, before=moment, ids=ids)
-            gone = [job for job in submitted if len(opened.attempts(job.id or "")) < had[job.id]]
-            gone += [job for job in named if _is_within(job, moment, ids) and not opened.attempts(job.id or "")]
+            left = {job.id: len(opened.attempts(job.id or "")) for job in submitted if had[job.id]}
+            gone = [job for job in submitted if left.get(job.id, 0) < had[job.id]]
+            gone += [job for job in named if not left.get(job.id) and _is_within(job, moment, ids)]
             opened.drop_submissions(gone)
             unsynced = {job.id or "" for job in gone if not had[job.id]}
             tombstones.add(opened, unsynced | latest - tombstones.latest_ids(opened, chosen))

@@ -11,14 +11,12 @@ from runcast import settings as configured
 from runcast.api import slurm_sbatch
 from runcast.api.slurm_sbatch import Plan
 from runcast.errors import InputError, RuncastError
-from runcast.schedulers.slurm import background, cli_filter, draft, options, script, site_cache
+from runcast.schedulers.slurm import background, cli_filter, draft, options, script, site_cache, trials
 from runcast.schedulers.slurm.aftercare import Aftercare, cause_of
 from runcast.schedulers.slurm.cli_filter import Kept, remark as remark
 from runcast.schedulers.slurm.ledger import Ledger
-from runcast.schedulers.slurm.trials import trial
 from runcast.store.folder import locate
 
-_ACCEPTED_FOR_S = 3600.0
 _EACH_JOBS = ("job-name", "output", "error", "chdir", "wrap", "export", "dependency")  # no site bounds limits by these
 _HOW_TO_EVERY_S = 7 * 86400.0
 _HOW_TO = (
@@ -126,13 +124,9 @@ def _why_only_advice(planned: Plan, ledger: Ledger, is_trial: bool) -> str | Non
 
 
 def _refusal(planned: Plan, ledger: Ledger) -> str | None:
-    """Why the site may not take the job as changed. Its word serves for a while, so that a loop doesn't load it."""
+    """Why the site may not take the job as changed."""
     asked = [(name, planned.request.get(name)) for name in sorted(planned.request.settings) if name not in _EACH_JOBS]
-    subject = ascii(("accepted", planned.limits, asked))
-    if ledger.is_recent(subject, _ACCEPTED_FOR_S):
-        return None
-    answer = trial(options.parse(planned.command[1:], script.is_script).words({"quiet"}), None)
-    if answer.wait_s is None:
-        return f"Slurm might refuse the job with {' '.join(planned.limits)} ({answer.refusal or 'no answer'})"
-    ledger.mark(subject)
+    words = options.parse(planned.command[1:], script.is_script).words({"quiet"})
+    if why := trials.refusal(words, ("accepted", planned.limits, asked), ledger):
+        return f"Slurm might refuse the job with {' '.join(planned.limits)} ({why})"
     return None

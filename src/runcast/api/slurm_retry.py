@@ -135,8 +135,13 @@ def _not_yet_rerun(
     reruns |= {member: new for member, claim in claimed.items() if (new := claim.rerun_of(member))}
     made = {claim.new_id for claim in claimed.values() if claim.new_id}
     cancelled = {each for each in made if endings.was_cancelled(each, jobs, ledger.cluster)}
-    taken = reruns.keys() - claimed.keys() | {member for member, it in claimed.items() if it.new_id not in cancelled}
-    if left := [run for run in killed if run.id not in taken]:
+
+    def is_taken(member: str) -> bool:
+        if member in claimed:
+            return claimed[member].new_id not in cancelled
+        return member in reruns
+
+    if left := [run for run in killed if not is_taken(run.id or "")]:
         return left
     if again := sorted({job_id_of(reruns[run.id]) for run in killed if run.id and run.id in reruns}):
         raise InputError(

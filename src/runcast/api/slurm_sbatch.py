@@ -58,12 +58,15 @@ def submit(
                 warn(f"your request can't be remembered, so the job is submitted unchanged: {cause_of(error)}.")
                 return submit(planned.unchanged(), on_stdout, on_stderr, warn)
         status = programs.relay(["sbatch", *line.words({"quiet"} if hushed else ())], planned.stdin, heard, complained)
+    if receipts or not status:
+        return status
     said = b"".join(complaints)
     # After a timeout the job may be in the queue all the same, and would run twice.
-    if planned.limits and not receipts and queue.is_refusal(status, said) and _REFUSED_LIMITS.search(said):
+    is_refused = queue.is_refusal(status, said)
+    if is_refused and planned.limits and _REFUSED_LIMITS.search(said):
         warn(f"sbatch refused the job with {' '.join(planned.limits)}, so it is submitted again, unchanged.")
         return submit(planned.unchanged(), on_stdout, on_stderr, warn)
-    if status and planned.cuts and planned.changes and not receipts and not queue.is_refusal(status, said):
+    if not is_refused and planned.cuts and planned.changes:
         warn(f"the job may be in the queue all the same, with {' '.join(planned.changes)} and no rescue. See `squeue`.")
     return status
 

@@ -32,7 +32,6 @@ _DAY_S = 86400.0
 _FIRST_LOOK_BACK_S = 90 * _DAY_S
 _OVERLAP_S = 3600.0  # the accounts lag by seconds, or for as long as slurmdbd was down
 _SHORTEST_WINDOW_S = 600.0
-_LATEST_RUNS = 50_000  # more than end at any site in that hour
 # Slurm's words for MaxQueryTimeRange, and for its cap on an answer's size.
 _TOO_MUCH = ("too wide of a date range", "query result exceeds size limit")
 
@@ -94,7 +93,7 @@ def sync(
         expiry.expire_recipes(opened, now)
         (models := FreshModels(opened)).train_stale(progress)
         widths.train(models, opened, current_user())
-        latest = opened.columns(kills.COLUMNS, latest=_LATEST_RUNS if is_large_site(opened) else None)
+        latest = opened.columns(kills.COLUMNS, latest=tombstones.LATEST_RUNS if is_large_site(opened) else None)
         kills.mark_learned(ledger.Ledger(opened.folder, name), now, latest)
         publish_waits(opened)
         with suppress(RuncastError, OSError):
@@ -117,6 +116,7 @@ def _pull(
 ) -> tuple[int, int]:
     window_s = _DAY_S if all_users else 7 * _DAY_S
     reached, new, updated = start, 0, 0
+    forgotten = tombstones.moments(store)
     while reached < end:
         until = min(reached + window_s, end)
         try:
@@ -126,7 +126,7 @@ def _pull(
                 raise
             window_s /= 2
             continue
-        runs = tombstones.without_forgotten(store, runs)
+        runs = [run for run in runs if not tombstones.covers(forgotten, run)]
         if current_user() in {run.user for run in runs}:
             runs = submit_lines.described(runs, accounting.submitted_between(reached, until, cluster=cluster))
         with store.transaction():

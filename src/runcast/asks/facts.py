@@ -79,6 +79,11 @@ class Facts:
     def request(self) -> Floats:
         return self.bounds.request
 
+    @cached_property
+    def finite_request(self) -> Floats:
+        """NaN for a job without a limit too."""
+        return np.where(np.isinf(self.request), np.nan, self.request)
+
     @property
     def is_peak(self) -> bool:
         return RESOURCES[self.policy.resource].is_peak
@@ -118,7 +123,7 @@ class Facts:
 
         risk = self.policy.settings.risk
         distribution = self.estimates.distribution
-        request = np.where(np.isinf(self.request), np.nan, self.request)
+        request = self.finite_request
         caps = np.full(len(request), risk)
         price = 0.0
         record = self.estimates.record

@@ -36,14 +36,13 @@ def decide(estimates: Estimates, bounds: Bounds, policy: LimitPolicy) -> Decisio
     reason = np.select(applying, list(RULES), Reason.CUT)
     is_left_alone = reason >= Reason.FIXED
 
-    request = np.where(np.isinf(job.request), np.nan, job.request)
     changed = np.where(reason == Reason.CUT, offer.wanted, offer.raised)
     goes_by_the_latest = OVER_THE_LATEST * job.refuting_need > job.quantile
     return Decisions(
         expected=job.expected,
         limit=_shown_limit(job),
         wanted=offer.wanted,
-        ask=np.where(is_left_alone, request, changed),
+        ask=np.where(is_left_alone, job.finite_request, changed),
         reason=reason,
         too_low=job.request_is_too_low & is_left_alone,
         backed=np.broadcast_to(job.is_backed, count),

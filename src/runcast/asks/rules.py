@@ -57,7 +57,6 @@ Message = str | Callable[[Case], str]
 class Rule(NamedTuple):
     """`says` tells a user why the request is left alone. With `is_doubt`, the runs don't say what the job needs."""
 
-    reason: Reason
     applies: Condition
     says: Message
     is_doubt: bool
@@ -74,7 +73,7 @@ RULES: dict[Reason, Rule] = {}
 
 def _rule(reason: Reason, *, says: Message = "", is_doubt: bool = False) -> Callable[[Condition], Condition]:
     def added(applies: Condition) -> Condition:
-        RULES[reason] = Rule(reason, applies, says, is_doubt)
+        RULES[reason] = Rule(applies, says, is_doubt)
         return applies
 
     return added
@@ -195,4 +194,4 @@ def may_not_be_cut(job: Facts, offer: Offer) -> bool:
     return not job.bounds.may_cut
 
 
-DOUBTS = tuple(rule.reason for rule in RULES.values() if rule.is_doubt)
+DOUBTS = tuple(reason for reason, rule in RULES.items() if rule.is_doubt)

@@ -84,12 +84,10 @@ def advise(draft: Draft, site: Site, folder: Path, settings: Settings, facts: Qu
         why = f"a job like it has just run out of {resource} at {RESOURCES[resource].show(limit)}"
         changes = [change._replace(reason=why) for change in changes]
         outlook = outlook._replace(outlook=f"can't tell what it will take, as {why}", is_informed=False, soft_s=None)
-    roomiest = max(
-        (limits_of(request, each)["time"] for each in partition.choices or [partition]), key=lambda it: it.most
-    )
-    warnings = _over_the_partitions_limit(request, roomiest, changes[0], deciding["time"]) + _warnings(
-        changes, deciding
-    )
+    in_each = [limits_of(request, each)["time"] for each in partition.choices]
+    roomiest = max(in_each, key=lambda limit: limit.most, default=limits["time"])
+    warnings = _over_the_partitions_limit(request, roomiest, changes[0], deciding["time"])
+    warnings += _warnings(changes, deciding)
     return outlook._replace(changes=changes, warnings=warnings)
 
 

@@ -18,7 +18,7 @@ Verdict = Literal[
 
 
 class Claim(NamedTuple):
-    """`ran_s` is how long each killed member had run. `skipping_file` is as in `Recipe`."""
+    """`ran_s` is how long each killed member had run. `skipping_file` is a program of its that may skip work."""
 
     job: str
     number: int

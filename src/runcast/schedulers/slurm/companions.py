@@ -6,19 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from runcast.errors import InputError
-from runcast.schedulers.slurm import programs, queue
+from runcast.schedulers.slurm import programs, queue, trials
 from runcast.schedulers.slurm.ledger import Ledger
 from runcast.schedulers.slurm.limits import limits_of, qos_of
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.site import Partition, Site
-from runcast.schedulers.slurm.trials import trial
 
 _SCRIPT = '#!/bin/sh\nexec "$@"\n'
 _SIZE = {"nodes": "1", "ntasks": "1", "time": "5", "mem": "500M"}
 _KEPT = "RUNCAST_SUBMITTED_WITH"
 _SET_IN_A_JOB = ("SLURM", "TMPDIR", "HOSTNAME", "ENVIRONMENT")
 _MOST_TRIED = 3
-_ACCEPTED_FOR_S = 3600.0
 
 
 def options_for(request: Request, site: Site, ledger: Ledger, *, keep: bool = True) -> list[str]:
@@ -29,14 +27,11 @@ def options_for(request: Request, site: Site, ledger: Ledger, *, keep: bool = Tr
             reasons.append(reason)
             continue
         words = [f"--{name}={value}" for name, value in placed.items()]
-        if ledger.is_recent(subject := ascii(("companion", words)), _ACCEPTED_FOR_S):
+        environment = programs.without_sbatch_settings()
+        why = trials.refusal([*words, "--wrap=true"], ("companion", words), ledger, environment, keep=keep)
+        if not why:
             return words
-        answer = trial([*words, "--wrap=true"], None, environment=_environment())
-        if answer.wait_s is not None:
-            if keep:
-                ledger.mark(subject)
-            return words
-        reasons.append(f"Slurm would refuse its companion ({answer.refusal or 'no answer'})")
+        reasons.append(f"Slurm would refuse its companion ({why})")
         if (tried := tried + 1) == _MOST_TRIED:
             break
     raise InputError(next(iter(reasons), "the site has no partition for its companion"))
@@ -45,8 +40,9 @@ def options_for(request: Request, site: Site, ledger: Ledger, *, keep: bool = Tr
 def _places(request: Request, site: Site) -> Iterator[tuple[Partition, dict[str, str]]]:
     """The job's own partitions, then the default, then the others. Its QOS and reservation go with its own."""
     own = site.partitions_named(request.get("partition"))
-    everywhere = site.partitions_named(",".join(each.name or "" for each in site.partitions))
-    for partition in {each.name: each for each in (*own, *site.partitions_named(None), *everywhere)}.values():
+    for partition in {
+        each.name: each for each in (*own, *site.partitions_named(None), *site.all_partitions())
+    }.values():
         shared = ("account", "wckey", "qos", "reservation") if partition in own else ("account", "wckey")
         theirs = {name: value for name in shared if (value := request.get(name))}
         yield partition, {**_SIZE, "partition": partition.name or "", **theirs}
@@ -70,7 +66,7 @@ def submit(ledger: Ledger, job_id: str, placed: Sequence[str], dependency: str, 
 
     Once its dependency can't be met, as when the job succeeds, Slurm takes it out of the queue.
     """
-    variables = _environment()
+    variables = programs.without_sbatch_settings()
     variables[_KEPT] = json.dumps({name: value for name, value in variables.items() if name.startswith(_SET_IN_A_JOB)})
     options = [
         f"--job-name={queue.RESCUE}",
@@ -101,8 +97,3 @@ def submitters_environment() -> Iterator[None]:
 def _set_environment(variables: Mapping[str, str]) -> None:
     os.environ.clear()
     os.environ.update(variables)
-
-
-def _environment() -> dict[str, str]:
-    """The user's settings for sbatch are meant for their own jobs."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("SBATCH_")}

@@ -111,7 +111,7 @@ def soft_limits(config: Mapping[str, str], ahead: Sequence[Reservation]) -> Find
         advice = f"With SchedulerParameters={site.SOFT_LIMITS}, jobs could start sooner and keep their whole limits. "
         advice += "`runcast backtest --queue` shows the site's staff how much."
         return Finding(check, "ok", "none", advice)
-    if "reservations" in config.get("PrivateData", ""):
+    if site.hides_reservations(config):
         advice = "Ask the site's staff to take `reservations` out of PrivateData."
         return Finding(check, "warning", "runcast adds none, as it can't see what a job might run into", advice)
     seen = f"Slurm has {site.SOFT_LIMITS}, so `runcast sbatch` adds --time-min"

@@ -51,6 +51,7 @@ def _of_job(ledger: Ledger, job: str, kills: Sequence[Kill], inquiry: Inquiry) -
     is_coming = bool(rescue and (inquiry.fault or inquiry.in_queue().get(rescue) in TO_COME))
     broken = {member for member, is_final in told.items() if not (is_final or is_coming or member in reruns)}
     new = [kill for kill in kills if kill.id not in told or kill.id in broken]
+    made = claims.on(ledger, job)
     for cut in record.cuts:
         if not (members := [kill.id for kill in new if record.cut_that_killed(kill.resource, kill.limit) == cut]):
             continue
@@ -59,7 +60,7 @@ def _of_job(ledger: Ledger, job: str, kills: Sequence[Kill], inquiry: Inquiry) -
             cure = f"It was submitted again, as {listed(reruns[member] for member in members)}."
         elif is_coming:
             cure = f"Its rescue, job {rescue}, will submit it again with your request."
-        elif any(claims.covering(claims.on(ledger, job), member) for member in members):
+        elif any(claims.covering(made, member) for member in members):
             cure = "A rerun may have been submitted: see `runcast status`."
         elif rescue:
             cure = f"Its rescue, job {rescue}, didn't submit it again. {cure}"

@@ -31,6 +31,11 @@ class NoAnswerError(SlurmError):
     """It took too long, and may have done what it was asked all the same."""
 
 
+def without_sbatch_settings() -> dict[str, str]:
+    """Today's variables for a job that we submit. The user's SBATCH_ ones are meant for what they submit today."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("SBATCH_")}
+
+
 def ask(command: Sequence[str], *, cluster: str | None = None, patience_s: float = PATIENCE_S) -> bytes:
     """What a program other than sbatch prints. Times, both ways, are ISO 8601 in UTC."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}

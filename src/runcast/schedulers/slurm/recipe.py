@@ -10,9 +10,9 @@ from typing import Any
 from runcast import redaction
 from runcast.errors import InputError
 from runcast.run import Run
-from runcast.schedulers import references, skipping
+from runcast.schedulers import references
 from runcast.schedulers.files import NamedFiles
-from runcast.schedulers.slurm import options, queue, request, script
+from runcast.schedulers.slurm import options, programs, queue, request, script
 from runcast.schedulers.slurm.options import Line
 from runcast.schedulers.slurm.request import Request
 from runcast.schedulers.slurm.script import Script
@@ -50,7 +50,7 @@ class Recipe:
 
     def environment(self) -> dict[str, str]:
         """Today's, with the job's own variables as they were. One that is lost stays as it is today."""
-        todays = {name: value for name, value in os.environ.items() if not name.startswith("SBATCH_")}
+        todays = programs.without_sbatch_settings()
         known = {name: value for name, value in self.variables.items() if not redaction.has_digests(value or "")}
         return {name: value for name, value in (todays | known).items() if value is not None}
 
@@ -108,14 +108,6 @@ class Recipe:
         for name, value in self.variables.items():
             if redaction.has_digests(value or ""):
                 yield "the loaded modules" if name == _MODULES else f"${name}"
-
-    def skipping_file(self) -> str | None:
-        """The first of the job's programs that may take a half-written file for a finished step."""
-        files = NamedFiles()
-        texts = {self.shown(path): files.text(path) or "" for path in self.files}
-        return next(
-            (name for name, text in {"the script": self.script, **texts}.items() if skipping.may_skip(text)), None
-        )
 
     def shown(self, path: str) -> str:
         return path.removeprefix(os.path.join(self.folder, ""))

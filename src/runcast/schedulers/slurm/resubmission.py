@@ -10,6 +10,8 @@ from typing import NamedTuple
 from runcast.errors import InputError, RuncastError, listed
 from runcast.job_ids import index_of
 from runcast.run import Run
+from runcast.schedulers import skipping
+from runcast.schedulers.files import NamedFiles
 from runcast.schedulers.slurm import claims, companions, dependents, holds, queue
 from runcast.schedulers.slurm.claims import Claim
 from runcast.schedulers.slurm.dependents import Succession
@@ -90,7 +92,7 @@ def _waits_for(job: Queued, killed: Killed) -> bool:
 def _submit(ledger: Ledger, killed: Killed, rerun: Rerun, number: int, waiting: Sequence[Queued]) -> Claim:
     recipe = killed.recipe
     ran_s = {member: killed.attempts[member].runtime_s or 0 for member in rerun.members}
-    claim = Claim(killed.id, number, ran_s, recipe.skipping_file())
+    claim = Claim(killed.id, number, ran_s, _skipping_file(recipe))
     if not claims.make(ledger, claim):
         raise TakenError(f"job {killed.id} has just been retried or rescued by another process. See `runcast status`.")
     tag = f"runcast:reruns={claim.name}"
@@ -112,6 +114,14 @@ def _submit(ledger: Ledger, killed: Killed, rerun: Rerun, number: int, waiting: 
     with suppress(OSError):  # the rerun is in the queue, whatever the disk says, and the first claim still stands
         _record(ledger, killed, claim)
     return claim
+
+
+def _skipping_file(recipe: Recipe) -> str | None:
+    """The first of the job's programs that may take a half-written file for a finished step."""
+    if skipping.may_skip(recipe.script):
+        return "the script"
+    files = NamedFiles()
+    return next((recipe.shown(path) for path in recipe.files if skipping.may_skip(files.text(path) or "")), None)
 
 
 def _give_up(ledger: Ledger, claim: Claim) -> None:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -60,7 +60,6 @@ class Partition:
     within: tuple[str, ...] = ()  # the partitions that have all of its nodes
     nodes: tuple[NodeKind, ...] = (NodeKind(),)  # none where the site hides them
     node_list: str = ""
-    total_cpus: float = 0.0
     qos_name: str | None = None
     rules: qos.Rules | None = None  # the site's, where it enforces them
     choices: tuple["Partition", ...] = ()
@@ -96,8 +95,13 @@ class Site:
     def partitions_named(self, names: str | None) -> tuple[Partition, ...]:
         """As in --partition. Without names, the default."""
         wanted = (names or "").split(",")
-        named = (each for each in self.partitions if (each.name in wanted if names else each.is_default))
-        return tuple(replace(each, rules=self.rules) for each in named)
+        return self._with_rules(each for each in self.partitions if (each.name in wanted if names else each.is_default))
+
+    def all_partitions(self) -> tuple[Partition, ...]:
+        return self._with_rules(self.partitions)
+
+    def _with_rules(self, partitions: Iterable[Partition]) -> tuple[Partition, ...]:
+        return tuple(replace(each, rules=self.rules) for each in partitions)
 
 
 def configuration(cluster: str | None = None, patience_s: float = PATIENCE_S) -> dict[str, str]:
@@ -158,7 +162,7 @@ def parse(config: Mapping[str, str], partitions: str, nodes: str) -> Site:
         hides_jobs="jobs" in config.get("PrivateData", ""),
         keeps_comments=keeps_comments(config),
         has_soft_limits=has_soft_limits(config),
-        hides_reservations="reservations" in config.get("PrivateData", ""),
+        hides_reservations=hides_reservations(config),
         submits_to_all_partitions="all_partitions" in config.get("JobSubmitPlugins", ""),
     )
 
@@ -174,6 +178,10 @@ def knows_soft_limits(config: Mapping[str, str]) -> bool:
 
 def has_soft_limits(config: Mapping[str, str]) -> bool:
     return knows_soft_limits(config) and SOFT_LIMITS in config.get("SchedulerParameters", "").lower()
+
+
+def hides_reservations(config: Mapping[str, str]) -> bool:
+    return "reservations" in config.get("PrivateData", "")
 
 
 def keeps_comments(config: Mapping[str, str]) -> bool:
@@ -246,7 +254,6 @@ def _partition(
         within=tuple(sorted(set.intersection(*(names for names, _ in own)))) if own else (),
         nodes=tuple(sorted({node for _, node in own})),
         node_list=fields.get("Nodes", ""),
-        total_cpus=int(fields.get("TotalCPUs", 0)),
         qos_name=None if fields.get("QoS") == "N/A" else fields.get("QoS"),
     )
 

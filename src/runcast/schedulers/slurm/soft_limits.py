@@ -63,7 +63,7 @@ def is_safe_in(partitions: Iterable[Partition], where: Site) -> bool:
 def _partitions_for(request: Request, where: Site) -> tuple[Partition, ...]:
     names = request.get("partition")
     if not names and where.submits_to_all_partitions:
-        names = ",".join(each.name or "" for each in where.partitions)
+        return where.all_partitions()
     return where.partitions_named(names)
 
 

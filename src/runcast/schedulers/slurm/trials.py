@@ -8,8 +8,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from runcast.schedulers.slurm import programs
+from runcast.schedulers.slurm.ledger import Ledger
 
 _PATIENCE_S = 5.0
+_ACCEPTED_FOR_S = 3600.0
 _TRIAL = re.compile(r"to start at (\d{4}-\S+)(?: on cluster \S+)?(?: a)? using (\d+) processors")
 
 
@@ -39,3 +41,22 @@ def trial(
         return Trial(max(datetime.fromisoformat(found[1]).timestamp() - time.time(), 0), float(found[2]))
     lines = (re.sub(r"^((sbatch|error|allocation failure): )+", "", line) for line in said.splitlines()[-2:])
     return Trial(refusal="; ".join(lines).rstrip(".") or "no reason given") if result.returncode else Trial()
+
+
+def refusal(
+    arguments: Sequence[str],
+    subject: object,
+    ledger: Ledger,
+    environment: Mapping[str, str] = os.environ,
+    *,
+    keep: bool = True,
+) -> str | None:
+    """Why Slurm may not take a job. A yes serves all jobs of that `subject` for a while, to spare the controller."""
+    if ledger.is_recent(ascii(subject), _ACCEPTED_FOR_S):
+        return None
+    answer = trial(arguments, None, environment=environment)
+    if answer.wait_s is None:
+        return answer.refusal or "no answer"
+    if keep:
+        ledger.mark(ascii(subject))
+    return None
