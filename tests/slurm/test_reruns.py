@@ -268,3 +268,16 @@ def test_only_a_job_that_resumes_may_have_written_its_own_input(slurm, cli, stor
     job = cut()
     let_go(slurm, store, job)
     assert ("state.pt changed" in cli("retry", "--dry-run", job).err) != resumes
+
+
+def test_the_programs_of_a_job_from_plain_sbatch_are_looked_at_for_skipped_work_too(slurm, cli):
+    write_script("step.sh", f"[ -s out.vcf ] || {{ echo half > out.vcf; {hog()}; }}")
+    write_script("job.sh", "bash step.sh || exit", "sleep 8")
+    job = queue.submit(["--hold", "--mem=64M", "job.sh"])
+    dependent = after(f"afterok:{job}")
+    slurm.run("scontrol", "release", job)
+    slurm.wait(job)
+    slurm.wait(cli("retry", "--parsable", job).out.strip())
+    slurm.until(lambda: not queue.queued(name=queue.RESCUE), "the check")
+    assert "step.sh goes by which files exist" in cli("tasks").err
+    assert queue.queued(ids=[dependent])[0].is_held

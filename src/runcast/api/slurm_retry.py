@@ -189,7 +189,6 @@ def _submission(first: Run, ours: Submission | None, recipe: Recipe, partition: 
     asked = limits.limits_of(recipe.request(), partition)
     if not ours:
         ours = Submission(Run(task=first.task, source="sbatch", cluster=first.cluster, user=first.user))
-        recipe = recovery.as_it_is_now(recipe)
     run = replace(
         ours.run,
         user_requested_s=asked["time"].asked or NO_LIMIT_S,

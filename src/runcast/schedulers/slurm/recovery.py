@@ -18,11 +18,12 @@ from runcast.schedulers.slurm.recipe import SLACK_S, Recipe, may_be_output
 def recover(run: Run, submitted: Submitted | None) -> tuple[Recipe, bool]:
     """The recipe, and whether it is certain. Before 21.08, the accounts have no line."""
     line, folder = (submitted.line, submitted.folder) if submitted else ("", "")
-    return from_submit_line(run, line, folder, accounting.stored_script(run.id or ""))
+    recipe, certain = from_submit_line(run, line, folder, accounting.stored_script(run.id or ""))
+    return _with_its_files(recipe), certain
 
 
-def as_it_is_now(recipe: Recipe) -> Recipe:
-    """With the files that it names."""
+def _with_its_files(recipe: Recipe) -> Recipe:
+    """Those that it names, as they are now."""
     with suppress(InputError, OSError):
         today = draft.read(recipe.line, None, draft.Earlier(recipe.folder, float("inf"))).recipe
         return replace(recipe, files=today.files)
@@ -33,7 +34,7 @@ def changed_since(recipe: Recipe, run: Run) -> Iterator[str]:
     """The files that were written after the submission. Data that was written while the job ran may be its output."""
     own = recipe.todays_script()
     scripts = [str(own.path)] if own and own.text == recipe.script else []
-    for path in (*scripts, *as_it_is_now(recipe).files):
+    for path in (*scripts, *recipe.files):
         is_output = path not in scripts and may_be_output(path, [run])
         if os.stat(path).st_ctime > (run.submitted or 0) + SLACK_S and not is_output:
             yield recipe.shown(path)
