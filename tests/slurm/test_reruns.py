@@ -89,10 +89,14 @@ def test_a_rerun_that_skips_a_half_done_step_holds_its_dependents(slurm, cli, st
     job = cut(*["--rescue"] * (by == "rescue"))
     dependent = after(f"afterok:{job}", "cat out.vcf")
     assert let_go(slurm, store, job) == "FAILED"
-    again = rerun_of(store, job) if by == "rescue" else cli("retry", "--parsable", job).out.strip()
+    if by == "rescue":
+        again, said = rerun_of(store, job), ""
+    else:  # the rerun may be over so soon that retry itself tells of it
+        retried = cli("retry", "--parsable", job)
+        again, said = retried.out.strip(), retried.err
     assert slurm.wait(again) == {again: "COMPLETED"}
     slurm.until(lambda: not queue.queued(name=queue.RESCUE), "the check")
-    said = cli("tasks").err
+    said += cli("tasks").err
     assert (grounds in said, f"`scontrol release {dependent}`" in said) == (True, True)
     late = cli("sbatch", "--parsable", f"--dependency=afterok:{job}", "--wrap=true").out.strip()
     assert "skip" not in cli("tasks").err
